@@ -1,0 +1,5 @@
+//! The five tables that the stages exchange.
+
+mod tables;
+
+pub use tables::*;

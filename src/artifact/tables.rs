@@ -1,0 +1,79 @@
+//! The artifacts as the stages see them: host buffers, with no files or hashes.
+
+use arrow_buffer::ScalarBuffer;
+use serde::{Deserialize, Serialize};
+
+use crate::{matrix::Matrix, settings::Metric};
+
+/// How an input row becomes the vector that qvis computes with: prepared as the metric asks,
+/// less `offset`, over `scale`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Space {
+    pub metric: Metric,
+    pub offset: Vec<f64>,
+    pub scale: f64,
+}
+
+/// The k-means centers, which are both the search's lists and the map's anchors.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Centers {
+    /// One row per center, in `space`.
+    pub vectors: Matrix<f32>,
+    /// Each center's share of the training sample.
+    pub shares: ScalarBuffer<f32>,
+    pub space: Space,
+}
+
+/// Each point's nearest points and centers, nearest first, with distances in the input's units.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Graph {
+    pub neighbors: Matrix<u32>,
+    pub distances: Matrix<f32>,
+    pub centers: Matrix<u32>,
+    pub center_distances: Matrix<f32>,
+    pub search: Search,
+}
+
+/// What the neighbour search did. Every shard of one graph has the same.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Search {
+    pub metric: Metric,
+    /// How many lists there are, which is the number of centers.
+    pub lists: usize,
+    /// How many of them each point searched.
+    pub probes: usize,
+    /// The share of true neighbours found, on a sample.
+    pub recall: f64,
+}
+
+/// The symmetric t-SNE affinities as compressed sparse rows, and each point's ties to its centers.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Weights {
+    /// Row `i` has the edges `offsets[i]..offsets[i + 1]`.
+    pub offsets: ScalarBuffer<i64>,
+    pub neighbors: ScalarBuffer<u32>,
+    pub weights: ScalarBuffer<f32>,
+    /// Nearest first.
+    pub centers: Matrix<u32>,
+    /// Each row sums to 1.
+    pub center_weights: Matrix<f32>,
+}
+
+/// The centers' places on the map.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Anchors {
+    /// Two or three columns.
+    pub positions: Matrix<f32>,
+    pub shares: ScalarBuffer<f32>,
+    /// The centers' vectors.
+    pub vectors: Matrix<f32>,
+}
+
+/// The points' places on the map.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Map {
+    /// Two or three columns.
+    pub positions: Matrix<f32>,
+    /// Each point's nearest center.
+    pub centers: ScalarBuffer<u32>,
+}

@@ -1,0 +1,5 @@
+//! One reader per file format, all yielding the same rows.
+
+mod vectors;
+
+pub use vectors::Vectors;

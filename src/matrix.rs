@@ -1,0 +1,34 @@
+//! A row-major matrix in an Arrow buffer, which may be owned or mapped from a file.
+
+use arrow_buffer::{ArrowNativeType, ScalarBuffer};
+
+/// Rows of equal, non-zero width. Cloning shares the values.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Matrix<T: ArrowNativeType> {
+    values: ScalarBuffer<T>,
+    width: usize,
+}
+
+impl<T: ArrowNativeType> Matrix<T> {
+    pub fn new(values: impl Into<ScalarBuffer<T>>, width: usize) -> Self {
+        let values = values.into();
+        assert!(width > 0 && values.len().is_multiple_of(width), "values must fill whole rows");
+        Self { values, width }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.values.len() / self.width
+    }
+
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    pub fn values(&self) -> &ScalarBuffer<T> {
+        &self.values
+    }
+
+    pub fn row(&self, row: usize) -> &[T] {
+        &self.values[row * self.width..][..self.width]
+    }
+}

@@ -1,0 +1,195 @@
+//! Every setting of the five stages, defined once.
+//!
+//! Each table has two types. `…Choices` is what the user typed: every field is optional, and its
+//! JSON Schema gives the TOML keys, flags, help text and ranges. `…Settings` is the same table with
+//! the defaults filled in from the data's shape; it is all that a stage sees, and part of its recipe.
+
+mod resolve;
+
+pub use resolve::neighbors_for;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Defines a table's two types. The fields under `inherits` are set elsewhere and copied in.
+macro_rules! table {
+    (
+        $(#[doc = $about:literal])*
+        $choices:ident => $settings:ident {
+            $($(#[doc = $doc:literal])* $(#[schemars($($rule:tt)*)])? $field:ident: $kind:ty,)*
+        }
+        $(inherits { $($inherited:ident: $inherited_kind:ty,)* })?
+    ) => {
+        $(#[doc = $about])*
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct $choices {
+            $($(#[doc = $doc])* $(#[schemars($($rule)*)])? pub $field: Option<$kind>,)*
+        }
+
+        $(#[doc = $about])*
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        pub struct $settings {
+            $($(#[doc = $doc])* pub $field: $kind,)*
+            $($(pub $inherited: $inherited_kind,)*)?
+        }
+    };
+}
+
+/// The size of an input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shape {
+    pub rows: usize,
+    pub dimension: usize,
+}
+
+/// How the distance between two rows is measured.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Metric {
+    /// The straight-line distance.
+    #[default]
+    Euclidean,
+    /// One minus the cosine of the angle between the rows.
+    Cosine,
+}
+
+/// How neighbours are searched for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Index {
+    /// Search the lists of each point's nearest centers.
+    Ivf,
+    /// Compare every pair of points.
+    Exact,
+}
+
+table! {
+    /// How input rows are compared. These are keys of the `[input]` table.
+    SpaceChoices => SpaceSettings {
+        /// How distance is measured. Default: euclidean.
+        metric: Metric,
+    }
+}
+
+table! {
+    /// Clusters the input by k-means. The centers are the search's lists and the map's anchors.
+    QuantizeChoices => QuantizeSettings {
+        /// How many centers to find. Default: 4√rows up to 1,024, or 1.5√rows where that is more.
+        #[schemars(range(min = 1))]
+        centers: usize,
+        /// How many rows to train on. Default: a quarter of the rows, within 16 to 64 a center.
+        #[schemars(range(min = 1))]
+        sample: usize,
+        /// Rounds of k-means. Default: 6.
+        #[schemars(range(min = 1, max = 1000))]
+        rounds: usize,
+    }
+    inherits { space: SpaceSettings, seed: u64, }
+}
+
+table! {
+    /// Finds each point's nearest points and centers.
+    GraphChoices => GraphSettings {
+        /// Neighbours per point. Default: 32, or about 1.5 times a perplexity that is set.
+        #[schemars(range(min = 1, max = 4096))]
+        k: usize,
+        /// Nearest centers per point. Default: 5.
+        #[schemars(range(min = 1, max = 64))]
+        nearest_centers: usize,
+        /// How to search. Default: exact for small inputs, else ivf.
+        index: Index,
+        /// The share of true neighbours to find, which decides the probes. Default: 0, which
+        /// means 0.95, more where that is cheap, and less only where it is very dear.
+        #[schemars(range(min = 0.0, max = 1.0))]
+        recall: f64,
+        /// Lists to search per point. Default: 0, which means as many as `recall` needs.
+        probes: usize,
+    }
+}
+
+table! {
+    /// Turns the graph's distances into symmetric affinities.
+    WeightsChoices => WeightsSettings {
+        /// The effective number of neighbours, at most 0.75 k. Default: 22, or about two thirds
+        /// of a k that is set.
+        #[schemars(range(min = 1.0))]
+        perplexity: f64,
+        /// The effective number of centers that a point is tied to. Default: half of
+        /// `graph.nearest_centers`.
+        #[schemars(range(min = 1.0))]
+        center_perplexity: f64,
+    }
+}
+
+table! {
+    /// Places the centers on the map, by t-SNE from their principal components.
+    ProjectChoices => ProjectSettings {
+        /// The map's dimensions. Default: `layout.dimensions`, else 2.
+        #[schemars(range(min = 2, max = 3))]
+        dimensions: usize,
+        /// The effective number of neighbouring centers. Default: 50, or a quarter of the centers
+        /// where that is less.
+        #[schemars(range(min = 1.0))]
+        perplexity: f64,
+        /// Steps of gradient descent. Default: 250.
+        #[schemars(range(max = 1_000_000))]
+        iterations: usize,
+        /// The anchors' standard deviation. Default: 3.
+        #[schemars(range(min = 0.001, max = 1000.0))]
+        scale: f64,
+    }
+    inherits { seed: u64, }
+}
+
+table! {
+    /// Starts each point among its anchors and moves it by t-SNE.
+    LayoutChoices => LayoutSettings {
+        /// The map's dimensions. Default: those of the anchors, which is 2 unless set.
+        #[schemars(range(min = 2, max = 3))]
+        dimensions: usize,
+        /// Steps of gradient descent. Default: 400.
+        #[schemars(range(max = 1_000_000))]
+        iterations: usize,
+        /// The factor on attraction in the first tenth of the iterations. Default: 4.
+        #[schemars(range(min = 0.1, max = 100.0))]
+        early_exaggeration: f64,
+        /// The factor on attraction at the end. Above 1, clusters are tighter and further apart,
+        /// as in UMAP. Default: 1.
+        #[schemars(range(min = 0.1, max = 100.0))]
+        exaggeration: f64,
+        /// The step, as a multiple of the one that would balance a point's attraction. Default: 1.6.
+        #[schemars(range(min = 0.001, max = 10.0))]
+        step: f64,
+        /// The momentum of the middle iterations. Default: 0.97, rising with the rows to 0.985 at
+        /// ten million.
+        #[schemars(range(min = 0.0, max = 0.999))]
+        momentum: f64,
+        /// How firmly clusters keep the input's large-scale distances; 0 turns that off.
+        /// Default: 0.002, falling above a million rows to 0.001 at ten million.
+        #[schemars(range(min = 0.0, max = 1.0))]
+        anchor_carry: f64,
+    }
+    inherits { seed: u64, }
+}
+
+/// What the user chose for a whole pipeline.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Choices {
+    pub seed: u64,
+    pub space: SpaceChoices,
+    pub quantize: QuantizeChoices,
+    pub graph: GraphChoices,
+    pub weights: WeightsChoices,
+    pub project: ProjectChoices,
+    pub layout: LayoutChoices,
+}
+
+/// The settings of all five stages, consistent with each other and with the input's shape.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Settings {
+    pub quantize: QuantizeSettings,
+    pub graph: GraphSettings,
+    pub weights: WeightsSettings,
+    pub project: ProjectSettings,
+    pub layout: LayoutSettings,
+}

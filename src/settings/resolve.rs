@@ -1,0 +1,167 @@
+//! Fills in the defaults, which follow the data, and refuses choices that the data cannot meet.
+
+use super::*;
+use crate::error::{Result, invalid};
+
+const DEFAULT_K: usize = 32;
+/// Perplexity over k, when one follows from the other.
+const PERPLEXITY_PER_NEIGHBOR: f64 = 22.0 / DEFAULT_K as f64;
+/// Beyond this the weights are nearly flat, and the map keeps fewer true neighbours.
+const MOST_PERPLEXITY_PER_NEIGHBOR: f64 = 0.75;
+/// Exact search is the default while rows² × dimension is under this.
+const EXACT_SEARCH_WORK: f64 = 4e9;
+
+impl Choices {
+    /// Resolves all five stages, including what spans them.
+    pub fn resolve(&self, shape: Shape) -> Result<Settings> {
+        let quantize = self.quantize.resolve(shape, &self.space, self.seed)?;
+        let mut graph = self.graph.clone();
+        if let (None, Some(perplexity)) = (graph.k, self.weights.perplexity) {
+            graph.k = Some(neighbors_for(perplexity, shape.rows));
+        }
+        let graph = graph.resolve(shape, quantize.centers)?;
+        let weights = self.weights.resolve(shape.rows, graph.k, graph.nearest_centers)?;
+        let dimensions = self.project.dimensions.or(self.layout.dimensions);
+        let project = ProjectChoices { dimensions, ..self.project.clone() };
+        let project = project.resolve(quantize.centers, self.seed)?;
+        let layout = self.layout.resolve(shape.rows, project.dimensions, self.seed)?;
+        Ok(Settings { quantize, graph, weights, project, layout })
+    }
+}
+
+impl QuantizeChoices {
+    pub fn resolve(&self, shape: Shape, space: &SpaceChoices, seed: u64) -> Result<QuantizeSettings> {
+        let rows = shape.rows;
+        if rows < 2 {
+            return Err(invalid!("a map needs at least 2 rows, and the input has {rows}"));
+        }
+        let root = (rows as f64).sqrt();
+        let usual = ((4.0 * root).min(1024.0).max(1.5 * root) as usize).min(rows.div_ceil(4).max(2));
+        let usual = usual.min(self.sample.unwrap_or(rows));
+        let centers = at_most("quantize.centers", self.centers, usual, rows, "rows")?;
+        let usual = (rows / 4).clamp(16 * centers, 64 * centers);
+        let sample = at_most("quantize.sample", self.sample, usual, rows, "rows")?;
+        if sample < centers {
+            return Err(invalid!(
+                "quantize.sample is {sample}, too few for {centers} centers: raise it to at least {centers}"
+            ));
+        }
+        let space = SpaceSettings { metric: space.metric.unwrap_or_default() };
+        Ok(QuantizeSettings { centers, sample, rounds: self.rounds.unwrap_or(6), space, seed })
+    }
+}
+
+impl GraphChoices {
+    pub fn resolve(&self, shape: Shape, centers: usize) -> Result<GraphSettings> {
+        let Shape { rows, dimension } = shape;
+        let usual = DEFAULT_K.min(rows.div_ceil(2));
+        let k = at_most("graph.k", self.k, usual, rows.saturating_sub(1), "other rows")?;
+        let nearest_centers = at_most("graph.nearest_centers", self.nearest_centers, 5, centers, "centers")?;
+        let probes = at_most("graph.probes", self.probes, 0, centers, "centers")?;
+        let recall = self.recall.unwrap_or(0.0);
+        if probes > 0 && recall > 0.0 {
+            return Err(invalid!("graph.recall decides the probes, and graph.probes is set too: remove one"));
+        }
+        if probes > 0 && self.index == Some(Index::Exact) {
+            return Err(invalid!(
+                "exact search reads every list, and graph.probes is set: remove it, or set graph.index to \"ivf\""
+            ));
+        }
+        let small = (rows as f64).powi(2) * (dimension.max(32) as f64) < EXACT_SEARCH_WORK;
+        let usual = if probes == 0 && (small || recall == 1.0) { Index::Exact } else { Index::Ivf };
+        Ok(GraphSettings { k, nearest_centers, index: self.index.unwrap_or(usual), recall, probes })
+    }
+}
+
+impl WeightsChoices {
+    /// For a graph of `rows` points with `k` neighbours and `nearest_centers` centers each.
+    pub fn resolve(&self, rows: usize, k: usize, nearest_centers: usize) -> Result<WeightsSettings> {
+        let perplexity = self.perplexity.unwrap_or((k as f64 * PERPLEXITY_PER_NEIGHBOR).max(1.0));
+        let most = perplexity_limit(k);
+        if perplexity > most {
+            let needed = (perplexity / MOST_PERPLEXITY_PER_NEIGHBOR).ceil();
+            let remedy = match needed < rows as f64 {
+                true => format!("raise graph.k to at least {needed}, or lower the perplexity"),
+                false => format!("{rows} rows allow a perplexity of at most {}", perplexity_limit(rows - 1)),
+            };
+            return Err(invalid!(
+                "weights.perplexity is {perplexity}, but {k} neighbours support at most {most}: {remedy}"
+            ));
+        }
+        let center_perplexity = self.center_perplexity.unwrap_or((nearest_centers as f64 / 2.0).max(1.0));
+        if center_perplexity > nearest_centers as f64 {
+            return Err(invalid!(
+                "weights.center_perplexity is {center_perplexity}, but each point has {nearest_centers} centers: \
+                 lower it, or raise graph.nearest_centers"
+            ));
+        }
+        Ok(WeightsSettings { perplexity, center_perplexity })
+    }
+}
+
+impl ProjectChoices {
+    pub fn resolve(&self, centers: usize, seed: u64) -> Result<ProjectSettings> {
+        let perplexity = self.perplexity.unwrap_or((centers as f64 / 4.0).clamp(1.0, 50.0));
+        let most = perplexity_limit(centers.saturating_sub(1));
+        if perplexity > most {
+            return Err(invalid!(
+                "project.perplexity is {perplexity}, but {centers} centers support at most {most}: \
+                 lower it, or raise quantize.centers"
+            ));
+        }
+        Ok(ProjectSettings {
+            dimensions: self.dimensions.unwrap_or(2),
+            perplexity,
+            iterations: self.iterations.unwrap_or(250),
+            scale: self.scale.unwrap_or(3.0),
+            seed,
+        })
+    }
+}
+
+impl LayoutChoices {
+    /// For `rows` points and anchors of the given `dimensions`.
+    pub fn resolve(&self, rows: usize, dimensions: usize, seed: u64) -> Result<LayoutSettings> {
+        if let Some(wanted) = self.dimensions.filter(|&wanted| wanted != dimensions) {
+            return Err(invalid!(
+                "layout.dimensions is {wanted}, but the anchors have {dimensions}: set project.dimensions to {wanted} too"
+            ));
+        }
+        // A larger map has further to expand in the same iterations.
+        let momentum = by_rows(rows, [0.97, 0.975, 0.985]);
+        Ok(LayoutSettings {
+            dimensions,
+            iterations: self.iterations.unwrap_or(400),
+            early_exaggeration: self.early_exaggeration.unwrap_or(4.0),
+            exaggeration: self.exaggeration.unwrap_or(1.0),
+            step: self.step.unwrap_or(1.6),
+            momentum: self.momentum.unwrap_or(momentum),
+            anchor_carry: self.anchor_carry.unwrap_or(by_rows(rows, [0.002, 0.002, 0.001])),
+            seed,
+        })
+    }
+}
+
+/// The k that suits a perplexity, among `rows` points.
+pub fn neighbors_for(perplexity: f64, rows: usize) -> usize {
+    ((perplexity / PERPLEXITY_PER_NEIGHBOR).ceil() as usize).min(rows - 1)
+}
+
+fn perplexity_limit(k: usize) -> f64 {
+    (k as f64 * MOST_PERPLEXITY_PER_NEIGHBOR).max(1.0)
+}
+
+/// The chosen value if `limit` allows it, else an error; with no choice, `usual` cut to the limit.
+fn at_most(key: &str, chosen: Option<usize>, usual: usize, limit: usize, of: &str) -> Result<usize> {
+    match chosen {
+        Some(value) if value > limit => Err(invalid!("{key} is {value}, but there are only {limit} {of}: lower it")),
+        _ => Ok(chosen.unwrap_or(usual.min(limit))),
+    }
+}
+
+/// Interpolates in log(rows) between the values for 10⁵, 10⁶ and 10⁷ rows, to five decimals.
+fn by_rows(rows: usize, [small, medium, large]: [f64; 3]) -> f64 {
+    let decades = ((rows as f64).log10() - 6.0).clamp(-1.0, 1.0);
+    let value = medium + decades * if decades < 0.0 { medium - small } else { large - medium };
+    (value * 1e5).round() / 1e5
+}
