@@ -2,7 +2,9 @@
 
 mod artifact;
 mod error;
+mod export;
 mod input;
+mod mapped;
 mod matrix;
 mod settings;
 

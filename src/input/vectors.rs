@@ -1,26 +1,141 @@
 //! The input's vectors, read a row at a time.
 
-use crate::{matrix::Matrix, settings::Shape};
+use std::ops::Range;
 
-/// Rows of finite numbers.
+use rayon::prelude::*;
+
+use super::{
+    block::Block,
+    element::{Element, narrow},
+    faults::Faults,
+};
+use crate::{error::Result, matrix::Matrix, settings::Shape};
+
+/// The hash is that of the hashes of pieces of about this many values, which fit a core's cache.
+/// Changing it changes every input's hash.
+const PIECE: usize = 1 << 16;
+
+/// Rows of numbers, left in the type and, where the format allows, in the file that they came in.
 #[derive(Clone, Debug)]
-pub struct Vectors(Matrix<f32>);
+pub struct Vectors {
+    blocks: Vec<Block>,
+    /// Each block's first row.
+    starts: Vec<usize>,
+    shape: Shape,
+}
 
 impl Vectors {
-    pub fn shape(&self) -> Shape {
-        Shape { rows: self.0.rows(), dimension: self.0.width() }
+    pub(super) fn new(mut blocks: Vec<Block>, dimension: usize) -> Self {
+        blocks.retain(|block| block.rows > 0);
+        let mut rows = 0;
+        let mut starts = Vec::with_capacity(blocks.len());
+        for block in &blocks {
+            assert_eq!(block.width, dimension, "readers check the width");
+            starts.push(rows);
+            rows += block.rows;
+        }
+        Self { blocks, starts, shape: Shape { rows, dimension } }
     }
 
-    /// Widens a row into `out`, whose length is the dimension.
-    pub fn read(&self, row: usize, out: &mut [f64]) {
-        for (out, &value) in out.iter_mut().zip(self.0.row(row)) {
-            *out = value.into();
-        }
+    pub fn shape(&self) -> Shape {
+        self.shape
     }
+
+    /// Widens a row into `out`, whose length is the dimension. Integers up to 2⁵³ stay exact.
+    #[inline]
+    pub fn read(&self, row: usize, out: &mut [f64]) {
+        let (block, row) = self.locate(row);
+        block.element.widen(block.row(row), out);
+    }
+
+    #[inline]
+    fn locate(&self, row: usize) -> (&Block, usize) {
+        let index = self.starts.partition_point(|&start| start <= row) - 1;
+        (&self.blocks[index], row - self.starts[index])
+    }
+
+    /// Refuses NaN and infinity, and hashes the shape and the values. Equal values give an equal
+    /// hash in any format and number type.
+    pub fn checked_hash(&self) -> Result<blake3::Hash> {
+        let Shape { rows, dimension } = self.shape;
+        let step = PIECE.div_ceil(dimension);
+        let pieces: Vec<_> = (0..rows.div_ceil(step))
+            .into_par_iter()
+            .map_init(Scratch::default, |scratch, piece| {
+                let rows = piece * step..rows.min((piece + 1) * step);
+                self.hash_piece(rows.clone(), scratch).ok_or_else(|| self.non_finite(rows))
+            })
+            .collect();
+
+        let mut hasher = blake3::Hasher::new_derive_key("qvis vectors 1");
+        hasher.update(bytemuck::bytes_of(&[rows as u64, dimension as u64]));
+        let mut faults = Faults::default();
+        for piece in pieces {
+            match piece {
+                Ok(hash) => _ = hasher.update(hash.as_bytes()),
+                Err(found) => faults.append(found, 0),
+            }
+        }
+        faults.check().map(|()| hasher.finalize())
+    }
+
+    /// Hashes the rows as f32 where that holds them exactly, else as f64. `None` if one is not finite.
+    fn hash_piece(&self, rows: Range<usize>, Scratch { singles, doubles }: &mut Scratch) -> Option<blake3::Hash> {
+        let dimension = self.shape.dimension;
+        let (block, first) = self.locate(rows.start);
+        if block.element == Element::F32 && block.stride == 4 * dimension && first + rows.len() <= block.rows {
+            return hash_singles(&block.bytes[first * block.stride..][..rows.len() * block.stride]);
+        }
+
+        singles.resize(rows.len() * dimension, 0.0);
+        doubles.resize(rows.len() * dimension, 0.0);
+        let exact = rows.clone().zip(singles.chunks_mut(dimension)).all(|(row, out)| {
+            let (block, row) = self.locate(row);
+            if block.element == Element::F32 {
+                bytemuck::cast_slice_mut(out).copy_from_slice(block.row(row));
+                return true;
+            }
+            block.element.widen(block.row(row), &mut doubles[..dimension]);
+            narrow(&doubles[..dimension], out)
+        });
+        if exact {
+            return hash_singles(bytemuck::cast_slice(singles));
+        }
+
+        rows.zip(doubles.chunks_mut(dimension)).for_each(|(row, out)| self.read(row, out));
+        let finite = doubles.iter().fold(true, |finite, value| finite & value.is_finite());
+        finite.then(|| blake3::hash(bytemuck::cast_slice(doubles)))
+    }
+
+    fn non_finite(&self, rows: Range<usize>) -> Faults<String> {
+        let mut faults = Faults::default();
+        let mut values = vec![0.0; self.shape.dimension];
+        for row in rows {
+            self.read(row, &mut values);
+            if let Some(column) = values.iter().position(|value| !value.is_finite()) {
+                faults.add(row, || format!("has {} in dimension {column}", values[column]));
+            }
+        }
+        faults
+    }
+}
+
+#[derive(Default)]
+struct Scratch {
+    singles: Vec<f32>,
+    doubles: Vec<f64>,
+}
+
+fn hash_singles(bytes: &[u8]) -> Option<blake3::Hash> {
+    const EXPONENT: u32 = 0x7f80_0000;
+    // Adding 1 to an exponent of all ones, which marks NaN and infinity, carries into the sign bit.
+    // This pass vectorises, and brings the piece into the cache for the hash.
+    let carries = bytes.as_chunks().0.iter().fold(0, |all, &b| all | ((u32::from_le_bytes(b) & EXPONENT) + (1 << 23)));
+    (carries >> 31 == 0).then(|| blake3::hash(bytes))
 }
 
 impl From<Matrix<f32>> for Vectors {
     fn from(matrix: Matrix<f32>) -> Self {
-        Self(matrix)
+        Self::new(vec![Block::packed(matrix.values().inner().clone(), Element::F32, matrix.width())], matrix.width())
     }
 }

@@ -1,0 +1,83 @@
+//! A run of rows in the number type that the file has them in.
+
+use arrow_buffer::Buffer;
+
+use super::element::{Element, narrow};
+
+/// Calls a function that is generic over the size of a value.
+macro_rules! by_size {
+    ($element:expr, $function:ident($argument:expr)) => {
+        match $element.size() {
+            1 => $function::<1>($argument),
+            2 => $function::<2>($argument),
+            4 => $function::<4>($argument),
+            _ => $function::<8>($argument),
+        }
+    };
+}
+
+/// Rows of equal width, `stride` bytes apart.
+#[derive(Clone, Debug)]
+pub struct Block {
+    pub bytes: Buffer,
+    pub element: Element,
+    pub rows: usize,
+    pub width: usize,
+    pub stride: usize,
+}
+
+impl Block {
+    /// Rows with nothing between them.
+    pub fn packed(bytes: Buffer, element: Element, width: usize) -> Self {
+        let stride = width * element.size();
+        Self { rows: bytes.len() / stride, bytes, element, width, stride }
+    }
+
+    /// Makes rows of `columns`, which are equally long.
+    pub fn interleaved(columns: &[&[u8]], element: Element) -> Self {
+        Self::packed(by_size!(element, interleave(columns)).into(), element, columns.len())
+    }
+
+    #[inline]
+    pub fn row(&self, row: usize) -> &[u8] {
+        &self.bytes[row * self.stride..][..self.width * self.element.size()]
+    }
+
+    /// Turns packed big-endian values little-endian.
+    pub fn byte_swapped(self) -> Self {
+        fn swap<const N: usize>(bytes: &[u8]) -> Vec<u8> {
+            let mut bytes = bytes.to_vec();
+            bytes.as_chunks_mut::<N>().0.iter_mut().for_each(|value| value.reverse());
+            bytes
+        }
+        Self { bytes: by_size!(self.element, swap(&self.bytes)).into(), ..self }
+    }
+
+    /// Halves a decoded block of 64-bit values where f32 holds them all exactly, as it does
+    /// for embeddings that passed through Python lists.
+    pub fn shrunk(self) -> Self {
+        if self.element.size() < 8 {
+            return self;
+        }
+        let (mut wide, mut singles) = (vec![0.0; self.width], vec![0.0; self.rows * self.width]);
+        let exact = singles.chunks_mut(self.width).enumerate().all(|(row, out)| {
+            self.element.widen(self.row(row), &mut wide);
+            narrow(&wide, out)
+        });
+        if exact { Self::packed(Buffer::from_vec(singles), Element::F32, self.width) } else { self }
+    }
+}
+
+fn interleave<const N: usize>(columns: &[&[u8]]) -> Vec<u8> {
+    // A tile of this many rows stays in the cache while every column is written into it.
+    const TILE: usize = 32;
+    let width = columns.len();
+    let mut bytes = vec![0; width * columns[0].len()];
+    for (tile, out) in bytes.as_chunks_mut::<N>().0.chunks_mut(TILE * width).enumerate() {
+        for (index, column) in columns.iter().enumerate() {
+            let values = &column.as_chunks::<N>().0[tile * TILE..];
+            out.chunks_exact_mut(width).zip(values).for_each(|(row, &value)| row[index] = value);
+        }
+    }
+    bytes
+}

@@ -1,0 +1,47 @@
+//! Counting bad rows, so that one message names the first and says how many there are.
+
+use crate::error::{Result, invalid};
+
+/// The bad rows seen so far. `T` describes the first.
+#[derive(Debug)]
+pub struct Faults<T> {
+    first: Option<(usize, T)>,
+    count: usize,
+}
+
+impl<T> Default for Faults<T> {
+    fn default() -> Self {
+        Self { first: None, count: 0 }
+    }
+}
+
+impl<T: std::fmt::Display> Faults<T> {
+    /// Rows must be added in order.
+    pub fn add(&mut self, row: usize, describe: impl FnOnce() -> T) {
+        self.first.get_or_insert_with(|| (row, describe()));
+        self.count += 1;
+    }
+
+    /// Adds the faults of a later run of rows, which are numbered from `offset`.
+    pub fn append(&mut self, later: Self, offset: usize) {
+        self.first = self.first.take().or(later.first.map(|(row, fault)| (row + offset, fault)));
+        self.count += later.count;
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
+    /// Fails if any row was bad, naming the first by `place`.
+    pub fn check_at(self, place: impl FnOnce(usize) -> String) -> Result<()> {
+        let Some((row, fault)) = self.first else { return Ok(()) };
+        Err(match self.count {
+            1 => invalid!("{} {fault}. It is the only bad row: mend or remove it", place(row)),
+            count => invalid!("{} {fault}. It is the first of {count} bad rows: mend or remove them", place(row)),
+        })
+    }
+
+    pub fn check(self) -> Result<()> {
+        self.check_at(|row| format!("row {row} (counting from 0)"))
+    }
+}

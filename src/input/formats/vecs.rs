@@ -1,0 +1,65 @@
+//! The formats of nearest-neighbour benchmarks: fvecs and its kin, and fbin and its kin.
+
+use bytes::Bytes;
+use rayon::prelude::*;
+
+use super::arrays::{Arrays, Values, sole_name};
+use crate::{
+    error::{Result, invalid},
+    input::{block::Block, element::Element, faults::Faults, limits, source::Source},
+};
+
+/// Each row is its length as a 32-bit integer, then its values.
+pub fn open_vecs(bytes: Bytes, element: Element, labels: Option<usize>) -> Result<Box<dyn Source>> {
+    let width = count_at(&bytes, 0)?;
+    let stride = 4 + width * element.size();
+    let rows = bytes.len() / stride;
+    let mut arrays = Arrays::new("vecs");
+    if labels.is_some() && bytes.len() == stride {
+        // AtSNE keeps all its labels in one row.
+        let block = Block::packed(bytes.slice(4..).into(), element, 1);
+        arrays.add(sole_name(labels), &[width], Some(element), move || Ok(Values::Numbers(vec![block.clone()])));
+        return Ok(Box::new(arrays));
+    }
+    if !bytes.len().is_multiple_of(stride) {
+        check_lengths(&bytes, element, width)?;
+        return Err(invalid!("it is truncated: row {rows} (counting from 0) stops short of its {width} values"));
+    }
+    arrays.add(sole_name(labels), &[rows, width], Some(element), move || {
+        if !bytes.par_chunks(stride).with_min_len(1024).all(|row| row[..4] == bytes[..4]) {
+            check_lengths(&bytes, element, width)?;
+        }
+        Ok(Values::Numbers(vec![Block { bytes: bytes.slice(4..).into(), element, rows, width, stride }]))
+    });
+    Ok(Box::new(arrays))
+}
+
+/// Walks from row to row, to count those of another length.
+fn check_lengths(bytes: &[u8], element: Element, width: usize) -> Result<()> {
+    let mut faults = Faults::default();
+    let (mut row, mut at) = (0, 0);
+    while let Ok(length) = count_at(bytes, at) {
+        if length != width {
+            faults.add(row, || format!("has {length} values, but row 0 has {width}"));
+        }
+        (row, at) = (row + 1, at + 4 + length * element.size());
+    }
+    faults.check()
+}
+
+/// The rows and the dimension as 32-bit integers, then all the values.
+pub fn open_bin(bytes: Bytes, element: Element, labels: Option<usize>) -> Result<Box<dyn Source>> {
+    let (rows, width) = (count_at(&bytes, 0)?, count_at(&bytes, 4)?);
+    limits::check_size(&[rows, width, element.size()], bytes.len() - 8)?;
+    limits::check_shape(rows, width)?;
+    let block = Block::packed(bytes.slice(8..).into(), element, width);
+    let mut arrays = Arrays::new("bin");
+    arrays.add(sole_name(labels), &[rows, width], Some(element), move || Ok(Values::Numbers(vec![block.clone()])));
+    Ok(Box::new(arrays))
+}
+
+fn count_at(bytes: &[u8], at: usize) -> Result<usize> {
+    let count =
+        bytes.get(at..).and_then(<[u8]>::first_chunk).ok_or_else(|| invalid!("it is truncated within its header"))?;
+    Ok(u32::from_le_bytes(*count) as usize)
+}

@@ -1,0 +1,40 @@
+//! The limits on input. docs/inputs.md states them.
+
+use crate::error::{Result, invalid};
+
+/// Row numbers are 32-bit.
+pub const ROWS: usize = u32::MAX as usize - 1;
+/// Values in a vector, and columns in a table.
+pub const DIMENSION: usize = 1 << 20;
+/// Bytes in the header of an npy array.
+pub const HEADER: usize = 1 << 16;
+/// Brackets within brackets, lists within lists and groups within groups.
+pub const NESTING: usize = 8;
+
+pub fn check_shape(rows: usize, dimension: usize) -> Result<()> {
+    match (rows, dimension) {
+        (0, _) => Err(invalid!("it has no rows")),
+        (_, 0) => Err(invalid!("its vectors have no values")),
+        _ if rows > ROWS => Err(invalid!("it has {rows} rows, and the limit is {ROWS}. Map a sample")),
+        _ if dimension > DIMENSION => Err(invalid!(
+            "its vectors have {dimension} values, and the limit is {DIMENSION}. Reduce them first, as by PCA"
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// Compares the size that a header declares, as a product, with the bytes that follow it.
+pub fn check_size(factors: &[usize], present: usize) -> Result<()> {
+    let declared = factors.iter().fold(1u128, |product, &factor| product.saturating_mul(factor as u128));
+    if declared > present as u128 {
+        return Err(invalid!(
+            "it is truncated, or its header is wrong: the header declares {declared} bytes of data, and {present} follow"
+        ));
+    }
+    if declared < present as u128 {
+        return Err(invalid!(
+            "its header declares {declared} bytes of data, but {present} follow. Was more appended, or is it another format?"
+        ));
+    }
+    Ok(())
+}

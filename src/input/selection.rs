@@ -1,0 +1,44 @@
+//! What the user says about which parts of a file to read.
+
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Which columns or arrays of the input are read. These are keys of the `[input]` table.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Selection {
+    /// The column or array that holds the vectors, or the columns that make them up: names or patterns such as `PC*`.
+    /// Default: the only one that holds vectors, or else all numeric columns but ids and classes.
+    #[serde(deserialize_with = "one_or_many")]
+    pub vectors: Option<Vec<String>>,
+    /// The labels: a column or array of the input, a file, or `FILE:COLUMN`. Default: none.
+    pub labels: Option<String>,
+    /// The columns copied to the result: names or patterns. Default: all that hold no vectors.
+    #[serde(deserialize_with = "one_or_many")]
+    pub carry: Option<Vec<String>>,
+}
+
+fn one_or_many<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a name or a list of names")]
+    enum Names {
+        One(String),
+        Many(Vec<String>),
+    }
+    Ok(Option::deserialize(deserializer)?.map(|names| match names {
+        Names::One(name) => vec![name],
+        Names::Many(names) => names,
+    }))
+}
+
+impl Selection {
+    /// The file that `labels` names, if it names one, and the column within it.
+    pub(super) fn labels_file(&self, base: &Path) -> Option<(PathBuf, Option<&str>)> {
+        let labels = self.labels.as_deref()?;
+        let splits = labels.match_indices(':').map(|(at, _)| (&labels[..at], Some(&labels[at + 1..])));
+        let mut readings = [(labels, None)].into_iter().chain(splits).map(|(file, column)| (base.join(file), column));
+        readings.find(|(file, _)| file.is_file())
+    }
+}

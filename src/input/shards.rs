@@ -1,0 +1,124 @@
+//! Several files of one layout, read as one.
+
+use std::path::{Path, PathBuf};
+
+use arrow_array::ArrayRef;
+use rayon::prelude::*;
+
+use super::{
+    block::Block,
+    choose, formats, limits, paths,
+    source::{Entry, Kind, Source},
+};
+use crate::{
+    error::{Error, Result, invalid},
+    mapped::map_file,
+    settings::Shape,
+};
+
+pub struct Shards {
+    /// As the user gave it.
+    path: PathBuf,
+    shards: Vec<Shard>,
+    /// The first shard's entries, with the rows of all.
+    entries: Vec<Entry>,
+}
+
+struct Shard {
+    path: PathBuf,
+    source: Box<dyn Source>,
+}
+
+impl Shards {
+    /// For a labels file, `labels` is how many it should hold.
+    pub fn open(path: &Path, labels: Option<usize>) -> Result<Self> {
+        let opened = paths::files(path)?.into_par_iter().map(|path| {
+            let source = formats::open(&path, map_file(&path)?, labels).map_err(|error| blame(&path, error))?;
+            Ok(Shard { path, source })
+        });
+        let mut shards = opened.collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>>>()?;
+        // Empty shards are common, and say nothing reliable about widths and types.
+        shards.retain(|shard| shard.source.entries().iter().any(|entry| entry.rows > 0));
+        let Some((first, rest)) = shards.split_first() else { return Err(blame(path, invalid!("it has no rows"))) };
+
+        let mut entries = first.source.entries().to_vec();
+        for shard in rest {
+            let theirs = shard.source.entries();
+            if !theirs.iter().map(|entry| &entry.name).eq(entries.iter().map(|entry| &entry.name)) {
+                return Err(shard.differs(first));
+            }
+            entries
+                .iter_mut()
+                .zip(theirs)
+                .for_each(|(entry, theirs)| entry.rows = entry.rows.saturating_add(theirs.rows));
+        }
+        Ok(Self { path: path.into(), shards, entries })
+    }
+
+    pub fn count(&self) -> usize {
+        self.shards.len()
+    }
+
+    pub fn first(&self) -> &dyn Source {
+        &*self.shards[0].source
+    }
+
+    pub fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
+    /// Names the input in an error.
+    pub fn blame(&self, error: Error) -> Error {
+        blame(&self.path, error)
+    }
+
+    /// The shape of the vectors that `entries` make up, on which all shards must agree.
+    pub fn shape(&self, entries: &[usize]) -> Result<Shape> {
+        let form = |entry: &Entry| (entry.kind == Kind::Other, entry.kind.is_vector(), entry.kind.width());
+        let agrees =
+            |shard: &Shard| entries.iter().all(|&e| form(&shard.source.entries()[e]) == form(&self.entries[e]));
+        if let Some(shard) = self.shards.iter().find(|shard| !agrees(shard)) {
+            return Err(shard.differs(&self.shards[0]));
+        }
+        let rows = self.entries[entries[0]].rows;
+        let dimension = entries.iter().map(|&entry| self.entries[entry].kind.width()).sum();
+        limits::check_shape(rows, dimension).map_err(|error| self.blame(error))?;
+        Ok(Shape { rows, dimension })
+    }
+
+    pub fn blocks(&self, entries: &[usize]) -> Result<Vec<Block>> {
+        Ok(self.each(|source| source.blocks(entries))?.concat())
+    }
+
+    pub fn columns(&self, entries: &[usize]) -> Result<Vec<ArrayRef>> {
+        if entries.is_empty() {
+            return Ok(vec![]);
+        }
+        let parts = self.each(|source| source.columns(entries, usize::MAX))?;
+        formats::concatenate(&parts, entries.len()).map_err(|error| self.blame(error))
+    }
+
+    /// Reads the shards in parallel. An error is that of the first shard that has one.
+    fn each<T: Send>(&self, read: impl Fn(&dyn Source) -> Result<T> + Sync) -> Result<Vec<T>> {
+        let read = |shard: &Shard| formats::guarded(|| read(&*shard.source)).map_err(|error| blame(&shard.path, error));
+        self.shards.par_iter().map(read).collect::<Vec<_>>().into_iter().collect()
+    }
+}
+
+impl Shard {
+    fn differs(&self, first: &Self) -> Error {
+        let [ours, theirs] = [self, first].map(|shard| choose::listed(shard.source.entries()));
+        let first = first.path.display();
+        blame(
+            &self.path,
+            invalid!("it has {ours}, but {first} has {theirs}. Shards must agree in names, types and widths"),
+        )
+    }
+}
+
+fn blame(path: &Path, error: Error) -> Error {
+    match error {
+        Error::Invalid(message) => invalid!("{}: {message}", path.display()),
+        other => other,
+    }
+}

@@ -1,0 +1,84 @@
+//! What every format's reader gives: named entries, each readable as vectors or as a column.
+
+use arrow_array::ArrayRef;
+
+use super::block::Block;
+use crate::{error::Result, settings::Metric};
+
+/// A column of a table, or an array of an archive.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub name: String,
+    pub rows: usize,
+    pub kind: Kind,
+}
+
+/// What one row of an entry holds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    /// `width` numbers. It is `even` if nearly all of the first rows have that many.
+    Vector {
+        width: usize,
+        even: bool,
+    },
+    Integer,
+    Float,
+    /// Text, a date or anything else that can only be carried.
+    Other,
+}
+
+impl Kind {
+    /// Vectors as wide as the commonest of the first rows' `lengths`.
+    pub fn of_lengths(lengths: impl Iterator<Item = usize>) -> Self {
+        let lengths: Vec<_> = lengths.collect();
+        let count = |length: usize| lengths.iter().filter(|&&other| other == length).count();
+        let width = lengths.iter().copied().max_by_key(|&length| (length > 0, count(length))).unwrap_or(0);
+        Self::Vector { width, even: width > 0 && 4 * count(width) >= 3 * lengths.len() }
+    }
+
+    pub fn is_vector(self) -> bool {
+        matches!(self, Self::Vector { .. })
+    }
+
+    pub fn is_number(self) -> bool {
+        matches!(self, Self::Integer | Self::Float)
+    }
+
+    /// Whether it goes to the result unasked.
+    pub fn is_carried(self) -> bool {
+        !matches!(self, Self::Vector { even: true, width: 2.. })
+    }
+
+    pub fn width(self) -> usize {
+        if let Self::Vector { width, .. } = self { width } else { 1 }
+    }
+}
+
+/// One opened file. Its errors do not name the file: the caller adds that.
+pub trait Source: Send + Sync {
+    /// The format's name, for people.
+    fn format(&self) -> String;
+
+    fn entries(&self) -> &[Entry];
+
+    /// Reads one entry of vectors, or several of numbers side by side.
+    fn blocks(&self, entries: &[usize]) -> Result<Vec<Block>>;
+
+    /// Reads the first `rows` rows, or more, of each entry.
+    fn columns(&self, entries: &[usize], rows: usize) -> Result<Vec<ArrayRef>>;
+
+    /// Whether numeric entries make up the vectors when no entry holds vectors.
+    fn is_table(&self) -> bool {
+        false
+    }
+
+    /// The entry that holds the vectors by the format's convention.
+    fn conventional(&self) -> Result<Option<usize>> {
+        Ok(None)
+    }
+
+    /// The metric that the file declares.
+    fn metric(&self) -> Option<Metric> {
+        None
+    }
+}
