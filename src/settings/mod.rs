@@ -129,7 +129,7 @@ table! {
         dimensions: usize,
         /// The effective number of neighbouring centers. Default: 50, or a quarter of the centers
         /// where that is less.
-        #[schemars(range(min = 1.0))]
+        #[schemars(range(min = 1.0, max = 2000.0))]
         perplexity: f64,
         /// Steps of gradient descent. Default: 250.
         #[schemars(range(max = 1_000_000))]
@@ -157,6 +157,10 @@ table! {
         /// as in UMAP. Default: 1.
         #[schemars(range(min = 0.1, max = 100.0))]
         exaggeration: f64,
+        /// The similarity on the map is (1 + d² / tail)^−tail. Below 1, heavier tails split clusters
+        /// more finely. Default: 1.
+        #[schemars(range(min = 0.25, max = 4.0))]
+        tail: f64,
         /// The step, as a multiple of the one that would balance a point's attraction. Default: 1.6.
         #[schemars(range(min = 0.001, max = 10.0))]
         step: f64,

@@ -134,6 +134,7 @@ impl LayoutChoices {
             iterations: self.iterations.unwrap_or(400),
             early_exaggeration: self.early_exaggeration.unwrap_or(4.0),
             exaggeration: self.exaggeration.unwrap_or(1.0),
+            tail: self.tail.unwrap_or(1.0),
             step: self.step.unwrap_or(1.6),
             momentum: self.momentum.unwrap_or(momentum),
             anchor_carry: self.anchor_carry.unwrap_or(by_rows(rows, [0.002, 0.002, 0.001])),

@@ -1,0 +1,35 @@
+// Turns each row of distances into probabilities of the given perplexity, in place. A warp takes a row, and solves
+// for ln(beta) by Newton's method within a shrinking bracket, as src/device/cpu/calibrate.rs does.
+#include <cfloat>
+
+#include "common.cuh"
+
+KERNEL calibrate(float* table, u64 rows, u32 k, u32 squared, float perplexity, u32 most_steps, float tolerance, float most_log_beta) {
+    if (warp_index() >= rows) return;
+    float* row = table + warp_index() * k;
+
+    // d^2 - d^2_min, in units of the row's last d^2.
+    float nearest = row[0], last = row[k - 1], unit = fmaxf(last, FLT_MIN);
+    auto excess = [&](float distance) { return fmaxf((distance - nearest) / unit * (squared ? 1 : distance / unit + nearest / unit), 0); };
+    __syncwarp();
+    for (u32 at = lane(); at < k; at += WARP) row[at] = excess(row[at]);
+
+    float target = logf(perplexity), low = -INFINITY, high = INFINITY, log_beta = logf(3 / fmaxf(excess(last), 1e-20f));
+    float beta, total;
+    for (u32 step = 0;; step++) {
+        float mean = 0, square = 0;
+        beta = expf(log_beta), total = 0;
+        for (u32 at = lane(); at < k; at += WARP) {
+            float energy = fminf(beta * row[at], 100), weight = __expf(-energy);
+            total += weight, mean += weight * energy, square += weight * energy * energy;
+        }
+        total = lane_sum(total), mean = lane_sum(mean) / total;
+        float surplus = logf(total) + mean - target, variance = lane_sum(square) / total - mean * mean;
+        if (fabsf(surplus) < tolerance || step == most_steps) break;
+        if (surplus > 0) low = log_beta;
+        else high = log_beta;
+        float newton = log_beta + fminf(fmaxf(surplus / fmaxf(variance, 1e-12f), -3), 3);
+        log_beta = fminf(low <= newton && newton <= high ? newton : (low + high) / 2, most_log_beta);
+    }
+    for (u32 at = lane(); at < k; at += WARP) row[at] = beta * row[at] < 69 ? __expf(-beta * row[at]) / total : 0;
+}

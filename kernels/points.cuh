@@ -1,0 +1,57 @@
+// The layout's points, in two or three dimensions. See src/device/forces.rs for what each table means.
+#pragma once
+#include "common.cuh"
+
+#define FOR_AXES(axis) _Pragma("unroll") for (int axis = 0; axis < D; axis++)
+
+// Defines NAME_2d and NAME_3d, which call NAME<D> with their one argument.
+#define KERNELS_BY_DIMENSION(name, Arguments, threads)                                                    \
+    KERNEL __launch_bounds__(threads) name##_2d(const __grid_constant__ Arguments it) { name<2>(it); } \
+    KERNEL __launch_bounds__(threads) name##_3d(const __grid_constant__ Arguments it) { name<3>(it); }
+
+template <int D> struct alignas(D == 2 ? 8 : 16) Vector {
+    float at[D == 2 ? 2 : 4];
+
+    INLINE float& operator[](int axis) { return at[axis]; }
+    INLINE float operator[](int axis) const { return at[axis]; }
+
+    INLINE Vector operator-(Vector other) const {
+        FOR_AXES(axis) other[axis] = at[axis] - other[axis];
+        return other;
+    }
+
+    INLINE void add(float factor, Vector other) { FOR_AXES(axis) at[axis] = fmaf(factor, other[axis], at[axis]); }
+
+    // start + |this|^2
+    INLINE float square(float start = 0) const {
+        FOR_AXES(axis) start = fmaf(at[axis], at[axis], start);
+        return start;
+    }
+};
+
+template <int D> INLINE Vector<D> load(const float* table, u64 point) {
+    if constexpr (D == 2) {
+        float2 value = reinterpret_cast<const float2*>(table)[point];
+        return {{value.x, value.y}};
+    } else {
+        float4 value = reinterpret_cast<const float4*>(table)[point];
+        return {{value.x, value.y, value.z, 0}};
+    }
+}
+
+template <int D> INLINE void store(float* table, u64 point, Vector<D> value) {
+    reinterpret_cast<Vector<D>*>(table)[point] = value;
+}
+
+struct Points {
+    float *positions, *velocities, *pull, *stiffness, *push, *drift;
+    i64* normalizer;
+    float normalizer_unit, tail;
+    u32 count, padding;
+};
+
+// Adds each thread's share of Z. Integer sums do not depend on the order of the blocks.
+INLINE void add_to_normalizer(const Points& points, float share) {
+    i64 sum = block_sum(__float2ll_rn(share * points.normalizer_unit));
+    if (threadIdx.x == 0) atomicAdd(reinterpret_cast<u64*>(points.normalizer), u64(sum));
+}

@@ -1,0 +1,15 @@
+// Every kernel, as one module. Each file has a twin of the same name in src/device/cuda.
+
+#include "attract.cu"
+#include "calibrate.cu"
+#include "carry.cu"
+#include "distances.cu"
+#include "field.cu"
+#include "means.cu"
+#include "pairs.cu"
+#include "pyramid.cu"
+#include "route.cu"
+#include "scan.cu"
+#include "step.cu"
+#include "symmetrize.cu"
+#include "transfer.cu"

@@ -1,0 +1,95 @@
+//! Choosing a device when the program runs.
+
+use serde::Serialize;
+
+use super::{
+    cpu::Cpu,
+    cuda::{self, Cuda, Gpu},
+};
+use crate::{error::Result, settings::Shape};
+
+pub enum Backend {
+    Cpu(Cpu),
+    Cuda(Box<Cuda>),
+}
+
+/// Evaluates an expression that is generic over the device, on the backend of a stage's context.
+macro_rules! on_device {
+    ($context:expr, |$device:ident| $work:expr) => {
+        match $context.backend {
+            $crate::device::Backend::Cpu($device) => $work,
+            $crate::device::Backend::Cuda(cuda) => {
+                let $device = cuda.as_ref();
+                let result = cuda.enter().and_then(|()| $work);
+                cuda.take_profile().iter().for_each(|line| $context.monitor.note(line));
+                result
+            }
+        }
+    };
+}
+pub(crate) use on_device;
+
+impl Backend {
+    pub fn cpu() -> Self {
+        Self::Cpu(Cpu::new())
+    }
+
+    /// Starts the driver, which takes a few tenths of a second. `memory` bounds what the process takes of the GPU's.
+    pub fn cuda(ordinal: usize, memory: Option<usize>) -> Result<Self> {
+        Ok(Self::Cuda(Box::new(Cuda::open(ordinal, memory)?)))
+    }
+
+    /// The same kind of backend, with room for `bytes` of buffers if it has memory of its own.
+    #[cfg(test)]
+    pub fn with_room(&self, bytes: usize) -> Self {
+        match self {
+            Self::Cpu(_) => Self::cpu(),
+            Self::Cuda(_) => Self::Cuda(Box::new(Cuda::with_room(bytes).unwrap())),
+        }
+    }
+
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Cpu(_) => "cpu",
+            Self::Cuda(_) => "cuda",
+        }
+    }
+
+    pub fn name(&self) -> String {
+        match self {
+            Self::Cpu(cpu) => format!("{} threads, {}", rayon::current_num_threads(), cpu.simd()),
+            Self::Cuda(cuda) => cuda.name.clone(),
+        }
+    }
+
+    /// The most GPU memory held so far, the driver's share included.
+    pub fn peak_memory(&self) -> Option<usize> {
+        match self {
+            Self::Cpu(_) => None,
+            Self::Cuda(cuda) => Some(cuda.peak_memory()),
+        }
+    }
+}
+
+/// Whether the CPU would take longer than a GPU takes to start, about half a second.
+pub fn repays_gpu(shape: Shape) -> bool {
+    // Microseconds a row on one core. Threads help a job this small less than in proportion.
+    let row = 25.0 + 0.07 * shape.dimension as f64;
+    shape.rows as f64 * row / (rayon::current_num_threads() as f64).sqrt() > 400_000.0
+}
+
+/// What this machine can compute on.
+#[derive(Debug, Serialize)]
+pub struct Survey {
+    pub simd: String,
+    pub threads: usize,
+    /// The CUDA version that the NVIDIA driver supports, or why there is no driver to use.
+    pub driver: Result<String, String>,
+    pub gpus: Vec<Gpu>,
+}
+
+pub fn survey() -> Survey {
+    let driver = cuda::driver().map_err(|error| error.to_string());
+    let gpus = if driver.is_ok() { cuda::gpus() } else { Vec::new() };
+    Survey { simd: Cpu::new().simd(), threads: rayon::current_num_threads(), driver, gpus }
+}

@@ -1,0 +1,147 @@
+//! The operations on the CPU: rayon's threads, and SIMD chosen when the program runs.
+
+mod attract;
+mod calibrate;
+mod carry;
+mod distances;
+mod field;
+mod means;
+mod pairs;
+mod pyramid;
+mod scan;
+mod simd;
+mod step;
+mod symmetrize;
+
+use fearless_simd::Level;
+
+use super::*;
+
+/// Computes on the current rayon pool.
+pub struct Cpu {
+    level: Level,
+}
+
+impl Cpu {
+    pub fn new() -> Self {
+        Self { level: Level::new() }
+    }
+
+    /// The name of the widest instructions in use.
+    pub fn simd(&self) -> String {
+        format!("{:?}", self.level).chars().take_while(|c| *c != '(').collect()
+    }
+}
+
+impl<T: Element> Table<Cpu, T> {
+    #[inline(always)]
+    fn row(&self, row: usize) -> &[T] {
+        &self.values[row * self.width..][..self.width]
+    }
+}
+
+impl Table<Cpu> {
+    #[inline(always)]
+    fn vectors<const W: usize>(&self) -> &[[f32; W]] {
+        self.values.as_chunks().0
+    }
+
+    #[inline(always)]
+    fn vectors_mut<const W: usize>(&mut self) -> &mut [[f32; W]] {
+        self.values.as_chunks_mut().0
+    }
+}
+
+/// How many points one task of the layout takes. Sums are made task by task, so this is part of the result.
+const POINTS_PER_TASK: usize = 1024;
+
+/// Calls a function whose one const parameter is the width of the points' positions.
+macro_rules! by_width {
+    ($points:ident, $($function:ident)::+($($argument:expr),*)) => {
+        match $points.positions.width {
+            2 => $($function)::+::<2>($($argument),*),
+            _ => $($function)::+::<4>($($argument),*),
+        }
+    };
+}
+
+impl Device for Cpu {
+    type Buffer<T: Element> = Vec<T>;
+    type Workspace = pyramid::Pyramid;
+
+    const ON_HOST: bool = true;
+    const ALL_PAIRS_UP_TO: usize = 1500;
+    const BATCH: (usize, f64) = (1 << 18, 1e12);
+
+    fn room(&self, host: usize) -> usize {
+        host
+    }
+
+    fn filled<T: Element>(&self, rows: usize, width: usize, byte: u8) -> Result<Table<Self, T>> {
+        self.build(rows, width, |_, run| bytemuck::cast_slice_mut::<T, u8>(run).fill(byte))
+    }
+
+    fn build<T: Element>(
+        &self,
+        rows: usize,
+        width: usize,
+        fill: impl Fn(usize, &mut [T]) + Sync,
+    ) -> Result<Table<Self, T>> {
+        let mut values = zeroed(rows * width);
+        host::fill_rows(&mut values, width, fill);
+        Ok(Table { values, rows, width })
+    }
+
+    fn read<T: Element>(&self, table: &Table<Self, T>, _: usize, mut take: impl FnMut(&[T], usize)) -> Result<()> {
+        take(&table.values, table.width);
+        Ok(())
+    }
+
+    fn scan(&self, scan: &Scan<Self>, nearest: &mut Nearest<Self>) -> Result<()> {
+        scan::scan(self.level, scan, nearest);
+        Ok(())
+    }
+
+    fn distances(&self, from: &Table<Self>, to: &Table<Self>) -> Result<Table<Self>> {
+        distances::distances(self, from, to)
+    }
+
+    fn means(&self, rows: &Table<Self>, lists: &Lists<Self>) -> Result<Vec<f32>> {
+        Ok(means::means(rows, lists))
+    }
+
+    fn calibrate(&self, calibration: Calibration) -> Result<Table<Self>> {
+        calibrate::calibrate(self, calibration)
+    }
+
+    fn symmetrize(&self, neighbors: &Matrix<u32>, probabilities: &Table<Self>) -> Result<Sparse> {
+        Ok(symmetrize::symmetrize(neighbors, &probabilities.values))
+    }
+
+    fn attract(&self, edges: &Edges<Self>, points: &mut Points<Self>) -> Result<()> {
+        by_width!(points, attract::attract(self.level, edges, points));
+        Ok(())
+    }
+
+    fn repel(&self, how: &Repulsion, points: &mut Points<Self>, pyramid: &mut Self::Workspace) -> Result<()> {
+        let normalizer = match how {
+            Repulsion::AllPairs => by_width!(points, pairs::repel(self.level, points)),
+            Repulsion::Field(grid) => by_width!(points, field::repel(self.level, grid, points, pyramid)),
+        };
+        points.normalizer.values[0] = (normalizer * points.normalizer_unit()) as i64;
+        Ok(())
+    }
+
+    fn stress(&self, distances: &Table<Self>, cap: f32, clusters: &[f32]) -> Result<Vec<[f32; 4]>> {
+        Ok(carry::stress(self.level, distances, cap, clusters))
+    }
+
+    fn drift(&self, ties: &Ties<Self>, carry: &Carry, points: &mut Points<Self>) -> Result<()> {
+        by_width!(points, carry::drift(self.level, ties, carry, points));
+        Ok(())
+    }
+
+    fn step(&self, step: &Step, points: &mut Points<Self>) -> Result<Bounds> {
+        Ok(by_width!(points, step::step(self.level, step, points)))
+    }
+}

@@ -1,0 +1,117 @@
+//! The GPU's memory, counted against a budget.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use cudarc::driver::{CudaContext, result, sys::CUresult};
+use indicatif::BinaryBytes;
+
+use super::launch::STREAM;
+use crate::error::{Result, failed};
+
+/// The most that the driver's own context is taken to hold. What else is in use belongs to other processes.
+const MOST_CONTEXT: usize = 640 << 20;
+/// Kept back for the driver's rounding to pages, for the kernels' code and for `Ledger::idle`.
+const SLACK: usize = 48 << 20;
+/// Small allocations are kept for reuse, since freeing waits for the GPU: up to this size, and this many.
+const IDLE: (usize, usize) = (1 << 20, 16);
+
+pub struct Memory {
+    context: Arc<CudaContext>,
+    context_bytes: usize,
+    pub(super) budget: usize,
+    ledger: Mutex<Ledger>,
+}
+
+#[derive(Default)]
+struct Ledger {
+    used: usize,
+    peak: usize,
+    /// Addresses and sizes, oldest first.
+    idle: Vec<(u64, usize)>,
+}
+
+pub struct Allocation {
+    pub(super) address: u64,
+    bytes: usize,
+    memory: Arc<Memory>,
+}
+
+impl Memory {
+    /// `limit` covers the whole process, the driver's context included.
+    pub fn new(context: &Arc<CudaContext>, limit: Option<usize>) -> Result<Self> {
+        let (free, total) = context.mem_get_info()?;
+        let context_bytes = (total - free).min(MOST_CONTEXT);
+        let budget = limit.map_or(free, |limit| free.min(limit.saturating_sub(context_bytes))).saturating_sub(SLACK);
+        Ok(Self { context: context.clone(), context_bytes, budget, ledger: Mutex::default() })
+    }
+
+    fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        self.ledger.lock().expect("nothing panics with the ledger open")
+    }
+
+    pub fn room(&self) -> usize {
+        self.budget.saturating_sub(self.ledger().used)
+    }
+
+    pub fn peak(&self) -> usize {
+        self.context_bytes + self.ledger().peak
+    }
+
+    pub fn allocate(self: &Arc<Self>, bytes: usize) -> Result<Allocation> {
+        let (bytes, room) = (bytes.max(1), self.room());
+        let exhausted = |why: &str| {
+            let bytes = BinaryBytes(bytes as u64);
+            failed!(
+                "cannot take another {bytes} of GPU memory, as {why}: free some, change --device-memory, or use --device cpu"
+            )
+        };
+        if bytes > room {
+            return Err(exhausted(&format!("only {} is left", BinaryBytes(room as u64))));
+        }
+        let mut ledger = self.ledger();
+        let address = match ledger.idle.iter().position(|&(_, size)| size == bytes) {
+            Some(index) => ledger.idle.remove(index).0,
+            // SAFETY: the memory is only ever reached by kernels and copies, for which any bytes are valid.
+            None => unsafe { result::malloc_sync(bytes) }.map_err(|error| match error.0 {
+                CUresult::CUDA_ERROR_OUT_OF_MEMORY => exhausted("another process has taken it"),
+                _ => error.into(),
+            })?,
+        };
+        ledger.used += bytes;
+        ledger.peak = ledger.peak.max(ledger.used);
+        Ok(Allocation { address, bytes, memory: self.clone() })
+    }
+
+    /// A failure here repeats in the next call that can report it.
+    fn free(&self, address: u64) {
+        // SAFETY: the address came from `malloc_sync`, has no owner left, and the work that used it is waited for.
+        let _ = self.context.synchronize().and_then(|()| unsafe { result::free_sync(address) });
+    }
+}
+
+impl Allocation {
+    pub(super) fn fill(&mut self, byte: u8) -> Result<()> {
+        // SAFETY: the range is this allocation.
+        Ok(unsafe { result::memset_d8_async(self.address, byte, self.bytes, STREAM) }?)
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        let mut ledger = self.memory.ledger();
+        ledger.used -= self.bytes;
+        if self.bytes > IDLE.0 {
+            return self.memory.free(self.address);
+        }
+        ledger.idle.push((self.address, self.bytes));
+        if ledger.idle.len() > IDLE.1 {
+            self.memory.free(ledger.idle.remove(0).0);
+        }
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        self.ledger().idle.iter().for_each(|&(address, _)| self.free(address));
+    }
+}

@@ -1,0 +1,173 @@
+//! The operations on an NVIDIA GPU, through the driver alone. Each file launches its twin in `kernels/`.
+//!
+//! All work goes to one stream, so it runs in the order it was given, and only reading a result waits.
+
+mod attract;
+mod calibrate;
+mod carry;
+mod distances;
+mod driver;
+mod field;
+mod launch;
+mod means;
+mod memory;
+mod points;
+mod pyramid;
+mod route;
+mod scan;
+mod step;
+mod symmetrize;
+mod transfer;
+
+use std::sync::{Arc, Mutex};
+
+use cudarc::driver::{CudaContext, DriverError, sys::CUdevice_attribute};
+pub use driver::{Gpu, driver, gpus};
+use launch::{Kernels, Launch};
+use memory::{Allocation, Memory};
+use transfer::Staging;
+
+use super::*;
+use crate::error::{Error, failed};
+
+pub struct Cuda {
+    pub name: String,
+    multiprocessors: usize,
+    kernels: Kernels,
+    staging: Mutex<Staging>,
+    memory: Arc<Memory>,
+    context: Arc<CudaContext>,
+}
+
+impl From<DriverError> for Error {
+    fn from(error: DriverError) -> Self {
+        failed!("the GPU failed: {}; `qvis doctor` checks it, and --device cpu avoids it", driver::describe(error))
+    }
+}
+
+impl Cuda {
+    pub fn open(ordinal: usize, budget: Option<usize>) -> Result<Self> {
+        let context = driver::context(ordinal)?;
+        let multiprocessors = context.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize;
+        Ok(Self {
+            name: context.name()?,
+            multiprocessors,
+            kernels: Kernels::load()?,
+            staging: Mutex::new(Staging::new(&context)?),
+            memory: Arc::new(Memory::new(&context, budget)?),
+            context,
+        })
+    }
+
+    /// With room for `bytes` of buffers, whatever the driver takes.
+    #[cfg(test)]
+    pub fn with_room(bytes: usize) -> Result<Self> {
+        let mut cuda = Self::open(0, None)?;
+        Arc::get_mut(&mut cuda.memory).expect("nothing is allocated yet").budget = bytes;
+        Ok(cuda)
+    }
+
+    /// Lets the calling thread use this GPU.
+    pub fn enter(&self) -> Result<()> {
+        Ok(self.context.bind_to_thread()?)
+    }
+
+    pub fn peak_memory(&self) -> usize {
+        self.memory.peak()
+    }
+
+    /// A table whose contents a kernel or a copy will write.
+    fn table<T: Element>(&self, rows: usize, width: usize) -> Result<Table<Self, T>> {
+        Ok(Table { values: self.memory.allocate(rows * width * size_of::<T>())?, rows, width })
+    }
+}
+
+impl<T: Element> Table<Cuda, T> {
+    /// The device's address of a row.
+    fn at(&self, row: usize) -> u64 {
+        assert!(row <= self.rows);
+        self.values.address + (row * self.width * size_of::<T>()) as u64
+    }
+
+    fn address(&self) -> u64 {
+        self.values.address
+    }
+}
+
+impl Device for Cuda {
+    type Buffer<T: Element> = Allocation;
+    type Workspace = Option<pyramid::Pyramid>;
+
+    const ON_HOST: bool = false;
+    const ALL_PAIRS_UP_TO: usize = 8192;
+    const BATCH: (usize, f64) = (1 << 21, 2e14);
+
+    fn room(&self, _: usize) -> usize {
+        self.memory.room()
+    }
+
+    fn filled<T: Element>(&self, rows: usize, width: usize, byte: u8) -> Result<Table<Self, T>> {
+        let mut table = self.table(rows, width)?;
+        table.values.fill(byte)?;
+        Ok(table)
+    }
+
+    fn build<T: Element>(
+        &self,
+        rows: usize,
+        width: usize,
+        fill: impl Fn(usize, &mut [T]) + Sync,
+    ) -> Result<Table<Self, T>> {
+        self.timed("(upload)", || transfer::build(self, rows, width, fill))
+    }
+
+    fn read<T: Element>(&self, table: &Table<Self, T>, columns: usize, take: impl FnMut(&[T], usize)) -> Result<()> {
+        self.timed("(download)", || transfer::read(self, table, columns, take))
+    }
+
+    fn scan(&self, scan: &Scan<Self>, nearest: &mut Nearest<Self>) -> Result<()> {
+        scan::scan(self, scan, nearest)
+    }
+
+    fn distances(&self, from: &Table<Self>, to: &Table<Self>) -> Result<Table<Self>> {
+        distances::distances(self, from, to)
+    }
+
+    fn means(&self, rows: &Table<Self>, lists: &Lists<Self>) -> Result<Vec<f32>> {
+        means::means(self, rows, lists)
+    }
+
+    fn calibrate(&self, calibration: Calibration) -> Result<Table<Self>> {
+        calibrate::calibrate(self, calibration)
+    }
+
+    fn symmetrize(&self, neighbors: &Matrix<u32>, probabilities: &Table<Self>) -> Result<Sparse> {
+        symmetrize::symmetrize(self, neighbors, probabilities)
+    }
+
+    fn attract(&self, edges: &Edges<Self>, points: &mut Points<Self>) -> Result<()> {
+        attract::attract(self, edges, points)
+    }
+
+    fn repel(&self, how: &Repulsion, points: &mut Points<Self>, pyramid: &mut Self::Workspace) -> Result<()> {
+        points.normalizer.values.fill(0)?;
+        match how {
+            Repulsion::AllPairs => {
+                self.launch(points.kernel("pairs"), Launch::warps(points.count()), &[&points.arguments()])
+            }
+            Repulsion::Field(grid) => field::repel(self, grid, points, pyramid),
+        }
+    }
+
+    fn stress(&self, distances: &Table<Self>, cap: f32, clusters: &[f32]) -> Result<Vec<[f32; 4]>> {
+        carry::stress(self, distances, cap, clusters)
+    }
+
+    fn drift(&self, ties: &Ties<Self>, carry: &Carry, points: &mut Points<Self>) -> Result<()> {
+        carry::drift(self, ties, carry, points)
+    }
+
+    fn step(&self, step: &Step, points: &mut Points<Self>) -> Result<Bounds> {
+        step::step(self, step, points)
+    }
+}

@@ -1,0 +1,55 @@
+//! Large buffers in host memory, and how much of it is free.
+
+use rayon::prelude::*;
+use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, RefreshKind, System};
+
+use super::Element;
+
+/// How many bytes one task copies or fills.
+const TASK_BYTES: usize = 128 << 10;
+
+/// The host memory that this process may still take, within its cgroup's limit. Unbounded if the system won't say.
+pub fn free_host_memory() -> usize {
+    let memory = RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram());
+    let (Ok(mut system), Ok(pid)) = (System::new_with_specifics(memory), sysinfo::get_current_pid()) else {
+        return usize::MAX;
+    };
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, ProcessRefreshKind::nothing());
+    // The cgroup's own count of free memory treats the page cache as taken, though it is given up on demand.
+    let cgroup = system.process(pid).and_then(|process| process.cgroup_limits());
+    system.available_memory().min(cgroup.map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss)))
+        as usize
+}
+
+/// Zeros whose pages are mapped on first touch, and in huge pages where the system has them.
+pub fn zeroed<T: Element>(len: usize) -> Vec<T> {
+    #[cfg_attr(not(target_os = "linux"), expect(unused_mut))]
+    let mut values = bytemuck::zeroed_vec(len);
+    #[cfg(target_os = "linux")]
+    {
+        const HUGE_PAGE: usize = 2 << 20;
+        let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut values);
+        let skip = bytes.as_ptr().align_offset(HUGE_PAGE);
+        if let Some(pages) = bytes.get_mut(skip..).filter(|pages| pages.len() >= HUGE_PAGE) {
+            let len = pages.len() / HUGE_PAGE * HUGE_PAGE;
+            // SAFETY: the range lies within `values`, and the advice changes no contents. A refusal only costs speed.
+            let _ = unsafe { rustix::mm::madvise(pages.as_mut_ptr().cast(), len, rustix::mm::Advice::LinuxHugepage) };
+        }
+    }
+    values
+}
+
+/// Calls `fill(first_row, rows)` on runs of `values`, on all cores.
+pub(super) fn fill_rows<T: Element>(values: &mut [T], width: usize, fill: impl Fn(usize, &mut [T]) + Sync) {
+    let run = TASK_BYTES.div_ceil(width * size_of::<T>());
+    values.par_chunks_mut(run * width).enumerate().for_each(|(task, rows)| fill(task * run, rows));
+}
+
+pub(super) fn copy<T: Element>(from: &[T], to: &mut [T]) {
+    fill_rows(to, 1, |first, run| run.copy_from_slice(&from[first..][..run.len()]));
+}
+
+/// Splits the first `len` values off `rest`.
+pub(super) fn take<'a, T>(rest: &mut &'a mut [T], len: usize) -> &'a mut [T] {
+    rest.split_off_mut(..len).expect("the destination is as large as the source")
+}

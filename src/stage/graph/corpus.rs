@@ -1,0 +1,149 @@
+//! The rows to search, resident on the device where they fit, and streamed through it in blocks where not.
+
+use std::{ops::Range, sync::Arc};
+
+use crate::{
+    device::{Device, Groups, LANES, Lists, MISSING, Nearest, Route, Scan, Table},
+    error::Result,
+    matrix::Matrix,
+    stage::{
+        memory::{LEAST_BATCH, query_bytes},
+        space::{Source, load_padded},
+    },
+};
+
+pub struct Corpus<'a, D: Device> {
+    pub device: &'a D,
+    pub source: Source<'a>,
+    pub centers: Table<D>,
+    resident: Option<Arc<Table<D>>>,
+    block_rows: usize,
+    /// Each block's rows by center, once they are indexed.
+    lists: Vec<Lists<D>>,
+    /// The bytes left for a batch of queries.
+    room: usize,
+    k: usize,
+    tolerance: f32,
+}
+
+/// Rows of a table to search for.
+pub struct Queries<D: Device> {
+    pub table: Arc<Table<D>>,
+    rows: Range<usize>,
+    /// The first one's id, if they are consecutive rows of the corpus.
+    pub first_id: Option<usize>,
+}
+
+impl<D: Device> Queries<D> {
+    /// All of a table, whose rows need not be in the corpus.
+    pub fn new(table: Table<D>) -> Self {
+        Self { rows: 0..table.rows, table: Arc::new(table), first_id: None }
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+}
+
+impl<'a, D: Device> Corpus<'a, D> {
+    /// Plans the use of `room` bytes on the device, for searches of about `k` neighbours.
+    pub fn new(
+        device: &'a D,
+        source: Source<'a>,
+        centers: &Matrix<f32>,
+        room: usize,
+        k: usize,
+        tolerance: f32,
+    ) -> Result<Self> {
+        let (rows, row_bytes) = (source.rows(), 4 * source.width());
+        // With every row resident, batches can be small; streaming reads the input once a batch, so they should not be.
+        let fits = rows * row_bytes + (room / 16).max(LEAST_BATCH.min(rows) * (row_bytes + query_bytes(k, 64))) <= room;
+        let block_rows = if fits { rows } else { (room / 3 / row_bytes).clamp(1, rows) };
+        let resident = fits.then(|| source.load(device, rows, |row| row).map(Arc::new)).transpose()?;
+        let (centers, room) = (load_padded(device, centers)?, room - block_rows * row_bytes);
+        Ok(Self { device, source, centers, resident, block_rows, lists: Vec::new(), room, k, tolerance })
+    }
+
+    /// Puts each row into the list of its center, or into none if that is [`MISSING`].
+    pub fn index(&mut self, assignment: &[u32]) -> Result<()> {
+        for block in assignment.chunks(self.block_rows) {
+            let center = |row: usize| Some(block[row]).filter(|&center| center != MISSING);
+            self.lists.push(Lists::new(self.device, &Groups::new(block.len(), self.centers.rows, center))?);
+        }
+        Ok(())
+    }
+
+    /// How many queries to take at once, if each has `probes` probes and meets `candidates` rows.
+    pub fn batch_rows(&self, probes: usize, candidates: f64) -> usize {
+        let (most_rows, most_work) = D::BATCH;
+        let copy = if self.resident.is_some() { 0 } else { 4 * self.source.width() };
+        // A quarter is kept for the rows that must probe on.
+        let by_memory = self.room / 4 * 3 / (copy + query_bytes(self.k, probes));
+        let by_work = (most_work / (candidates * self.source.width() as f64)) as usize;
+        // A device counts a batch's probes in 32 bits.
+        let most = by_memory.min(by_work.max(LEAST_BATCH)).min(most_rows).min(u32::MAX as usize / probes.max(1)).max(1);
+        self.source.rows().div_ceil(self.source.rows().div_ceil(most))
+    }
+
+    pub fn queries(&self, rows: Range<usize>) -> Result<Queries<D>> {
+        let first_id = Some(rows.start);
+        Ok(match &self.resident {
+            Some(table) => Queries { table: table.clone(), rows, first_id },
+            None => {
+                Queries { first_id, ..Queries::new(self.source.load(self.device, rows.len(), |row| rows.start + row)?) }
+            }
+        })
+    }
+
+    /// Any rows of the corpus.
+    pub fn gather(&self, rows: &[u32]) -> Result<Queries<D>> {
+        Ok(Queries::new(self.source.load(self.device, rows.len(), |index| rows[index] as usize)?))
+    }
+
+    /// Each query's `depth` nearest centers.
+    pub fn probe(&self, queries: &Queries<D>, depth: usize) -> Result<Nearest<D>> {
+        let scan = Scan { tolerance: self.tolerance, ..Scan::all(&queries.table, queries.rows.clone(), &self.centers) };
+        scan.nearest(self.device, depth)
+    }
+
+    /// Each query's `k` nearest rows: in the lists of its first so many probes, or among all rows.
+    pub fn search(&self, queries: &Queries<D>, k: usize, probes: Option<(&Nearest<D>, usize)>) -> Result<Nearest<D>> {
+        let (mut nearest, rows) = (Nearest::new(self.device, queries.len(), k)?, self.source.rows());
+        for (block, first) in (0..rows).step_by(self.block_rows).enumerate() {
+            let candidates = self.queries(first..rows.min(first + self.block_rows))?.table;
+            let scan = Scan {
+                first_candidate: first,
+                first_query: queries.first_id,
+                route: probes.map(|(probes, depth)| Route {
+                    centers: &self.centers,
+                    lists: &self.lists[block],
+                    probes,
+                    depth,
+                }),
+                tolerance: self.tolerance,
+                ..Scan::all(&queries.table, queries.rows.clone(), &candidates)
+            };
+            self.device.scan(&scan, &mut nearest)?;
+        }
+        Ok(nearest)
+    }
+
+    /// The `k` nearest other rows to each of `rows`, and their d²: in `depth` lists, or among all rows.
+    pub fn search_rows(&self, rows: &[u32], k: usize, depth: Option<usize>) -> Result<(Vec<u32>, Vec<f32>)> {
+        let depth = depth.filter(|&depth| depth < self.centers.rows);
+        let bytes = 4 * self.source.width() + query_bytes(k + LANES, depth.unwrap_or(0));
+        let (mut ids, mut squares) = (Vec::new(), Vec::new());
+        for rows in rows.chunks((self.room / 4 / bytes).clamp(1, 1 << 16)) {
+            let queries = self.gather(rows)?;
+            let probes = depth.map(|depth| self.probe(&queries, depth)).transpose()?;
+            let found = self.search(&queries, k + 1, probes.as_ref().zip(depth))?.read(self.device, k + 1)?;
+            for (row, (found, found_squares)) in rows.iter().zip(found.0.chunks(k + 1).zip(found.1.chunks(k + 1))) {
+                for (&id, &square) in found.iter().zip(found_squares).filter(|(id, _)| *id != row).take(k) {
+                    ids.push(id);
+                    squares.push(square);
+                }
+            }
+        }
+        Ok((ids, squares))
+    }
+}

@@ -1,0 +1,80 @@
+//! Renumbers the points so that neighbours are near in memory, and packs their edges in that order.
+
+use rayon::prelude::*;
+
+use crate::{
+    device::{Bounds, Device, Edges, Groups, Packet, zeroed},
+    error::Result,
+    matrix::Matrix,
+};
+
+/// A renumbering of the input's rows as points.
+pub struct Order {
+    /// Each point's row.
+    pub rows: Vec<u32>,
+    /// Each row's point.
+    pub ranks: Vec<u32>,
+}
+
+impl Order {
+    pub fn unchanged(rows: usize) -> Self {
+        let rows: Vec<u32> = (0..rows as u32).collect();
+        Self { ranks: rows.clone(), rows }
+    }
+
+    /// By nearest center and then by second nearest, the centers following a Z-shaped curve through their anchors.
+    pub fn by_centers(centers: &Matrix<u32>, anchors: &Matrix<f32>) -> Self {
+        let places = curve_places(anchors);
+        let place = |row: usize, rank: usize| [places[centers.row(row)[rank.min(centers.width() - 1)] as usize]];
+        let by_second = Groups::new(centers.rows(), places.len(), |row| place(row, 1)).members;
+        let nearest: Vec<_> = by_second.par_iter().map(|&row| place(row as usize, 0)).collect();
+        let mut sorted = Groups::new(centers.rows(), places.len(), |index| nearest[index]);
+        sorted.members.par_iter_mut().for_each(|index| *index = by_second[*index as usize]);
+        Self { ranks: sorted.ranks(), rows: sorted.members }
+    }
+
+    /// Packs a sparse matrix over the rows as edges between the points.
+    pub fn edges<D: Device>(&self, device: &D, offsets: &[i64], columns: &[u32], weights: &[f32]) -> Result<Edges<D>> {
+        let entries =
+            |point: usize| offsets[self.rows[point] as usize] as usize..offsets[self.rows[point] as usize + 1] as usize;
+        let mut starts: Vec<u64> = zeroed(self.rows.len() + 1);
+        starts[1..]
+            .par_iter_mut()
+            .enumerate()
+            .for_each(|(point, count)| *count = entries(point).len().div_ceil(Packet::EDGES) as u64);
+        (1..starts.len()).for_each(|point| starts[point] += starts[point - 1]);
+
+        let packets = device.build(starts[self.rows.len()] as usize, 1, |first, packets: &mut [Packet]| {
+            let mut point = starts.partition_point(|&start| start <= first as u64) - 1;
+            for (index, packet) in (first as u64..).zip(packets) {
+                while starts[point + 1] <= index {
+                    point += 1;
+                }
+                let entries = entries(point);
+                let first = entries.start + (index - starts[point]) as usize * Packet::EDGES;
+                *packet = Packet { targets: [point as u32; Packet::EDGES], weights: [0; Packet::EDGES] };
+                for (edge, entry) in (first..entries.end).take(Packet::EDGES).enumerate() {
+                    packet.targets[edge] = self.ranks[columns[entry] as usize];
+                    packet.weights[edge] = Packet::narrow(weights[entry]);
+                }
+            }
+        })?;
+        Edges::new(device, &starts, packets)
+    }
+}
+
+/// Each anchor's place along the curve, which interleaves the bits of its coordinates.
+fn curve_places(anchors: &Matrix<f32>) -> Vec<u32> {
+    const BITS: usize = 10;
+    let bounds = Bounds::of(anchors.values(), 1);
+    let code = |anchor: u32| {
+        let cells =
+            anchors.row(anchor as usize).iter().map(|x| ((x - bounds.low[0]) / bounds.extent(0) * 1023.0) as usize);
+        let bits =
+            cells.enumerate().flat_map(|(axis, cell)| (0..BITS).map(move |bit| (cell >> bit & 1) << (3 * bit + axis)));
+        bits.sum::<usize>()
+    };
+    let mut members: Vec<u32> = (0..anchors.rows() as u32).collect();
+    members.sort_by_cached_key(|&anchor| code(anchor));
+    Groups { offsets: Vec::new(), members }.ranks()
+}

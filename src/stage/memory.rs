@@ -1,0 +1,121 @@
+//! What each stage needs of memory, worked out before it is used.
+
+use indicatif::BinaryBytes;
+
+use super::{Context, Stage, layout::most_nodes};
+use crate::{
+    device::{Device, LANES, on_device, position_width},
+    error::{Result, invalid},
+    settings::{GraphSettings, QuantizeSettings, Settings, Shape},
+};
+
+/// The fewest queries that a search takes at once.
+pub const LEAST_BATCH: usize = 256;
+/// Symmetrising adds about half as many edges again to real data's graphs, and at most as many.
+const EDGES_PER_NEIGHBOR: f64 = 1.6;
+
+/// Refuses a job that cannot fit, before its first stage starts.
+pub fn check_memory(context: &Context, shape: Shape, settings: &Settings, stages: &[Stage]) -> Result<()> {
+    let (rows, centers) = (shape.rows, settings.quantize.centers);
+    let GraphSettings { k, nearest_centers, .. } = settings.graph;
+    let edges = (rows as f64 * k as f64 * EDGES_PER_NEIGHBOR) as usize;
+    let needs = stages.iter().filter_map(|stage| match stage {
+        Stage::Quantize => Some(quantize(shape, &settings.quantize)),
+        Stage::Graph => Some(graph(shape, rows, centers, &settings.graph)),
+        Stage::Weights => Some(weights(rows, k, nearest_centers)),
+        Stage::Project => None,
+        Stage::Layout => Some(layout(rows, edges, centers, nearest_centers, settings.layout.dimensions)),
+    });
+    on_device!(context, |device| needs.clone().try_for_each(|need| need.check(device, context)))
+}
+
+/// The least that a stage can work in.
+pub struct Need {
+    stage: Stage,
+    /// Bytes of artifacts and bookkeeping, which are on the host whatever the device.
+    host: usize,
+    /// Bytes of the device's buffers.
+    buffers: usize,
+    /// The part of `buffers` that is for batches, which grow to use what is spare.
+    batches: usize,
+    /// Which settings lower the need.
+    remedy: &'static str,
+}
+
+impl Need {
+    pub fn check<D: Device>(&self, device: &D, context: &Context) -> Result<()> {
+        let refuse = |need: usize, free: usize, place: &str, option: &str| {
+            let (stage, need, free) = (self.stage.name(), BinaryBytes(need as u64), BinaryBytes(free as u64));
+            Err(invalid!("{stage} needs {need} of {place} memory, and {free} is free: {option}, {}", self.remedy))
+        };
+        let host = self.host + if D::ON_HOST { self.buffers } else { 0 };
+        let room = device.room(context.memory);
+        if host > context.memory {
+            refuse(host, context.memory, "host", "allow more with --memory, map fewer rows")
+        } else if self.buffers > room {
+            refuse(self.buffers, room, "GPU", "allow more with --device-memory, use --device cpu")
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The bytes that batches may take, once the need has been checked.
+    pub fn spare<D: Device>(&self, device: &D, context: &Context) -> usize {
+        device.room(context.memory - self.host) - (self.buffers - self.batches)
+    }
+}
+
+/// What a query takes on the device while its batch is searched: its results, its probes and their grouping, and a lock.
+pub fn query_bytes(k: usize, probes: usize) -> usize {
+    8 * k.next_multiple_of(LANES) + 12 * probes.next_multiple_of(LANES) + 48
+}
+
+fn vector_bytes(shape: Shape) -> usize {
+    4 * shape.dimension.next_multiple_of(LANES)
+}
+
+pub fn quantize(shape: Shape, settings: &QuantizeSettings) -> Need {
+    let centers = settings.centers * vector_bytes(shape);
+    Need {
+        stage: Stage::Quantize,
+        host: 2 * centers + 16 * settings.sample,
+        buffers: 3 * centers + settings.sample * (vector_bytes(shape) + query_bytes(1, 0)),
+        batches: 0,
+        remedy: "or lower quantize.sample",
+    }
+}
+
+/// For `rows` rows of the graph.
+pub fn graph(shape: Shape, rows: usize, centers: usize, settings: &GraphSettings) -> Need {
+    let batches = 4 * LEAST_BATCH.min(shape.rows) * (vector_bytes(shape) + query_bytes(settings.k, centers));
+    Need {
+        stage: Stage::Graph,
+        host: 8 * rows * (settings.k + settings.nearest_centers) + 8 * shape.rows,
+        buffers: centers * (vector_bytes(shape) + 8 * LEAST_BATCH) + 4 * shape.rows + batches,
+        batches,
+        remedy: "or lower graph.k",
+    }
+}
+
+pub fn weights(rows: usize, k: usize, nearest_centers: usize) -> Need {
+    let edges = (rows as f64 * k as f64 * EDGES_PER_NEIGHBOR) as usize;
+    Need {
+        stage: Stage::Weights,
+        host: 8 * (rows * k + edges) + rows * (12 * nearest_centers + 12),
+        buffers: rows * (8 * k + 32),
+        batches: 0,
+        remedy: "or lower graph.k",
+    }
+}
+
+pub fn layout(rows: usize, edges: usize, centers: usize, nearest_centers: usize, dimensions: usize) -> Need {
+    let position = 4 * position_width(dimensions);
+    let grid = 36 * most_nodes(rows, dimensions);
+    Need {
+        stage: Stage::Layout,
+        host: 8 * edges + rows * (8 * nearest_centers + 2 * position + 24),
+        buffers: 6 * edges + rows * (5 * position + 8 * nearest_centers + 40) + 4 * centers * centers + grid,
+        batches: 0,
+        remedy: "or lower graph.k or quantize.centers",
+    }
+}

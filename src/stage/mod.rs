@@ -1,0 +1,112 @@
+//! The five algorithms, each written once against [`Device`](crate::device::Device). They know nothing of files.
+
+mod graph;
+mod layout;
+mod memory;
+mod principal;
+mod project;
+mod quantize;
+mod random;
+mod space;
+#[cfg(test)]
+mod tests;
+mod weights;
+
+use std::ops::Range;
+
+use arrow_buffer::Buffer;
+pub use memory::check_memory;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    artifact::{Anchors, Centers, Graph, Map, Weights},
+    device::{Backend, on_device},
+    error::Result,
+    input::Vectors,
+    settings::{GraphSettings, LayoutSettings, ProjectSettings, QuantizeSettings, WeightsSettings},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    Quantize,
+    Graph,
+    Weights,
+    Project,
+    Layout,
+}
+
+impl Stage {
+    /// In an order in which they can run.
+    pub const ALL: [Self; 5] = [Self::Quantize, Self::Graph, Self::Weights, Self::Project, Self::Layout];
+
+    pub fn name(self) -> &'static str {
+        ["quantize", "graph", "weights", "project", "layout"][self as usize]
+    }
+
+    /// Part of the stage's recipe. It rises with each release that changes the stage's results.
+    pub fn version(self) -> u32 {
+        [1, 1, 1, 1, 1][self as usize]
+    }
+}
+
+/// Where a stage runs, and who watches. None of it changes the result, but for the kind of backend.
+pub struct Context<'a> {
+    pub backend: &'a Backend,
+    pub monitor: &'a dyn Monitor,
+    /// The host memory that the run may use, in bytes.
+    pub memory: usize,
+}
+
+/// Shows a stage's progress and keeps its checkpoints.
+pub trait Monitor: Sync {
+    fn advance(&self, _done: usize, _total: usize) {}
+
+    /// A line for the user.
+    fn note(&self, _message: &str) {}
+
+    /// Asked at each point that the stage could resume from.
+    fn checkpoint_due(&self) -> bool {
+        false
+    }
+
+    /// Keeps the stage's whole state. An error stops the stage.
+    fn save(&self, _parts: &[&[u8]]) -> Result<()> {
+        Ok(())
+    }
+
+    /// The parts last saved for this recipe and kind of device, each aligned to 8 bytes.
+    fn restore(&self) -> Option<Vec<Buffer>> {
+        None
+    }
+}
+
+/// Watches nothing.
+impl Monitor for () {}
+
+pub fn quantize(context: &Context, vectors: &Vectors, settings: &QuantizeSettings) -> Result<Centers> {
+    on_device!(context, |device| quantize::run(device, context, vectors, settings))
+}
+
+/// The given `rows` of the graph, which are the same whichever other rows are asked for with them.
+pub fn graph(
+    context: &Context,
+    vectors: &Vectors,
+    centers: &Centers,
+    settings: &GraphSettings,
+    rows: Range<usize>,
+) -> Result<Graph> {
+    on_device!(context, |device| graph::run(device, context, vectors, centers, settings, rows))
+}
+
+pub fn weights(context: &Context, graph: &Graph, settings: &WeightsSettings) -> Result<Weights> {
+    on_device!(context, |device| weights::run(device, context, graph, settings))
+}
+
+pub fn project(context: &Context, centers: &Centers, settings: &ProjectSettings) -> Result<Anchors> {
+    on_device!(context, |device| project::run(device, context.monitor, centers, settings))
+}
+
+pub fn layout(context: &Context, weights: &Weights, anchors: &Anchors, settings: &LayoutSettings) -> Result<Map> {
+    on_device!(context, |device| layout::run(device, context, weights, anchors, settings))
+}

@@ -1,0 +1,208 @@
+//! The layout's forces against sums in f64, and against the slope of the loss.
+
+use super::*;
+use crate::{
+    device::{Bounds, Device, Points, Repulsion, Step, position_width},
+    settings::LayoutChoices,
+    stage::layout::{Order, Planner},
+};
+
+on_each_device!(
+    all_pairs_match_exact_sums,
+    the_field_matches_exact_sums,
+    the_gradient_is_the_slope_of_the_loss,
+    a_step_follows_its_formula
+);
+
+/// Clusters on a map, as a device holds them.
+fn positions(count: usize, dimensions: usize, size: f32) -> Matrix<f32> {
+    let (points, width) = (blobs(count, dimensions, 7, 3.0), position_width(dimensions));
+    let value = |at: usize| points.row(at / width).get(at % width).map_or(0.0, |value| value * size);
+    Matrix::new((0..count * width).map(value).collect::<Vec<_>>(), width)
+}
+
+/// u and q between two points.
+fn similarity(a: &[f32], b: &[f32], tail: f64) -> (f64, f64) {
+    let u = 1.0 / (1.0 + distance(a, b).powi(2) / tail);
+    (u, if tail == 1.0 { u } else { u.powf(tail) })
+}
+
+/// The relative errors of the pushes and of Z.
+fn repulsion_errors<D: Device>(
+    device: &D,
+    positions: &Matrix<f32>,
+    dimensions: usize,
+    tail: f64,
+    field: bool,
+) -> Result<(f64, f64)> {
+    let (count, width) = (positions.rows(), positions.width());
+    let (mut pushes, mut normalizer) = (vec![0.0; count * width], 0.0);
+    for (point, other) in
+        (0..count).flat_map(|point| (0..count).map(move |other| (point, other))).filter(|(a, b)| a != b)
+    {
+        let (u, q) = similarity(positions.row(point), positions.row(other), tail);
+        (0..width).for_each(|axis| {
+            pushes[point * width + axis] += q * u * f64::from(positions.row(point)[axis] - positions.row(other)[axis])
+        });
+        normalizer += q;
+    }
+    let pushes: Vec<f32> = pushes.into_iter().map(|push| push as f32).collect();
+
+    let mut planner =
+        Planner::new(count, &LayoutChoices { tail: Some(tail), ..Default::default() }.resolve(count, dimensions, 0)?);
+    let how = if field {
+        Repulsion::Field(planner.grid(&Bounds::of(positions.values(), width)))
+    } else {
+        Repulsion::AllPairs
+    };
+    let (mut points, mut workspace) =
+        (Points::new(device, positions.values(), dimensions, tail as f32)?, D::Workspace::default());
+    // The second time shows that nothing is left over from the first.
+    (0..2).try_for_each(|_| device.repel(&how, &mut points, &mut workspace))?;
+    let found = device.download(&points.normalizer)?[0] as f64 / points.normalizer_unit();
+    Ok((
+        distance(&device.download(&points.push)?, &pushes) / distance(&pushes, &vec![0.0; pushes.len()]),
+        (found / normalizer - 1.0).abs(),
+    ))
+}
+
+fn all_pairs_match_exact_sums(context: &Context) {
+    for (count, dimensions, tail) in [(2, 2, 1.0), (17, 3, 1.0), (300, 2, 0.5), (301, 3, 2.0)] {
+        let positions = positions(count, dimensions, 2.0);
+        let errors =
+            on_device!(context, |device| repulsion_errors(device, &positions, dimensions, tail, false)).unwrap();
+        assert!(errors.0 < 1e-4 && errors.1 < 1e-4, "{count} points in {dimensions}D: {errors:?}");
+    }
+}
+
+fn the_field_matches_exact_sums(context: &Context) {
+    // The sparser the map, the more of the force comes from within a cell or two.
+    let cases = [
+        (2, 0.01, 1.0, 0.01),
+        (2, 1.0, 1.0, 0.01),
+        (2, 8.0, 1.0, 0.06),
+        (2, 4.0, 0.5, 0.06),
+        (2, 4.0, 2.0, 0.06),
+        (3, 0.3, 1.0, 0.01),
+        (3, 4.0, 1.0, 0.06),
+    ];
+    for (dimensions, size, tail, bound) in cases {
+        let positions = positions(2100, dimensions, size);
+        let errors =
+            on_device!(context, |device| repulsion_errors(device, &positions, dimensions, tail, true)).unwrap();
+        assert!(errors.0 < bound && errors.1 < 0.005, "{dimensions}D, size {size}, tail {tail}: {errors:?}");
+    }
+}
+
+/// The points with their pulls and pushes.
+fn forces<D: Device>(
+    device: &D,
+    weights: &Weights,
+    positions: &Matrix<f32>,
+    dimensions: usize,
+    tail: f64,
+) -> Result<Points<D>> {
+    let edges =
+        Order::unchanged(positions.rows()).edges(device, &weights.offsets, &weights.neighbors, &weights.weights)?;
+    let mut points = Points::new(device, positions.values(), dimensions, tail as f32)?;
+    device.attract(&edges, &mut points)?;
+    device.repel(&Repulsion::AllPairs, &mut points, &mut D::Workspace::default())?;
+    Ok(points)
+}
+
+/// N / 4 times the KL divergence, less a constant: (N ln Z − Σ w ln q) / 4.
+fn loss(weights: &Weights, positions: &Matrix<f32>, tail: f64) -> f64 {
+    let (count, q) = (positions.rows(), |a, b| similarity(positions.row(a), positions.row(b), tail).1);
+    let normalizer: f64 = (0..count).map(|a| (0..a).map(|b| 2.0 * q(a, b)).sum::<f64>()).sum();
+    let edges = (0..count).flat_map(|row| {
+        (weights.offsets[row] as usize..weights.offsets[row + 1] as usize).map(move |edge| (row, edge))
+    });
+    let attraction: f64 =
+        edges.map(|(row, edge)| f64::from(weights.weights[edge]) * q(row, weights.neighbors[edge] as usize).ln()).sum();
+    (count as f64 * normalizer.ln() - attraction) / 4.0
+}
+
+fn the_gradient_is_the_slope_of_the_loss(context: &Context) {
+    const COUNT: usize = 600;
+    let weights = Job::new(&super::weights::with_a_hub(COUNT), |_| ()).weights(context);
+    assert!(weights.offsets[COUNT] - weights.offsets[COUNT - 1] > 550);
+    for (dimensions, tail) in [(2, 1.0), (3, 1.0), (2, 0.6)] {
+        let positions = positions(COUNT, dimensions, 0.5);
+        let (pull, push, normalizer) =
+            on_device!(context, |device| forces(device, &weights, &positions, dimensions, tail).and_then(|points| {
+                let normalizer = device.download(&points.normalizer)?[0] as f64 / points.normalizer_unit();
+                Ok((device.download(&points.pull)?, device.download(&points.push)?, normalizer))
+            }))
+            .unwrap();
+        for at in [0, 311, COUNT - 1]
+            .into_iter()
+            .flat_map(|point| (0..dimensions).map(move |axis| point * position_width(dimensions) + axis))
+        {
+            let moved = |by: f32| {
+                let mut values = positions.values().to_vec();
+                values[at] += by;
+                loss(&weights, &Matrix::new(values, positions.width()), tail)
+            };
+            let slope = (moved(0.004) - moved(-0.004)) / 0.008;
+            let gradient = f64::from(pull[at]) - COUNT as f64 / normalizer * f64::from(push[at]);
+            assert!(
+                (gradient - slope).abs() < 5e-4 + 5e-3 * slope.abs(),
+                "{dimensions}D, tail {tail}, value {at}: {gradient}, not {slope}"
+            );
+        }
+    }
+}
+
+fn a_step_follows_its_formula(context: &Context) {
+    let weights = Job::new(&blobs(300, 5, 3, 2.0), |_| ()).weights(context);
+    on_device!(context, |device| [2, 3]
+        .into_iter()
+        .try_for_each(|dimensions| check_step(device, &weights, dimensions)))
+    .unwrap();
+}
+
+fn check_step<D: Device>(device: &D, weights: &Weights, dimensions: usize) -> Result<()> {
+    let (start, width) = (positions(300, dimensions, 1.0), position_width(dimensions));
+    let mut points = forces(device, weights, &start, dimensions, 1.0)?;
+    let (velocities, drifts) = (positions(300, dimensions, 0.3), positions(300, dimensions, -2.0));
+    (points.velocities, points.drift) =
+        (device.upload(velocities.values(), width)?, device.upload(drifts.values(), width)?);
+    let (pull, push) = (device.download(&points.pull)?, device.download(&points.push)?);
+    let repulsion = (300.0 * points.normalizer_unit() / device.download(&points.normalizer)?[0] as f64) as f32 / 2.0;
+    let step = Step { exaggeration: 2.0, momentum: 0.7, rate: 1.5, carry: 0.1, softening: 0.02, limit: 3.0 };
+    let bounds = device.step(&step, &mut points)?;
+    let end = Matrix::new(device.download(&points.positions)?, width);
+
+    let mut braked = 0;
+    for point in 0..300 {
+        let edge = |edge: i64| {
+            f64::from(weights.weights[edge as usize])
+                * similarity(start.row(point), start.row(weights.neighbors[edge as usize] as usize), 1.0).0
+        };
+        let stiffness = (weights.offsets[point]..weights.offsets[point + 1]).map(edge).sum::<f64>() as f32;
+        let gradient = |at: usize| pull[at] - repulsion * push[at] + 0.1 * stiffness * drifts.values()[at];
+        let velocity: Vec<f32> = (point * width..)
+            .take(width)
+            .map(|at| 0.7 * velocities.values()[at] - 1.5 * gradient(at) / (stiffness + 0.02))
+            .collect();
+        let brake = (3.0 / distance(&velocity, &[0.0; 4]) as f32).min(1.0);
+        braked += usize::from(brake < 1.0);
+        let expected: Vec<f32> =
+            start.row(point).iter().zip(velocity).map(|(position, velocity)| position + brake * velocity).collect();
+        assert!(distance(end.row(point), &expected) < 0.02, "point {point}: {:?}, not {expected:?}", end.row(point));
+    }
+    assert!(0 < braked && braked < 300);
+    for axis in 0..dimensions {
+        let values = || end.values()[axis..].iter().step_by(width).copied();
+        assert_eq!(
+            (values().reduce(f32::min), values().reduce(f32::max)),
+            (Some(bounds.low[axis]), Some(bounds.high[axis]))
+        );
+    }
+
+    let mut spoiled = pull;
+    spoiled[77 * width] = f32::NAN;
+    points.pull = device.upload(&spoiled, width)?;
+    assert!(!device.step(&step, &mut points)?.extent(0).is_finite());
+    Ok(())
+}

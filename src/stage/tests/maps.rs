@@ -1,0 +1,156 @@
+//! Whole maps: what they keep of the input, and what may not change them.
+
+use std::sync::Mutex;
+
+use super::*;
+use crate::{error::failed, settings::Index};
+
+on_each_device!(
+    the_descent_turns_a_poor_map_into_a_good_one,
+    anchors_keep_the_order_of_a_line,
+    the_carry_keeps_large_distances,
+    a_few_rows_give_distinct_finite_points,
+    threads_change_no_byte,
+    stages_resume_to_the_same_bytes,
+    a_job_that_cannot_fit_says_so,
+);
+
+/// The share of points' ten nearest in `data` that are among their ten nearest on the map.
+pub fn kept_neighbors(data: &Matrix<f32>, map: &Matrix<f32>) -> f64 {
+    let nearest = |table: &Matrix<f32>, row: usize| {
+        let mut others: Vec<_> =
+            (0..table.rows()).map(|other| (distance(table.row(row), table.row(other)), other)).collect();
+        others.sort_by(|a, b| a.0.total_cmp(&b.0));
+        others[1..=10].iter().map(|other| other.1).collect::<Vec<_>>()
+    };
+    let kept = |row| {
+        let on_map = nearest(map, row);
+        nearest(data, row).iter().filter(|other| on_map.contains(other)).count()
+    };
+    (0..100).map(|index| kept(index * (data.rows() / 100))).sum::<usize>() as f64 / 1000.0
+}
+
+/// Pearson's, between the distances of some pairs in `data` and on the map.
+fn distance_correlation(data: &Matrix<f32>, map: &Matrix<f32>) -> f64 {
+    let centered = |table: &Matrix<f32>| {
+        let distances: Vec<f64> =
+            (0..100).flat_map(|a| (0..a).map(move |b| distance(table.row(a), table.row(b)))).collect();
+        let mean = distances.iter().sum::<f64>() / distances.len() as f64;
+        distances.iter().map(|distance| distance - mean).collect::<Vec<_>>()
+    };
+    let (a, b) = (centered(data), centered(map));
+    space::dot(&a, &b) / (space::dot(&a, &a) * space::dot(&b, &b)).sqrt()
+}
+
+fn the_descent_turns_a_poor_map_into_a_good_one(context: &Context) {
+    // Enough rows for the field on either device.
+    let data = blobs(9000, 6, 6, 4.0);
+    let kept = |dimensions, iterations| {
+        let job = Job::new(&data, |choices| {
+            (choices.layout.dimensions, choices.layout.iterations) = (Some(dimensions), Some(iterations))
+        });
+        kept_neighbors(&data, &job.map(context))
+    };
+    let (start, flat, solid) = (kept(2, 0), kept(2, 150), kept(3, 150));
+    assert!(start < 0.25 && flat > 0.4 && solid > flat, "{start} at the start, {flat} in 2D, {solid} in 3D");
+}
+
+fn anchors_keep_the_order_of_a_line(context: &Context) {
+    let line = Matrix::new((0..2000 * 9).map(|at| (at / 9) as f32 + noise(4)(at)).collect::<Vec<_>>(), 9);
+    let anchors = Job::new(&line, |choices| choices.project.scale = Some(7.0)).anchors(context);
+    assert!(distance_correlation(&anchors.vectors, &anchors.positions) > 0.95);
+    let values = anchors.positions.values();
+    assert!((distance(values, &vec![0.0; values.len()]) / (values.len() as f64).sqrt() - 7.0).abs() < 1e-3);
+}
+
+fn the_carry_keeps_large_distances(context: &Context) {
+    // Clusters that no edge joins, at uneven distances in a plane.
+    let place = |at: usize| if at % 8 < 2 { 40.0 * noise(5)(at % 160).powi(3) } else { 0.0 };
+    let data = Matrix::new((0..1400 * 8).map(|at| place(at) + noise(6)(at)).collect::<Vec<_>>(), 8);
+    let correlation = |carry| {
+        distance_correlation(&data, &Job::new(&data, |choices| choices.layout.anchor_carry = carry).map(context))
+    };
+    let (without, with) = (correlation(Some(0.0)), correlation(None));
+    assert!(with > without + 0.1, "{with} with the carry, {without} without");
+}
+
+fn a_few_rows_give_distinct_finite_points(context: &Context) {
+    for (rows, dimensions) in [(2, 2), (3, 3), (10, 2), (31, 3)] {
+        let map =
+            Job::new(&blobs(rows, 10, 1, 0.0), |choices| choices.layout.dimensions = Some(dimensions)).map(context);
+        let apart = |a, b| (1e-4..1e4).contains(&distance(map.row(a), map.row(b)));
+        assert!(map.rows() == rows && (0..rows).all(|a| (0..a).all(|b| apart(a, b))), "{rows} rows: {map:?}");
+    }
+}
+
+/// A job that takes every threaded path, briefly.
+fn brief_job(dimensions: usize) -> Job {
+    Job::new(&blobs(20_000, 8, 5, 3.0), |choices| {
+        (choices.graph.index, choices.quantize.centers) = (Some(Index::Ivf), Some(100));
+        (choices.layout.iterations, choices.layout.dimensions) = (Some(22), Some(dimensions));
+    })
+}
+
+fn threads_change_no_byte(context: &Context) {
+    for job in [brief_job(2), brief_job(3)] {
+        let map = |threads| {
+            rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| job.map(context))
+        };
+        assert!(map(1) == map(5));
+    }
+}
+
+/// Stops a stage at each checkpoint.
+#[derive(Default)]
+struct Interrupter(Mutex<Option<Vec<Buffer>>>);
+
+impl Monitor for Interrupter {
+    fn checkpoint_due(&self) -> bool {
+        true
+    }
+
+    fn save(&self, parts: &[&[u8]]) -> Result<()> {
+        *self.0.lock().unwrap() = Some(parts.iter().map(Buffer::from_slice_ref).collect());
+        Err(failed!("interrupted"))
+    }
+
+    fn restore(&self) -> Option<Vec<Buffer>> {
+        self.0.lock().unwrap().clone()
+    }
+}
+
+/// The stage's result, after at least three interruptions.
+fn interrupted<T>(context: &Context, stage: impl Fn(&Context) -> Result<T>) -> T {
+    let context = Context { monitor: &Interrupter::default(), ..*context };
+    let (stops, result) = (0..100).find_map(|stops| Some((stops, stage(&context).ok()?))).unwrap();
+    assert!(stops >= 3);
+    result
+}
+
+fn stages_resume_to_the_same_bytes(context: &Context) {
+    let job = brief_job(2);
+    let (centers, weights, anchors) = (job.centers(context), job.weights(context), job.anchors(context));
+    assert!(
+        interrupted(context, |context| layout(context, &weights, &anchors, &job.settings.layout)).positions
+            == job.map(context)
+    );
+
+    let small = context.backend.with_room(5 << 20);
+    let batched = Context { backend: &small, monitor: &(), memory: 11 << 20 };
+    assert!(
+        interrupted(&batched, |context| graph(context, &job.vectors, &centers, &job.settings.graph, 0..20_000))
+            == job.graph(context)
+    );
+}
+
+fn a_job_that_cannot_fit_says_so(context: &Context) {
+    let job = brief_job(2);
+    let check = |context: &Context| check_memory(context, job.vectors.shape(), &job.settings, &Stage::ALL);
+    check(context).unwrap();
+    let small = context.backend.with_room(1 << 20);
+    let message = check(&Context { backend: &small, monitor: &(), memory: 1 << 20 }).unwrap_err().to_string();
+    assert!(
+        message.contains(" needs ") && message.contains("1.00 MiB is free") && message.contains("memory,"),
+        "{message}"
+    );
+}

@@ -1,0 +1,104 @@
+//! The weights against their definition.
+
+use std::collections::BTreeMap;
+
+use super::*;
+use crate::{
+    device::{Calibration, Device},
+    settings::Metric,
+};
+
+on_each_device!(
+    rows_reach_their_perplexity,
+    ties_share_equally,
+    weights_are_the_symmetric_part,
+    memory_changes_no_byte
+);
+
+fn calibrate(context: &Context, distances: &Matrix<f32>, squared: bool, perplexity: f32) -> Matrix<f32> {
+    let calibration = Calibration { distances, squared, perplexity };
+    Matrix::new(
+        on_device!(context, |device| device.download(&device.calibrate(calibration).unwrap())).unwrap(),
+        distances.width(),
+    )
+}
+
+fn rows_reach_their_perplexity(context: &Context) {
+    for (k, perplexity) in [(2, 1.4), (5, 2.5), (32, 22.0), (32, 1.5), (33, 24.0), (300, 200.0), (300, 5.0)] {
+        // Rows in all sorts of units; every third has a wild last distance, and every fifth a large first one.
+        let row = |row: usize| {
+            let mut distances: Vec<f32> =
+                (0..k).map(|at| noise(row as u64)(at).abs() + if row % 5 == 0 { 50.0 } else { 0.0 }).collect();
+            distances.sort_by(f32::total_cmp);
+            distances[k - 1] *= if row % 3 == 0 { 1e6 } else { 1.0 };
+            distances.into_iter().map(move |distance| distance * 10f32.powi(row as i32 % 41 - 20))
+        };
+        let distances = Matrix::new((0..200).flat_map(row).collect::<Vec<_>>(), k);
+        let probabilities = calibrate(context, &distances, false, perplexity);
+        for row in 0..200 {
+            let p: Vec<f64> = probabilities.row(row).iter().map(|&p| p.into()).collect();
+            let reached = p.iter().filter(|&&p| p > 0.0).map(|p| -p * p.ln()).sum::<f64>().exp();
+            assert!((p.iter().sum::<f64>() - 1.0).abs() < 1e-4);
+            assert!(
+                (reached / f64::from(perplexity) - 1.0).abs() < 0.01,
+                "k {k}, row {row}: {reached}, not {perplexity}"
+            );
+
+            // One β must explain every probability.
+            let excess =
+                |at: usize| f64::from(distances.row(row)[at]).powi(2) - f64::from(distances.row(row)[0]).powi(2);
+            let last = p.iter().rposition(|&p| p > 1e-10).unwrap();
+            let beta = (p[0] / p[last]).ln() / excess(last);
+            assert!(
+                (1..last).all(|at| (p[0] * (-beta * excess(at)).exp() / p[at] - 1.0).abs() < 0.01),
+                "k {k}, row {row}"
+            );
+        }
+    }
+}
+
+fn ties_share_equally(context: &Context) {
+    let distances = Matrix::new(vec![0.0, 0.0, 0.0, 0.0, 3.0, 3.0, 3.0, 3.0, 1.0, 1.0, 1.0, 2.0], 4);
+    let expected = [0.25, 0.25, 0.25, 0.25, 0.25, 0.25, 0.25, 0.25, 1.0 / 3.0, 1.0 / 3.0, 1.0 / 3.0, 0.0];
+    assert!(distance(calibrate(context, &distances, false, 2.0).values(), &expected) < 1e-6);
+}
+
+/// Noise in many dimensions, whose last row, at the middle, is everyone's neighbour.
+pub fn with_a_hub(rows: usize) -> Matrix<f32> {
+    Matrix::new((0..rows * 60).map(|at| if at / 60 == rows - 1 { 1e-3 } else { noise(3)(at) }).collect::<Vec<_>>(), 60)
+}
+
+fn weights_are_the_symmetric_part(context: &Context) {
+    for (rows, k, metric) in [(2, 1, Metric::Euclidean), (2500, 32, Metric::Euclidean), (400, 75, Metric::Cosine)] {
+        let job =
+            Job::new(&with_a_hub(rows), |choices| (choices.graph.k, choices.space.metric) = (Some(k), Some(metric)));
+        let (graph, weights) = (job.graph(context), job.weights(context));
+        let directed =
+            calibrate(context, &graph.distances, metric == Metric::Cosine, job.settings.weights.perplexity as f32);
+        let mut expected = BTreeMap::new();
+        for (edge, (&to, p)) in graph.neighbors.values().iter().zip(directed.values()).enumerate() {
+            for pair in [(edge / k, to as usize), (to as usize, edge / k)] {
+                *expected.entry(pair).or_insert(0.0) += p / 2.0;
+            }
+        }
+        assert_eq!(weights.neighbors.len(), expected.len());
+        for row in 0..rows {
+            let edges = weights.offsets[row] as usize..weights.offsets[row + 1] as usize;
+            let (own, arrivals) = weights.neighbors[edges.clone()].split_at(k);
+            assert!(own == graph.neighbors.row(row) && arrivals.is_sorted());
+            assert!(
+                edges.into_iter().all(
+                    |edge| expected.remove(&(row, weights.neighbors[edge] as usize)) == Some(weights.weights[edge])
+                )
+            );
+            assert!((weights.center_weights.row(row).iter().sum::<f32>() - 1.0).abs() < 1e-5);
+        }
+    }
+}
+
+fn memory_changes_no_byte(context: &Context) {
+    let job = Job::new(&with_a_hub(4000), |_| ());
+    let small = context.backend.with_room(1300 << 10);
+    let tight = super::super::weights(&super::context(&small), &job.graph(context), &job.settings.weights).unwrap();
+    assert!(tight == job.weights(context));
+}
