@@ -28,8 +28,9 @@ KERNEL calibrate(float* table, u64 rows, u32 k, u32 squared, float perplexity, u
         if (fabsf(surplus) < tolerance || step == most_steps) break;
         if (surplus > 0) low = log_beta;
         else high = log_beta;
+        float middle = (fmaxf(low, log_beta - 3) + fminf(high, log_beta + 3)) / 2;
         float newton = log_beta + fminf(fmaxf(surplus / fmaxf(variance, 1e-12f), -3), 3);
-        log_beta = fminf(low <= newton && newton <= high ? newton : (low + high) / 2, most_log_beta);
+        log_beta = fminf(low < newton && newton < high ? newton : middle, most_log_beta);
     }
     for (u32 at = lane(); at < k; at += WARP) row[at] = beta * row[at] < 69 ? __expf(-beta * row[at]) / total : 0;
 }

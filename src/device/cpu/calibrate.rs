@@ -39,9 +39,9 @@ fn solve<S: Simd>(simd: S, calibration: &Calibration, row: usize, excess: &mut [
             break;
         }
         *(if entropy > target { &mut low } else { &mut high }) = log_beta;
+        let middle = (low.max(log_beta - 3.0) + high.min(log_beta + 3.0)) / 2.0;
         let newton = log_beta + ((entropy - target) / variance.max(1e-12)).clamp(-3.0, 3.0);
-        log_beta =
-            if low <= newton && newton <= high { newton } else { (low + high) / 2.0 }.min(Calibration::MOST_LOG_BETA);
+        log_beta = if low < newton && newton < high { newton } else { middle }.min(Calibration::MOST_LOG_BETA);
     }
 
     let beta = log_beta.exp();

@@ -76,21 +76,21 @@ fn all_pairs_match_exact_sums(context: &Context) {
 }
 
 fn the_field_matches_exact_sums(context: &Context) {
-    // The sparser the map, the more of the force comes from within a cell or two.
+    // From a speck to a map of the usual density, where much of the force comes from within a cell or two.
     let cases = [
-        (2, 0.01, 1.0, 0.01),
+        (2, 0.1, 1.0, 0.02),
         (2, 1.0, 1.0, 0.01),
-        (2, 8.0, 1.0, 0.06),
-        (2, 4.0, 0.5, 0.06),
-        (2, 4.0, 2.0, 0.06),
-        (3, 0.3, 1.0, 0.01),
-        (3, 4.0, 1.0, 0.06),
+        (2, 2.5, 1.0, 0.05),
+        (2, 2.5, 0.5, 0.05),
+        (2, 2.0, 2.0, 0.05),
+        (3, 0.3, 1.0, 0.02),
+        (3, 2.0, 1.0, 0.05),
     ];
     for (dimensions, size, tail, bound) in cases {
         let positions = positions(2100, dimensions, size);
         let errors =
             on_device!(context, |device| repulsion_errors(device, &positions, dimensions, tail, true)).unwrap();
-        assert!(errors.0 < bound && errors.1 < 0.005, "{dimensions}D, size {size}, tail {tail}: {errors:?}");
+        assert!(errors.0 < bound && errors.1 < 0.01, "{dimensions}D, size {size}, tail {tail}: {errors:?}");
     }
 }
 

@@ -135,8 +135,8 @@ fn stages_resume_to_the_same_bytes(context: &Context) {
             == job.map(context)
     );
 
-    let small = context.backend.with_room(5 << 20);
-    let batched = Context { backend: &small, monitor: &(), memory: 11 << 20 };
+    let small = context.backend.with_room(3 << 20);
+    let batched = Context { backend: &small, monitor: &(), memory: 9 << 20 };
     assert!(
         interrupted(&batched, |context| graph(context, &job.vectors, &centers, &job.settings.graph, 0..20_000))
             == job.graph(context)
