@@ -11,3 +11,5 @@ mod settings;
 mod stage;
 
 pub use error::Error;
+#[cfg(fuzzing)]
+pub use input::fuzz::read_all;

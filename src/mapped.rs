@@ -14,8 +14,11 @@ pub fn map_file(path: &Path) -> Result<Bytes> {
         file.read_to_end(&mut bytes).reading(path)?;
         return Ok(bytes.into());
     }
+    map_open_file(&file).reading(path)
+}
+
+pub fn map_open_file(file: &File) -> std::io::Result<Bytes> {
     // SAFETY: the mapping is read-only, and qvis never writes to a file that it has mapped. No
     // program can stop another from doing so; a run whose input changed publishes nothing.
-    let mapping = unsafe { memmap2::Mmap::map(&file) }.reading(path)?;
-    Ok(Bytes::from_owner(mapping))
+    Ok(Bytes::from_owner(unsafe { memmap2::Mmap::map(file) }?))
 }

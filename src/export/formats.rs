@@ -1,42 +1,85 @@
 //! Writes a result table.
 
-use std::{io::Write, path::Path};
+use std::{
+    io::{self, Write},
+    path::Path,
+};
 
-use arrow_array::RecordBatch;
-use parquet::{arrow::ArrowWriter, basic::Compression, file::properties::WriterProperties};
+use arrow_array::{RecordBatch, cast::AsArray, types::Float32Type};
+use arrow_ipc::writer::FileWriter;
+use npyz::WriterBuilder;
 
+use super::{AXES, text};
 use crate::error::{Result, failed, invalid};
 
+/// npy and fvecs hold the coordinates alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
+    #[value(alias = "pq")]
     Parquet,
+    #[value(aliases = ["feather", "ipc"])]
+    Arrow,
+    Csv,
+    Tsv,
+    Npy,
+    Fvecs,
 }
 
 impl Format {
     /// The format that a file's extension stands for.
     pub fn of(path: &Path) -> Result<Self> {
-        match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
-            "parquet" | "pq" => Ok(Self::Parquet),
-            _ => Err(invalid!("cannot tell the format of {}: end its name with .parquet", path.display())),
-        }
+        let extension = path.extension().unwrap_or_default().to_string_lossy();
+        clap::ValueEnum::from_str(&extension, true).map_err(|_| {
+            invalid!(
+                "cannot tell the format of {}: end it with .parquet, .arrow, .csv, .tsv, .npy or .fvecs",
+                path.display()
+            )
+        })
     }
 }
 
 pub fn write(table: &RecordBatch, format: Format, out: impl Write + Send) -> Result<()> {
-    match format {
-        Format::Parquet => write_parquet(table, out).map_err(|error| failed!("cannot write the result: {error}")),
-    }
+    let written = match format {
+        Format::Parquet => write_parquet(table, out).map_err(io::Error::other),
+        Format::Arrow => write_arrow(table, out).map_err(io::Error::other),
+        Format::Csv => text::write(table, ',', out),
+        Format::Tsv => text::write(table, '\t', out),
+        Format::Npy => write_npy(table, out),
+        Format::Fvecs => write_fvecs(table, out),
+    };
+    written.map_err(|error| failed!("cannot write the result: {error}"))
 }
 
 fn write_parquet(table: &RecordBatch, out: impl Write + Send) -> parquet::errors::Result<()> {
-    let mut properties = WriterProperties::builder().set_compression(Compression::SNAPPY);
-    // Coordinates neither repeat nor compress.
-    for field in table.schema_ref().fields().iter().filter(|field| field.data_type().is_floating()) {
-        properties = properties
-            .set_column_dictionary_enabled(field.name().as_str().into(), false)
-            .set_column_compression(field.name().as_str().into(), Compression::UNCOMPRESSED);
-    }
-    let mut writer = ArrowWriter::try_new(out, table.schema(), Some(properties.build()))?;
+    let mut writer = parquet::arrow::ArrowWriter::try_new(out, table.schema(), None)?;
     writer.write(table)?;
     writer.close().map(drop)
+}
+
+fn write_arrow(table: &RecordBatch, out: impl Write) -> Result<(), arrow_schema::ArrowError> {
+    let mut writer = FileWriter::try_new(out, table.schema_ref())?;
+    writer.write(table)?;
+    writer.finish()
+}
+
+fn coordinates(table: &RecordBatch) -> Vec<&[f32]> {
+    AXES.iter()
+        .filter_map(|&axis| Some(&table.column_by_name(axis)?.as_primitive::<Float32Type>().values()[..]))
+        .collect()
+}
+
+fn write_npy(table: &RecordBatch, out: impl Write) -> io::Result<()> {
+    let axes = coordinates(table);
+    let shape = [table.num_rows() as u64, axes.len() as u64];
+    let mut writer = npyz::WriteOptions::new().default_dtype().shape(&shape).writer(out).begin_nd()?;
+    writer.extend((0..table.num_rows()).flat_map(|row| axes.iter().map(move |axis| axis[row])))?;
+    writer.finish()
+}
+
+fn write_fvecs(table: &RecordBatch, mut out: impl Write) -> io::Result<()> {
+    let axes = coordinates(table);
+    (0..table.num_rows()).try_for_each(|row| {
+        out.write_all(&(axes.len() as u32).to_le_bytes())?;
+        axes.iter().try_for_each(|axis| out.write_all(&axis[row].to_le_bytes()))
+    })
 }

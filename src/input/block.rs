@@ -6,15 +6,20 @@ use super::element::{Element, narrow};
 
 /// Calls a function that is generic over the size of a value.
 macro_rules! by_size {
-    ($element:expr, $function:ident($argument:expr)) => {
+    ($element:expr, $function:ident($($argument:expr),*)) => {
         match $element.size() {
-            1 => $function::<1>($argument),
-            2 => $function::<2>($argument),
-            4 => $function::<4>($argument),
-            _ => $function::<8>($argument),
+            1 => $function::<1>($($argument),*),
+            2 => $function::<2>($($argument),*),
+            4 => $function::<4>($($argument),*),
+            _ => $function::<8>($($argument),*),
         }
     };
 }
+
+pub(super) use by_size;
+
+/// About how many values a reader puts in a block that it has to decode or rearrange.
+pub const BLOCK: usize = 1 << 18;
 
 /// Rows of equal width, `stride` bytes apart.
 #[derive(Clone, Debug)]
@@ -43,14 +48,19 @@ impl Block {
         &self.bytes[row * self.stride..][..self.width * self.element.size()]
     }
 
-    /// Turns packed big-endian values little-endian.
+    /// A copy of the rows with nothing between them.
+    pub fn to_vec(&self) -> Vec<u8> {
+        (0..self.rows).map(|row| self.row(row)).collect::<Vec<_>>().concat()
+    }
+
+    /// Turns big-endian values little-endian.
     pub fn byte_swapped(self) -> Self {
-        fn swap<const N: usize>(bytes: &[u8]) -> Vec<u8> {
-            let mut bytes = bytes.to_vec();
+        fn swap<const N: usize>(bytes: &mut [u8]) {
             bytes.as_chunks_mut::<N>().0.iter_mut().for_each(|value| value.reverse());
-            bytes
         }
-        Self { bytes: by_size!(self.element, swap(&self.bytes)).into(), ..self }
+        let mut bytes = self.to_vec();
+        by_size!(self.element, swap(&mut bytes));
+        Self::packed(bytes.into(), self.element, self.width)
     }
 
     /// Halves a decoded block of 64-bit values where f32 holds them all exactly, as it does

@@ -15,10 +15,12 @@ const CLASS_WORDS: &[&str] = &[
     "label", "labels", "class", "classes", "target", "targets", "category", "cluster", "clusters", "group", "type",
     "batch", "fold", "split", "leiden", "louvain",
 ];
+/// So many numeric columns beside a column of vectors are taken for metadata.
+const FEW: usize = 16;
 /// How many rows tell whether a column counts up.
 const HEAD: usize = 256;
 
-/// A numeric column that was not taken as a feature.
+/// A numeric column that was not taken as a feature, or an array that cannot be read.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct LeftOut {
     pub name: String,
@@ -35,25 +37,43 @@ pub fn vectors(
     if let Some(patterns) = patterns {
         return Ok((named_vectors(entries, patterns, labels)?, vec![]));
     }
-    if let Some(entry) = source.conventional()? {
-        return Ok((vec![entry], vec![]));
-    }
-    let having = |test: fn(Kind) -> bool| -> Vec<usize> {
+    let having = |test: &dyn Fn(Kind) -> bool| -> Vec<usize> {
         (0..entries.len()).filter(|&entry| Some(entry) != labels && test(entries[entry].kind)).collect()
     };
+    let ambiguous = |rivals: String| invalid!("the vectors could be {rivals}. Choose with --vectors or input.vectors");
+    let any_of =
+        |candidates: &[usize]| ambiguous(format!("any of {}", listed(candidates.iter().map(|&e| &entries[e]))));
+    let (numeric, refused) = (having(&Kind::is_number), having(&|kind| matches!(kind, Kind::Refused(_))));
     // Lists of uneven length, such as token ids, are no rivals to an embedding.
-    let mut candidates = having(|kind| matches!(kind, Kind::Vector { even: true, .. }));
+    let mut candidates = having(&|kind| matches!(kind, Kind::Vector { even: true, .. }));
     if candidates.is_empty() {
-        candidates = having(Kind::is_vector);
+        candidates = having(&Kind::is_vector);
     }
-    match candidates.len() {
-        1 => Ok((candidates, vec![])),
-        0 if source.is_table() => features(source, having(Kind::is_number)),
-        0 => Err(invalid!("it holds no array of numbers with one row per vector. It has {}", listed(entries))),
-        _ => Err(invalid!(
-            "the vectors could be any of {}. Choose one with --vectors or input.vectors",
-            listed(candidates.iter().map(|&entry| &entries[entry]))
-        )),
+
+    if let Some(name) = source.convention() {
+        match entries.iter().position(|entry| entry.name == name) {
+            Some(entry) => return entries[entry].check_readable().map(|()| (vec![entry], vec![])),
+            // What is left beside a sparse matrix is more likely an old map than the data.
+            None if !candidates.is_empty() && !refused.is_empty() => {
+                return Err(any_of(&[candidates, refused].concat()));
+            }
+            None => {}
+        }
+    }
+    match candidates[..] {
+        [only] if source.is_table() && numeric.len() > entries[only].kind.width().max(FEW) => {
+            Err(ambiguous(format!("{} or the {} numeric columns", listed([&entries[only]]), numeric.len())))
+        }
+        [_] => {
+            let unread = |&entry: &usize| LeftOut { name: entries[entry].name.clone(), reason: "cannot be read" };
+            Ok((candidates, refused.iter().map(unread).collect()))
+        }
+        [] if source.is_table() => features(source, numeric),
+        [] => {
+            refused.iter().try_for_each(|&entry| entries[entry].check_readable())?;
+            Err(invalid!("it holds no array of numbers with two axes, one row per vector. It has {}", listed(entries)))
+        }
+        _ => Err(any_of(&candidates)),
     }
 }
 
@@ -64,6 +84,7 @@ fn named_vectors(entries: &[Entry], patterns: &[String], labels: Option<usize>) 
         patterns.contains(&entries[entry].name) || (entries[entry].kind != Kind::Other && Some(entry) != labels)
     });
     let chosen_entries = || chosen.iter().map(|&entry| &entries[entry]);
+    chosen_entries().try_for_each(Entry::check_readable)?;
     if let Some(entry) = chosen_entries().find(|entry| entry.kind == Kind::Other) {
         return Err(invalid!("input.vectors names `{}`, which does not hold numbers", entry.name));
     }
@@ -90,17 +111,22 @@ fn features(source: &dyn Source, numeric: Vec<usize>) -> Result<(Vec<usize>, Vec
     let numbered = |entry: usize| entries[entry].name.trim_end().ends_with(|c: char| c.is_ascii_digit());
     let mostly_numbered = 4 * numeric.iter().filter(|&&entry| numbered(entry)).count() > 3 * numeric.len();
 
+    let integers = numeric.iter().filter(|&&entry| entries[entry].kind == Kind::Integer).count();
+
     let (mut chosen, mut left_out) = (vec![], vec![]);
     for &entry in &numeric {
         let Entry { name, kind, .. } = &entries[entry];
+        let head = suspects.binary_search(&entry).map_or(vec![], |suspect| numbers(&heads[suspect]));
+        let stands_out =
+            !numbered(entry) || (integers == 1 && at_an_end(entry) && head.iter().any(|&value| value != head[0]));
         let reason = if is_id(name) {
             "named like an id"
         } else if is_class(name) {
             "named like a class"
-        } else if suspects.binary_search(&entry).is_ok_and(|suspect| counts_up(&heads[suspect])) {
+        } else if counts_up(&head) {
             "counts up"
-        } else if *kind == Kind::Integer && mostly_numbered && !numbered(entry) {
-            "whole numbers beside numbered columns"
+        } else if *kind == Kind::Integer && mostly_numbered && numeric.len() > 1 && stands_out {
+            "whole numbers, unlike the other columns"
         } else {
             chosen.push(entry);
             continue;
@@ -117,11 +143,14 @@ fn features(source: &dyn Source, numeric: Vec<usize>) -> Result<(Vec<usize>, Vec
     Ok((chosen, left_out))
 }
 
+/// The first values of a column, if it has numbers.
+fn numbers(column: &arrow_array::ArrayRef) -> Vec<f64> {
+    let values = arrow_cast::cast(&column.slice(0, column.len().min(HEAD)), &DataType::Float64);
+    values.map_or(vec![], |values| values.as_primitive::<Float64Type>().iter().flatten().collect())
+}
+
 /// Whether whole numbers rise in a way that a feature would not by chance: by 1, or for long.
-fn counts_up(column: &arrow_array::ArrayRef) -> bool {
-    let head = column.slice(0, column.len().min(HEAD));
-    let Ok(values) = arrow_cast::cast(&head, &DataType::Float64) else { return false };
-    let values = values.as_primitive::<Float64Type>().values();
+fn counts_up(values: &[f64]) -> bool {
     let steps = || values.windows(2).map(|pair| pair[1] - pair[0]);
     values.iter().all(|value| value.fract() == 0.0)
         && ((values.len() >= 4 && steps().all(|step| step == 1.0))

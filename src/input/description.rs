@@ -27,13 +27,13 @@ impl Description {
     /// One line that says what became the vectors.
     pub fn summary(&self) -> String {
         let line = format!("{} rows × {} from {}", self.rows, self.dimension, abridged(&self.vectors, 6));
-        if self.left_out.is_empty() { line } else { format!("{line}; not features: {}", self.reasons()) }
+        if self.left_out.is_empty() { line } else { format!("{line}; left out: {}", self.reasons()) }
     }
 
     fn reasons(&self) -> String {
         let reasons: Vec<_> =
             self.left_out.iter().map(|LeftOut { name, reason }| format!("{name} ({reason})")).collect();
-        format!("{}. To change that, set --vectors", abridged(&reasons, 12))
+        format!("{}; --vectors chooses otherwise", abridged(&reasons, 12))
     }
 }
 

@@ -30,6 +30,16 @@ impl Element {
         Self::ALL.into_iter().find(|element| element.data_type().as_ref() == Some(data_type))
     }
 
+    pub fn integer(size: usize, signed: bool) -> Option<Self> {
+        use Element::*;
+        let family = if signed { [I8, I16, I32, I64] } else { [U8, U16, U32, U64] };
+        family.into_iter().find(|element| element.size() == size)
+    }
+
+    pub fn float(size: usize) -> Option<Self> {
+        [Self::F16, Self::F32, Self::F64].into_iter().find(|element| element.size() == size)
+    }
+
     /// The same type in Arrow, which lacks bfloat16.
     pub fn data_type(self) -> Option<DataType> {
         Some(match self {

@@ -8,8 +8,32 @@ pub const ROWS: usize = u32::MAX as usize - 1;
 pub const DIMENSION: usize = 1 << 20;
 /// Bytes in the header of an npy array.
 pub const HEADER: usize = 1 << 16;
-/// Brackets within brackets, lists within lists and groups within groups.
-pub const NESTING: usize = 8;
+/// Bytes in a line of text.
+pub const LINE: usize = 64 << 20;
+/// Brackets within brackets, and groups within groups.
+pub const NESTING: usize = 32;
+/// How many times its stored size data may unpack to, beyond `ALLOWANCE` bytes.
+const RATIO: usize = 500;
+const ALLOWANCE: usize = 64 << 20;
+
+/// The most that `stored` bytes may unpack to.
+pub fn expansion(stored: usize) -> usize {
+    stored.saturating_mul(RATIO).saturating_add(ALLOWANCE)
+}
+
+pub fn check_expansion(unpacked: usize, stored: usize) -> Result<()> {
+    if unpacked > expansion(stored) {
+        return Err(invalid!(
+            "{stored} of its bytes unpack to {unpacked}, and the limit is {RATIO} times the size. \
+             If it is not damaged, store it uncompressed"
+        ));
+    }
+    Ok(())
+}
+
+pub fn check_nesting(depth: usize) -> Result<()> {
+    if depth > NESTING { Err(invalid!("it nests deeper than the limit of {NESTING} levels")) } else { Ok(()) }
+}
 
 pub fn check_shape(rows: usize, dimension: usize) -> Result<()> {
     match (rows, dimension) {

@@ -10,6 +10,8 @@ mod description;
 mod element;
 mod faults;
 mod formats;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod limits;
 mod paths;
 mod selection;
@@ -21,7 +23,7 @@ mod vectors;
 
 use std::path::{Path, PathBuf};
 
-use self::{choose::LeftOut, shards::Shards, source::Entry};
+use self::{choose::LeftOut, formats::Hints, shards::Shards, source::Entry};
 pub use self::{
     columns::{Columns, free_name},
     description::Description,
@@ -54,32 +56,35 @@ pub fn side_files(selection: &Selection, base: &Path) -> Vec<PathBuf> {
 
 /// Opens a file, a folder or a glob. A labels file is relative to `base`.
 pub fn open(path: &Path, selection: &Selection, base: &Path) -> Result<Input> {
-    let data = Shards::open(path, None)?;
-    let own_labels = selection.labels.as_deref().and_then(|name| choose::find(data.entries(), name));
-    let chosen = choose::vectors(data.first(), selection.vectors.as_deref(), own_labels);
-    let (vectors, left_out) = chosen.map_err(|error| data.blame(error))?;
-    let shape = data.shape(&vectors)?;
-
-    let (side, labels) = match (&selection.labels, own_labels) {
-        (Some(name), None) => {
-            let (file, column) = selection.labels_file(base).ok_or_else(|| {
-                let known = choose::listed(data.entries());
-                data.blame(invalid!(
-                    "the labels `{name}` are neither a file nor a part of the input, which has {known}"
-                ))
-            })?;
-            let side = Shards::open(&file, Some(shape.rows))?;
-            let labels = choose::labels(side.entries(), column).map_err(|error| side.blame(error))?;
-            (Some(side), Some(data.entries().len() + labels))
-        }
-        _ => (None, own_labels),
-    };
-    let mut input = Input { data, vectors, left_out, shape, side, labels, carried: vec![] };
-    input.carried = input.choose_carried(selection.carry.as_deref())?;
-    Ok(input)
+    Input::new(Shards::open(path, Hints { labels: None, header: selection.header })?, selection, base)
 }
 
 impl Input {
+    fn new(data: Shards, selection: &Selection, base: &Path) -> Result<Self> {
+        let own_labels = selection.labels.as_deref().and_then(|name| choose::find(data.entries(), name));
+        let chosen = formats::guarded(|| choose::vectors(data.first(), selection.vectors.as_deref(), own_labels));
+        let (vectors, left_out) = chosen.map_err(|error| data.blame(error))?;
+        let shape = data.shape(&vectors)?;
+
+        let (side, labels) = match (&selection.labels, own_labels) {
+            (Some(name), None) => {
+                let (file, column) = selection.labels_file(base).ok_or_else(|| {
+                    let known = choose::listed(data.entries());
+                    data.blame(invalid!(
+                        "the labels `{name}` are neither a file nor a part of the input, which has {known}"
+                    ))
+                })?;
+                let side = Shards::open(&file, Hints { labels: Some(shape.rows), header: None })?;
+                let labels = choose::labels(side.entries(), column).map_err(|error| side.blame(error))?;
+                (Some(side), Some(data.entries().len() + labels))
+            }
+            _ => (None, own_labels),
+        };
+        let mut input = Self { data, vectors, left_out, shape, side, labels, carried: vec![] };
+        input.carried = input.choose_carried(selection.carry.as_deref())?;
+        Ok(input)
+    }
+
     pub fn shape(&self) -> Shape {
         self.shape
     }
@@ -87,6 +92,13 @@ impl Input {
     /// The metric that the file declares, which is the default of `input.metric`.
     pub fn metric(&self) -> Option<Metric> {
         self.data.first().metric()
+    }
+
+    /// About how many bytes of memory `vectors` will take: none for a file that is read in place.
+    pub fn memory(&self) -> usize {
+        let costs = self.vectors.iter().map(|&entry| self.data.entries()[entry].cost);
+        let least = if self.vectors.len() > 1 { size_of::<f32>() } else { 0 };
+        self.shape.rows * self.shape.dimension * costs.fold(least, usize::max)
     }
 
     /// Reads the vectors, in place where the format allows.
@@ -148,8 +160,9 @@ impl Input {
         };
         carried.extend(self.labels.filter(|labels| !carried.contains(labels)));
         for &entry in &carried {
-            let Entry { name, rows: found, kind } = &entries[entry];
+            let Entry { name, rows: found, kind, .. } = &entries[entry];
             let file = self.side.as_ref().filter(|_| entry >= self.data.entries().len()).unwrap_or(&self.data);
+            entries[entry].check_readable().map_err(|error| file.blame(error))?;
             if *found != rows {
                 return Err(file.blame(invalid!(
                     "`{name}` has {found} rows, but there are {rows} vectors. It needs one for each"

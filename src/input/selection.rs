@@ -18,6 +18,8 @@ pub struct Selection {
     /// The columns copied to the result: names or patterns. Default: all that hold no vectors.
     #[serde(deserialize_with = "one_or_many")]
     pub carry: Option<Vec<String>>,
+    /// Whether a text file's first row names the columns. Default: as its content shows.
+    pub header: Option<bool>,
 }
 
 fn one_or_many<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {

@@ -3,11 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use arrow_array::ArrayRef;
+use bytes::Bytes;
 use rayon::prelude::*;
 
 use super::{
     block::Block,
-    choose, formats, limits, paths,
+    choose,
+    formats::{self, Hints},
+    limits, paths,
     source::{Entry, Kind, Source},
 };
 use crate::{
@@ -24,21 +27,22 @@ pub struct Shards {
     entries: Vec<Entry>,
 }
 
-struct Shard {
+pub struct Shard {
     path: PathBuf,
     source: Box<dyn Source>,
 }
 
 impl Shards {
-    /// For a labels file, `labels` is how many it should hold.
-    pub fn open(path: &Path, labels: Option<usize>) -> Result<Self> {
-        let opened = paths::files(path)?.into_par_iter().map(|path| {
-            let source = formats::open(&path, map_file(&path)?, labels).map_err(|error| blame(&path, error))?;
-            Ok(Shard { path, source })
-        });
-        let mut shards = opened.collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>>>()?;
+    pub fn open(path: &Path, hints: Hints) -> Result<Self> {
+        let opened = paths::files(path)?.into_par_iter().map(|path| Shard::new(map_file(&path)?, path, hints));
+        Self::new(path, opened.collect::<Vec<_>>().into_iter().collect::<Result<_>>()?)
+    }
+
+    pub fn new(path: &Path, mut shards: Vec<Shard>) -> Result<Self> {
         // Empty shards are common, and say nothing reliable about widths and types.
-        shards.retain(|shard| shard.source.entries().iter().any(|entry| entry.rows > 0));
+        shards.retain(|shard| {
+            shard.source.entries().iter().any(|entry| entry.rows > 0 || matches!(entry.kind, Kind::Refused(_)))
+        });
         let Some((first, rest)) = shards.split_first() else { return Err(blame(path, invalid!("it has no rows"))) };
 
         let mut entries = first.source.entries().to_vec();
@@ -106,6 +110,11 @@ impl Shards {
 }
 
 impl Shard {
+    pub fn new(bytes: Bytes, path: PathBuf, hints: Hints) -> Result<Self> {
+        let source = formats::open(&path, bytes, hints).map_err(|error| blame(&path, error))?;
+        Ok(Self { path, source })
+    }
+
     fn differs(&self, first: &Self) -> Error {
         let [ours, theirs] = [self, first].map(|shard| choose::listed(shard.source.entries()));
         let first = first.path.display();

@@ -3,7 +3,10 @@
 use arrow_array::ArrayRef;
 
 use super::block::Block;
-use crate::{error::Result, settings::Metric};
+use crate::{
+    error::{Result, invalid},
+    settings::Metric,
+};
 
 /// A column of a table, or an array of an archive.
 #[derive(Clone, Debug, PartialEq)]
@@ -11,6 +14,15 @@ pub struct Entry {
     pub name: String,
     pub rows: usize,
     pub kind: Kind,
+    /// The bytes of memory that each value takes once it is read as vectors: none if it stays in the file.
+    pub cost: usize,
+}
+
+impl Entry {
+    /// Fails if the entry is one that qvis does not read.
+    pub fn check_readable(&self) -> Result<()> {
+        if let Kind::Refused(reason) = self.kind { Err(invalid!("`{}` {reason}", self.name)) } else { Ok(()) }
+    }
 }
 
 /// What one row of an entry holds.
@@ -25,6 +37,8 @@ pub enum Kind {
     Float,
     /// Text, a date or anything else that can only be carried.
     Other,
+    /// Something that qvis does not read, with the reason and the remedy as a predicate.
+    Refused(&'static str),
 }
 
 impl Kind {
@@ -46,7 +60,7 @@ impl Kind {
 
     /// Whether it goes to the result unasked.
     pub fn is_carried(self) -> bool {
-        !matches!(self, Self::Vector { even: true, width: 2.. })
+        !matches!(self, Self::Vector { even: true, width: 2.. } | Self::Refused(_))
     }
 
     pub fn width(self) -> usize {
@@ -72,9 +86,9 @@ pub trait Source: Send + Sync {
         false
     }
 
-    /// The entry that holds the vectors by the format's convention.
-    fn conventional(&self) -> Result<Option<usize>> {
-        Ok(None)
+    /// The name of the entry that holds the vectors by the format's convention.
+    fn convention(&self) -> Option<&str> {
+        None
     }
 
     /// The metric that the file declares.

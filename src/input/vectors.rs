@@ -54,37 +54,42 @@ impl Vectors {
         (&self.blocks[index], row - self.starts[index])
     }
 
+    /// Refuses NaN and infinity.
+    pub fn check(&self) -> Result<()> {
+        self.digests(|_| ()).map(drop)
+    }
+
     /// Refuses NaN and infinity, and hashes the shape and the values. Equal values give an equal
     /// hash in any format and number type.
     pub fn checked_hash(&self) -> Result<blake3::Hash> {
-        let Shape { rows, dimension } = self.shape;
-        let step = PIECE.div_ceil(dimension);
-        let pieces: Vec<_> = (0..rows.div_ceil(step))
-            .into_par_iter()
-            .map_init(Scratch::default, |scratch, piece| {
-                let rows = piece * step..rows.min((piece + 1) * step);
-                self.hash_piece(rows.clone(), scratch).ok_or_else(|| self.non_finite(rows))
-            })
-            .collect();
-
         let mut hasher = blake3::Hasher::new_derive_key("qvis vectors 1");
-        hasher.update(bytemuck::bytes_of(&[rows as u64, dimension as u64]));
-        let mut faults = Faults::default();
-        for piece in pieces {
-            match piece {
-                Ok(hash) => _ = hasher.update(hash.as_bytes()),
-                Err(found) => faults.append(found, 0),
-            }
+        hasher.update(bytemuck::bytes_of(&[self.shape.rows as u64, self.shape.dimension as u64]));
+        for hash in self.digests(blake3::hash)? {
+            hasher.update(hash.as_bytes());
         }
-        faults.check().map(|()| hasher.finalize())
+        Ok(hasher.finalize())
     }
 
-    /// Hashes the rows as f32 where that holds them exactly, else as f64. `None` if one is not finite.
-    fn hash_piece(&self, rows: Range<usize>, Scratch { singles, doubles }: &mut Scratch) -> Option<blake3::Hash> {
+    /// Checks each piece, and digests it while it is in the cache.
+    fn digests<T: Send>(&self, digest: impl Fn(&[u8]) -> T + Sync) -> Result<Vec<T>> {
+        let Shape { rows, dimension } = self.shape;
+        let step = PIECE.div_ceil(dimension);
+        let pieces = (0..rows).into_par_iter().step_by(step).map_init(Scratch::default, |scratch, first| {
+            let rows = first..rows.min(first + step);
+            self.canonical(rows.clone(), scratch).map(&digest).ok_or_else(|| self.non_finite(rows))
+        });
+        let mut faults = Faults::default();
+        let pieces = pieces.collect::<Vec<_>>().into_iter();
+        let digests = pieces.filter_map(|piece| piece.map_err(|found| faults.append(found, 0)).ok()).collect();
+        faults.check().map(|()| digests)
+    }
+
+    /// The rows as f32 where that holds them exactly, else as f64. `None` if one is not finite.
+    fn canonical<'a>(&'a self, rows: Range<usize>, Scratch { singles, doubles }: &'a mut Scratch) -> Option<&'a [u8]> {
         let dimension = self.shape.dimension;
         let (block, first) = self.locate(rows.start);
         if block.element == Element::F32 && block.stride == 4 * dimension && first + rows.len() <= block.rows {
-            return hash_singles(&block.bytes[first * block.stride..][..rows.len() * block.stride]);
+            return if_finite(&block.bytes[first * block.stride..][..rows.len() * block.stride]);
         }
 
         singles.resize(rows.len() * dimension, 0.0);
@@ -99,12 +104,12 @@ impl Vectors {
             narrow(&doubles[..dimension], out)
         });
         if exact {
-            return hash_singles(bytemuck::cast_slice(singles));
+            return if_finite(bytemuck::cast_slice(singles));
         }
 
         rows.zip(doubles.chunks_mut(dimension)).for_each(|(row, out)| self.read(row, out));
         let finite = doubles.iter().fold(true, |finite, value| finite & value.is_finite());
-        finite.then(|| blake3::hash(bytemuck::cast_slice(doubles)))
+        finite.then_some(bytemuck::cast_slice(doubles))
     }
 
     fn non_finite(&self, rows: Range<usize>) -> Faults<String> {
@@ -126,12 +131,11 @@ struct Scratch {
     doubles: Vec<f64>,
 }
 
-fn hash_singles(bytes: &[u8]) -> Option<blake3::Hash> {
+fn if_finite(bytes: &[u8]) -> Option<&[u8]> {
     const EXPONENT: u32 = 0x7f80_0000;
     // Adding 1 to an exponent of all ones, which marks NaN and infinity, carries into the sign bit.
-    // This pass vectorises, and brings the piece into the cache for the hash.
     let carries = bytes.as_chunks().0.iter().fold(0, |all, &b| all | ((u32::from_le_bytes(b) & EXPONENT) + (1 << 23)));
-    (carries >> 31 == 0).then(|| blake3::hash(bytes))
+    (carries >> 31 == 0).then_some(bytes)
 }
 
 impl From<Matrix<f32>> for Vectors {

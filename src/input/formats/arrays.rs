@@ -6,16 +6,18 @@ use arrow_array::{ArrayRef, BooleanArray, FixedSizeListArray, Float64Array, make
 use arrow_buffer::Buffer;
 use arrow_data::ArrayData;
 use arrow_schema::Field;
+use bytes::Bytes;
 use rayon::prelude::*;
 
-use super::{damaged, table};
+use super::{Hints, damaged, table};
 use crate::{
-    error::Result,
+    error::{Result, invalid},
     input::{
         block::Block,
         element::Element,
         source::{Entry, Kind, Source},
     },
+    settings::Metric,
 };
 
 /// An array's values.
@@ -26,6 +28,35 @@ pub enum Values {
     Column(ArrayRef),
 }
 
+impl Values {
+    /// Rows of `width` values as an Arrow column.
+    pub fn into_column(self, width: usize) -> Result<ArrayRef> {
+        let values = match self {
+            Self::Column(column) => return Ok(column),
+            Self::Numbers(blocks) => numbers(&blocks)?,
+            Self::Flags(blocks) => {
+                Arc::new(packed(&blocks).iter().map(|&byte| Some(byte != 0)).collect::<BooleanArray>())
+            }
+        };
+        if width == 1 {
+            return Ok(values);
+        }
+        let field = Field::new_list_field(values.data_type().clone(), true);
+        let lists = FixedSizeListArray::try_new(field.into(), width.try_into().map_err(damaged)?, values, None);
+        Ok(Arc::new(lists.map_err(damaged)?))
+    }
+}
+
+/// What loading an array gives.
+#[derive(Clone, Copy)]
+pub enum Form {
+    /// Numbers that stay in a mapped file.
+    InPlace(Element),
+    /// Numbers in memory.
+    Decoded(Element),
+    Column,
+}
+
 type Load = Box<dyn Fn() -> Result<Values> + Send + Sync>;
 
 /// Arrays that are loaded only when they are used.
@@ -33,30 +64,48 @@ pub struct Arrays {
     format: String,
     entries: Vec<Entry>,
     loads: Vec<Load>,
+    pub convention: Option<&'static str>,
+    pub metric: Option<Metric>,
 }
 
 impl Arrays {
-    pub fn new(format: impl Into<String>) -> Self {
-        Self { format: format.into(), entries: vec![], loads: vec![] }
+    pub fn new(format: &str) -> Self {
+        Self { format: format.into(), entries: vec![], loads: vec![], convention: None, metric: None }
     }
 
-    /// Adds an array, of numbers if it has an `element`. The first axis is the rows and the others are flattened.
+    /// Adds an array, unless it is a lone value. The first axis is the rows, and the others are flattened.
     pub fn add(
         &mut self,
         name: &str,
         shape: &[usize],
-        element: Option<Element>,
+        form: Form,
         load: impl Fn() -> Result<Values> + Send + Sync + 'static,
     ) {
         let Some((&rows, rest)) = shape.split_first() else { return };
-        let kind = match element {
-            None => Kind::Other,
-            Some(_) if !rest.is_empty() => Kind::Vector { width: width(shape), even: true },
-            Some(element) if element.is_integer() => Kind::Integer,
-            Some(_) => Kind::Float,
+        let kind = match form {
+            Form::Column => Kind::Other,
+            _ if !rest.is_empty() => Kind::Vector { width: width(shape), even: true },
+            Form::InPlace(element) | Form::Decoded(element) if element.is_integer() => Kind::Integer,
+            _ => Kind::Float,
         };
-        self.entries.push(Entry { name: name.into(), rows, kind });
+        let cost = if let Form::Decoded(element) = form { element.size() } else { 0 };
+        self.entries.push(Entry { name: name.into(), rows, kind, cost });
         self.loads.push(Box::new(load));
+    }
+
+    /// Adds an array whose values are `bytes`, in C order.
+    pub fn add_in_place(&mut self, name: &str, shape: &[usize], element: Element, bytes: Bytes) {
+        let width = width(shape);
+        let block = move || Block::packed(bytes.clone().into(), element, width);
+        self.add(name, shape, Form::InPlace(element), move || {
+            Ok(Values::Numbers(Vec::from_iter((width > 0).then(&block))))
+        });
+    }
+
+    /// Lists something that qvis does not read. That is an error only if it is needed.
+    pub fn refuse(&mut self, name: &str, reason: &'static str) {
+        self.entries.push(Entry { name: name.into(), rows: 0, kind: Kind::Refused(reason), cost: 0 });
+        self.loads.push(Box::new(move || Err(invalid!("an array {reason}"))));
     }
 }
 
@@ -66,8 +115,8 @@ pub fn width(shape: &[usize]) -> usize {
 }
 
 /// The name of a file's only array, which the file does not name.
-pub fn sole_name(labels: Option<usize>) -> &'static str {
-    if labels.is_some() { "label" } else { "array" }
+pub fn sole_name(hints: Hints) -> &'static str {
+    if hints.labels.is_some() { "label" } else { "array" }
 }
 
 impl Source for Arrays {
@@ -91,22 +140,22 @@ impl Source for Arrays {
     }
 
     fn columns(&self, entries: &[usize], _rows: usize) -> Result<Vec<ArrayRef>> {
-        let column = |&entry: &usize| match self.loads[entry]()? {
-            Values::Column(column) => Ok(column),
-            Values::Numbers(blocks) => in_rows(numbers(&blocks)?, self.entries[entry].kind),
-            Values::Flags(blocks) => {
-                let flags: BooleanArray = packed(&blocks).iter().map(|&byte| Some(byte != 0)).collect();
-                in_rows(Arc::new(flags), self.entries[entry].kind)
-            }
-        };
-        entries.par_iter().map(column).collect()
+        entries.par_iter().map(|&entry| self.loads[entry]()?.into_column(self.entries[entry].kind.width())).collect()
+    }
+
+    fn convention(&self) -> Option<&str> {
+        self.convention
+    }
+
+    fn metric(&self) -> Option<Metric> {
+        self.metric
     }
 }
 
 fn packed(blocks: &[Block]) -> Buffer {
     match blocks {
         [block] if block.stride == block.width * block.element.size() => block.bytes.clone(),
-        _ => blocks.iter().flat_map(|block| (0..block.rows).flat_map(|row| block.row(row))).copied().collect(),
+        _ => blocks.iter().map(Block::to_vec).collect::<Vec<_>>().concat().into(),
     }
 }
 
@@ -127,13 +176,4 @@ fn numbers(blocks: &[Block]) -> Result<ArrayRef> {
         .build()
         .map(make_array)
         .map_err(damaged)
-}
-
-fn in_rows(values: ArrayRef, kind: Kind) -> Result<ArrayRef> {
-    if kind.width() == 1 {
-        return Ok(values);
-    }
-    let field = Field::new_list_field(values.data_type().clone(), true);
-    let width = kind.width().try_into().map_err(damaged)?;
-    Ok(Arc::new(FixedSizeListArray::try_new(field.into(), width, values, None).map_err(damaged)?))
 }

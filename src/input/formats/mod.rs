@@ -1,9 +1,15 @@
 //! The readers, and the choice among them.
 
 mod arrays;
+mod expand;
+mod hdf5;
+mod ipc;
 mod npy;
+mod npz;
 mod parquet;
+mod safetensors;
 mod table;
+mod text;
 mod vecs;
 
 use std::{
@@ -18,21 +24,133 @@ pub use self::table::concatenate;
 use super::{element::Element, source::Source};
 use crate::error::{Error, Result, invalid};
 
-/// Opens a file's bytes. For a labels file, `labels` is how many it should hold.
-pub fn open(path: &Path, bytes: Bytes, labels: Option<usize>) -> Result<Box<dyn Source>> {
-    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    guarded(|| match extension.as_str() {
-        "npy" => npy::open(bytes, labels),
-        "fvecs" => vecs::open_vecs(bytes, Element::F32, labels),
-        "ivecs" => vecs::open_vecs(bytes, Element::I32, labels),
-        "parquet" => parquet::open(bytes),
-        _ => Err(invalid!("its format is not known")),
+const SPARSE: &str = "is a sparse matrix, which qvis does not read. Reduce it to 50 or so dense columns first, \
+                      as scanpy.pp.pca and scikit-learn's TruncatedSVD do";
+const FCS: &str = "is an FCS file, which qvis does not read. Export its compensated events as CSV or Parquet, \
+                   as FlowJo, flowCore and FlowKit can";
+const PICKLE: &str = "holds pickled Python objects, which cannot be read safely. Save vectors with \
+                      numpy.save(path, numpy.stack(rows).astype('float32')), and labels after astype(str)";
+
+/// What a reader needs to know beyond the file.
+#[derive(Clone, Copy, Default)]
+pub struct Hints {
+    /// For a labels file, how many labels it should hold.
+    pub labels: Option<usize>,
+    /// Whether a text file has a header, if the user said.
+    pub header: Option<bool>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Format {
+    Npy,
+    Zip,
+    Parquet,
+    Ipc,
+    Safetensors,
+    Hdf5,
+    Vecs(Element),
+    Bin(Element),
+    Text,
+    Refused(&'static str),
+}
+
+impl Format {
+    fn named(extension: &str) -> Option<Self> {
+        Some(match extension {
+            "npy" => Self::Npy,
+            "npz" => Self::Zip,
+            "parquet" | "pq" => Self::Parquet,
+            "arrow" | "arrows" | "feather" | "ipc" => Self::Ipc,
+            "safetensors" => Self::Safetensors,
+            "h5ad" | "h5" | "hdf5" | "hdf" => Self::Hdf5,
+            "fvecs" => Self::Vecs(Element::F32),
+            "ivecs" => Self::Vecs(Element::I32),
+            "bvecs" => Self::Vecs(Element::U8),
+            "fbin" => Self::Bin(Element::F32),
+            "f16bin" => Self::Bin(Element::F16),
+            "ibin" => Self::Bin(Element::I32),
+            "u8bin" => Self::Bin(Element::U8),
+            "i8bin" => Self::Bin(Element::I8),
+            "csv" | "tsv" | "jsonl" | "ndjson" | "vec" => Self::Text,
+            "pkl" | "pickle" | "pt" | "pth" | "joblib" => Self::Refused(PICKLE),
+            _ => return None,
+        })
+    }
+
+    /// Formats without a signature go by their extension, and the others by their first bytes.
+    fn of(extension: &str, bytes: &[u8]) -> Self {
+        let named = Self::named(extension);
+        match (named, bytes) {
+            _ if bytes.starts_with(b"version https://git-lfs") => {
+                Self::Refused("is a Git LFS pointer, not the data. Fetch the data with `git lfs pull`")
+            }
+            (Some(format @ (Self::Vecs(_) | Self::Bin(_) | Self::Safetensors | Self::Refused(_))), _) => format,
+            (_, [0x93, b'N', b'U', b'M', b'P', b'Y', ..]) => Self::Npy,
+            (_, [b'P', b'K', 3, 4, ..]) => Self::Zip,
+            (_, [b'P', b'A', b'R', b'1', 0x15, ..]) => Self::Parquet,
+            (_, [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] | [0xff, 0xff, 0xff, 0xff, ..]) => Self::Ipc,
+            (_, [0x89, b'H', b'D', b'F', ..]) => Self::Hdf5,
+            (_, [b'F', b'C', b'S', b'1'..=b'4', b'.', ..]) => Self::Refused(FCS),
+            _ if bytes.starts_with(b"%%MatrixMarket") => Self::Refused(SPARSE),
+            _ => named.unwrap_or(Self::Text),
+        }
+    }
+}
+
+pub fn open(path: &Path, mut bytes: Bytes, hints: Hints) -> Result<Box<dyn Source>> {
+    let (extension, compressed) = extension(path);
+    let unsigned = matches!(Format::named(&extension), Some(Format::Vecs(_) | Format::Bin(_) | Format::Safetensors));
+    if compressed || !unsigned {
+        bytes = expand::decompressed(bytes)?;
+    }
+    if bytes.is_empty() {
+        return Ok(Box::new(arrays::Arrays::new("empty")));
+    }
+    guarded(|| match Format::of(&extension, &bytes) {
+        Format::Npy => npy::open(bytes, hints),
+        Format::Zip => npz::open(bytes),
+        Format::Parquet => parquet::open(bytes),
+        Format::Ipc => ipc::open(bytes),
+        Format::Safetensors => safetensors::open(bytes),
+        Format::Hdf5 => hdf5::open(bytes),
+        Format::Vecs(element) => vecs::open_vecs(bytes, element, &extension, hints),
+        Format::Bin(element) => vecs::open_bin(bytes, element, &extension, hints),
+        Format::Text => text::open(bytes, &extension, hints),
+        Format::Refused(reason) => Err(invalid!("it {reason}")),
     })
 }
 
-/// The files of a folder that are its shards.
-pub fn shards(files: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
-    Ok(files)
+/// The extension in lower case, less that of a compressor, and whether there was such a one.
+fn extension(path: &Path) -> (String, bool) {
+    let last = |path: &Path| path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    match last(path).as_str() {
+        "gz" | "gzip" | "zst" => (last(&path.with_extension("")), true),
+        other => (other.into(), false),
+    }
+}
+
+/// The files of a folder that are its shards. Binary data outranks tables in text, which outrank
+/// other text: a README or a `state.json` beside the shards is not one of them.
+pub fn shards(mut files: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
+    let rank = |file: &Path| {
+        let (extension, _) = extension(file);
+        let rank = match Format::named(&extension) {
+            Some(Format::Refused(_)) => 0,
+            Some(Format::Text) => 2,
+            Some(_) => 3,
+            None => usize::from(["txt", "json"].contains(&extension.as_str())),
+        };
+        (rank, extension)
+    };
+    let Some((best, extension)) = files.iter().map(|file| rank(file)).max() else { return Ok(files) };
+    files.retain(|file| rank(file).0 == best);
+    match files.iter().find(|file| rank(file).1 != extension) {
+        Some(other) if best > 0 => Err(invalid!(
+            "{} lies among .{extension} files, so the shards could be either kind. Name them with a glob",
+            other.display()
+        )),
+        _ => Ok(files),
+    }
 }
 
 /// Some libraries panic on a damaged file, which is bad input like any other.

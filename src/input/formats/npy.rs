@@ -8,25 +8,35 @@ use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr};
 use rayon::prelude::*;
 
 use super::{
-    arrays::{self, Arrays, Values, sole_name},
+    Hints, PICKLE,
+    arrays::{self, Arrays, Form, Values, sole_name},
     damaged,
 };
 use crate::{
     error::{Result, invalid},
-    input::{block::Block, element::Element, limits, source::Source},
+    input::{
+        block::{BLOCK, Block},
+        element::Element,
+        limits,
+        source::Source,
+    },
 };
 
-/// Values in a block that has to be rearranged.
-const BLOCK: usize = 1 << 20;
-
-pub fn open(bytes: Bytes, labels: Option<usize>) -> Result<Box<dyn Source>> {
+pub fn open(bytes: Bytes, hints: Hints) -> Result<Box<dyn Source>> {
     let header = Header::read(&mut &bytes[..], bytes.len())?;
     let mut arrays = Arrays::new("npy");
-    header.add_to(&mut arrays, sole_name(labels), move || Ok(bytes.clone()));
+    header.add_to(&mut arrays, sole_name(hints), move || Ok(bytes.clone()));
     Ok(Box::new(arrays))
 }
 
-pub struct Header {
+const STRUCTURED: &str = "is a structured array. Save a plain array, or the table as Parquet";
+const UNKNOWN: &str =
+    "holds neither real numbers nor one string a row. Convert it with astype('float32') or astype(str)";
+
+/// An array's layout, or why it cannot be read.
+pub struct Header(Result<Layout, &'static str>);
+
+struct Layout {
     shape: Vec<usize>,
     item: TypeStr,
     fortran: bool,
@@ -50,52 +60,54 @@ impl Header {
         }
         bytes.resize(start.max(12), 0);
         file.read_exact(&mut bytes[12..]).map_err(damaged)?;
-        let structured = || invalid!("it is a structured array. Save a plain array, or the table as Parquet");
-        if bytes[10..].iter().filter(|byte| b"([{".contains(byte)).count() > 4 {
-            return Err(structured());
+        if bytes[10..].iter().filter(|byte| b"([{".contains(byte)).count() > 3 {
+            return Ok(Self(Err(STRUCTURED)));
         }
 
-        let header = NpyHeader::from_reader(&bytes[..]).map_err(damaged)?;
-        let DType::Plain(item) = header.dtype() else { return Err(structured()) };
+        let header = NpyHeader::from_reader(&bytes[..]).map_err(|_| damaged("its header is malformed"))?;
+        let DType::Plain(item) = header.dtype() else { return Ok(Self(Err(STRUCTURED))) };
         let Some(item_size) = item.num_bytes().filter(|_| !item.uses_pickled_array()) else {
-            return Err(invalid!(
-                "it holds pickled Python objects, which cannot be read safely. \
-                 Save numpy.stack(array).astype('float32') for vectors, or array.astype(str) for labels"
-            ));
+            return Ok(Self(Err(PICKLE)));
         };
         let shape: Vec<_> = header.shape().iter().map(|&length| length as usize).collect();
         limits::check_size(&[&shape[..], &[item_size]].concat(), size - start)?;
-        Ok(Self { shape, item, fortran: header.order() == Order::Fortran, start })
+        Ok(Self(Ok(Layout { shape, item, fortran: header.order() == Order::Fortran, start })))
     }
 
     /// `file` gives the whole npy file.
     pub fn add_to(self, arrays: &mut Arrays, name: &str, file: impl Fn() -> Result<Bytes> + Send + Sync + 'static) {
-        let (shape, element) = (self.shape.clone(), self.element());
-        arrays.add(name, &shape, element, move || {
-            let data = file()?.slice(self.start..);
-            Ok(match element {
-                None => Values::Column(self.text(&data)?),
-                Some(element) if self.item.type_char() == TypeChar::Bool => Values::Flags(self.blocks(data, element)?),
-                Some(element) => Values::Numbers(self.blocks(data, element)?),
-            })
+        let (layout, form) = match self.0.and_then(|layout| layout.form().map(|form| (layout, form)).ok_or(UNKNOWN)) {
+            Ok(readable) => readable,
+            Err(reason) => return arrays.refuse(name, reason),
+        };
+        arrays.add(name, &layout.shape.clone(), form, move || {
+            let data = file()?.slice(layout.start..);
+            let (Form::InPlace(element) | Form::Decoded(element)) = form else {
+                return Ok(Values::Column(layout.text(&data)));
+            };
+            let blocks = layout.blocks(data, element)?;
+            Ok(if layout.item.type_char() == TypeChar::Bool { Values::Flags(blocks) } else { Values::Numbers(blocks) })
         });
     }
+}
 
-    fn element(&self) -> Option<Element> {
-        Some(match (self.item.type_char(), self.item.size_field()) {
-            (TypeChar::Bool | TypeChar::Uint, 1) => Element::U8,
-            (TypeChar::Uint, 2) => Element::U16,
-            (TypeChar::Uint, 4) => Element::U32,
-            (TypeChar::Uint, 8) => Element::U64,
-            (TypeChar::Int, 1) => Element::I8,
-            (TypeChar::Int, 2) => Element::I16,
-            (TypeChar::Int, 4) => Element::I32,
-            (TypeChar::Int, 8) => Element::I64,
-            (TypeChar::Float, 2) => Element::F16,
-            (TypeChar::Float, 4) => Element::F32,
-            (TypeChar::Float, 8) => Element::F64,
+impl Layout {
+    fn form(&self) -> Option<Form> {
+        let size = self.item.size_field() as usize;
+        let element = match self.item.type_char() {
+            TypeChar::Bool | TypeChar::Uint => Element::integer(size, false)?,
+            TypeChar::Int => Element::integer(size, true)?,
+            TypeChar::Float => Element::float(size)?,
+            TypeChar::ByteStr | TypeChar::UnicodeStr if size > 0 && arrays::width(&self.shape) == 1 => {
+                return Some(Form::Column);
+            }
             _ => return None,
-        })
+        };
+        Some(if self.fortran || self.is_swapped() { Form::Decoded(element) } else { Form::InPlace(element) })
+    }
+
+    fn is_swapped(&self) -> bool {
+        self.item.endianness() == Endianness::Big
     }
 
     /// The rows in place, or rearranged if they are big-endian or in Fortran order: a row of the
@@ -103,7 +115,7 @@ impl Header {
     fn blocks(&self, data: Bytes, element: Element) -> Result<Vec<Block>> {
         let (rows, width, size) = (self.shape[0], arrays::width(&self.shape), element.size());
         limits::check_shape(rows, width)?;
-        let swapped = self.item.endianness() == Endianness::Big;
+        let swapped = self.is_swapped();
         if !swapped && !self.fortran {
             return Ok(vec![Block::packed(data.into(), element, width)]);
         }
@@ -133,9 +145,8 @@ impl Header {
     }
 
     /// Strings are padded with zeros to one length.
-    fn text(&self, data: &[u8]) -> Result<ArrayRef> {
-        let size = self.item.num_bytes().filter(|&size| size > 0 && arrays::width(&self.shape) == 1);
-        let decode = if self.item.endianness() == Endianness::Big { u32::from_be_bytes } else { u32::from_le_bytes };
+    fn text(&self, data: &[u8]) -> ArrayRef {
+        let decode = if self.is_swapped() { u32::from_be_bytes } else { u32::from_le_bytes };
         let string = |item: &[u8]| -> String {
             let text: String = match self.item.type_char() {
                 TypeChar::ByteStr => String::from_utf8_lossy(item).into(),
@@ -145,16 +156,6 @@ impl Header {
             };
             text.trim_end_matches('\0').into()
         };
-        match (self.item.type_char(), size) {
-            (TypeChar::ByteStr | TypeChar::UnicodeStr, Some(size)) => {
-                Ok(Arc::new(LargeStringArray::from_iter_values(data.chunks(size).map(string))))
-            }
-            _ => Err(invalid!(
-                "an array of type {} and shape {:?} cannot be a column. Save it as one number or string a row, \
-                 or leave it out with input.carry",
-                self.item,
-                self.shape
-            )),
-        }
+        Arc::new(LargeStringArray::from_iter_values(data.chunks(self.item.num_bytes().unwrap_or(1)).map(string)))
     }
 }

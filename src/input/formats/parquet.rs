@@ -26,6 +26,10 @@ pub fn open(bytes: Bytes) -> Result<Box<dyn Source>> {
 impl Parts for Parquet {
     const FORMAT: &str = "Parquet";
 
+    fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
     fn decodes(&self) -> bool {
         true
     }

@@ -9,21 +9,24 @@ use super::damaged;
 use crate::{
     error::{Result, invalid},
     input::{
-        block::Block,
+        block::{BLOCK, Block},
         element::Element,
         faults::Faults,
+        limits,
         source::{Entry, Kind, Source},
     },
 };
 
 /// How many rows tell the width of a list column.
 const HEAD: usize = 16;
-/// Values decoded at a time.
-const BATCH: usize = 1 << 18;
+/// Each batch costs a fixed time for each column, which this many rows repay.
+const LEAST_BATCH: usize = 256;
 
 /// A format that stores Arrow columns in parts, each of which can be decoded by itself.
 pub trait Parts: Send + Sync {
     const FORMAT: &str;
+    /// The bytes in the file.
+    fn size(&self) -> usize;
     /// Whether reading makes a copy.
     fn decodes(&self) -> bool;
     fn schema(&self) -> &Schema;
@@ -44,8 +47,12 @@ impl<P: Parts + 'static> Table<P> {
     pub fn open(file: P) -> Result<Box<dyn Source>> {
         let rows = file.parts().iter().fold(0usize, |sum, &rows| sum.saturating_add(rows));
         let fields = file.schema().fields().clone();
-        let entry =
-            |field: &arrow_schema::FieldRef| Entry { name: field.name().clone(), rows, kind: kind(field.data_type()) };
+        let entry = |field: &arrow_schema::FieldRef| {
+            let kind = kind(field.data_type());
+            // 64-bit values are counted as the 32 bits that they usually shrink to.
+            let cost = if kind.is_vector() && !file.decodes() { 0 } else { element(field.data_type()).size().min(4) };
+            Entry { name: field.name().clone(), rows, kind, cost }
+        };
         let mut table = Self { entries: fields.iter().map(entry).collect(), file };
         if rows > 0 {
             let lists: Vec<_> = (0..fields.len()).filter(|&column| table.entries[column].kind.is_vector()).collect();
@@ -80,15 +87,22 @@ impl<P: Parts> Source for Table<P> {
     fn blocks(&self, columns: &[usize]) -> Result<Vec<Block>> {
         let entries: Vec<_> = columns.iter().map(|&column| &self.entries[column]).collect();
         let width: usize = entries.iter().map(|entry| entry.kind.width()).sum();
-        let in_place = entries[0].kind.is_vector() && !self.file.decodes();
+        limits::check_expansion(entries[0].rows.saturating_mul(width), self.file.size())?;
+        let step = BLOCK.div_ceil(width).max(LEAST_BATCH);
+        let convert = |arrays: &[ArrayRef], first: usize| {
+            let rows = step.min(arrays[0].len() - first);
+            let arrays: Vec<_> = arrays.iter().map(|array| array.slice(first, rows)).collect();
+            let (block, faults) = match entries[0].kind {
+                Kind::Vector { width, .. } => from_lists(&arrays[0], width)?,
+                _ => side_by_side(&arrays, &entries)?,
+            };
+            Ok((rows, if entries[0].cost == 0 { block } else { block.shrunk() }, faults))
+        };
         let read_part = |part| {
             let mut batches = vec![];
-            self.file.read(part, columns, BATCH.div_ceil(width), &mut |arrays| {
-                let (block, faults) = match entries[0].kind {
-                    Kind::Vector { width, .. } => from_lists(&arrays[0], width)?,
-                    _ => side_by_side(&arrays, &entries)?,
-                };
-                batches.push((arrays[0].len(), if in_place { block } else { block.shrunk() }, faults));
+            self.file.read(part, columns, step, &mut |arrays| {
+                let firsts = (0..arrays[0].len()).into_par_iter().step_by(step);
+                batches.extend(firsts.map(|first| convert(&arrays, first)).collect::<Result<Vec<_>>>()?);
                 Ok(true)
             })?;
             Ok(batches)
@@ -118,7 +132,7 @@ impl<P: Parts> Source for Table<P> {
         }
         let read_part = |(part, mut left): (usize, usize)| {
             let mut batches = vec![];
-            self.file.read(part, columns, left.min(BATCH), &mut |arrays| {
+            self.file.read(part, columns, left.min(BLOCK), &mut |arrays| {
                 left = left.saturating_sub(arrays[0].len());
                 batches.push(arrays);
                 Ok(left > 0)
@@ -253,7 +267,13 @@ pub fn side_by_side(columns: &[ArrayRef], entries: &[&Entry]) -> Result<(Block, 
 
 /// The type in which values of `data_type` are kept.
 fn element(data_type: &DataType) -> Element {
-    Element::of(data_type).unwrap_or(if data_type == &DataType::Boolean { Element::U8 } else { Element::F64 })
+    match data_type {
+        DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
+            element(item.data_type())
+        }
+        DataType::Boolean => Element::U8,
+        _ => Element::of(data_type).unwrap_or(Element::F64),
+    }
 }
 
 /// The values as `element`, without a copy if they are that already.

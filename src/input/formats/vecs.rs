@@ -3,29 +3,31 @@
 use bytes::Bytes;
 use rayon::prelude::*;
 
-use super::arrays::{Arrays, Values, sole_name};
+use super::{
+    Hints,
+    arrays::{Arrays, Form, Values, sole_name},
+};
 use crate::{
     error::{Result, invalid},
     input::{block::Block, element::Element, faults::Faults, limits, source::Source},
 };
 
 /// Each row is its length as a 32-bit integer, then its values.
-pub fn open_vecs(bytes: Bytes, element: Element, labels: Option<usize>) -> Result<Box<dyn Source>> {
+pub fn open_vecs(bytes: Bytes, element: Element, format: &str, hints: Hints) -> Result<Box<dyn Source>> {
     let width = count_at(&bytes, 0)?;
     let stride = 4 + width * element.size();
     let rows = bytes.len() / stride;
-    let mut arrays = Arrays::new("vecs");
-    if labels.is_some() && bytes.len() == stride {
+    let mut arrays = Arrays::new(format);
+    if hints.labels.is_some() && bytes.len() == stride {
         // AtSNE keeps all its labels in one row.
-        let block = Block::packed(bytes.slice(4..).into(), element, 1);
-        arrays.add(sole_name(labels), &[width], Some(element), move || Ok(Values::Numbers(vec![block.clone()])));
+        arrays.add_in_place(sole_name(hints), &[width], element, bytes.slice(4..));
         return Ok(Box::new(arrays));
     }
     if !bytes.len().is_multiple_of(stride) {
         check_lengths(&bytes, element, width)?;
         return Err(invalid!("it is truncated: row {rows} (counting from 0) stops short of its {width} values"));
     }
-    arrays.add(sole_name(labels), &[rows, width], Some(element), move || {
+    arrays.add(sole_name(hints), &[rows, width], Form::InPlace(element), move || {
         if !bytes.par_chunks(stride).with_min_len(1024).all(|row| row[..4] == bytes[..4]) {
             check_lengths(&bytes, element, width)?;
         }
@@ -48,13 +50,12 @@ fn check_lengths(bytes: &[u8], element: Element, width: usize) -> Result<()> {
 }
 
 /// The rows and the dimension as 32-bit integers, then all the values.
-pub fn open_bin(bytes: Bytes, element: Element, labels: Option<usize>) -> Result<Box<dyn Source>> {
+pub fn open_bin(bytes: Bytes, element: Element, format: &str, hints: Hints) -> Result<Box<dyn Source>> {
     let (rows, width) = (count_at(&bytes, 0)?, count_at(&bytes, 4)?);
     limits::check_size(&[rows, width, element.size()], bytes.len() - 8)?;
     limits::check_shape(rows, width)?;
-    let block = Block::packed(bytes.slice(8..).into(), element, width);
-    let mut arrays = Arrays::new("bin");
-    arrays.add(sole_name(labels), &[rows, width], Some(element), move || Ok(Values::Numbers(vec![block.clone()])));
+    let mut arrays = Arrays::new(format);
+    arrays.add_in_place(sole_name(hints), &[rows, width], element, bytes.slice(8..));
     Ok(Box::new(arrays))
 }
 

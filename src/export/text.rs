@@ -1,0 +1,81 @@
+//! CSV and TSV, formatted on all cores.
+
+use std::io::{self, Write};
+
+use arrow_array::{ArrayRef, RecordBatch};
+use arrow_cast::display::{ArrayFormatter, FormatOptions};
+use arrow_schema::{ArrowError, DataType};
+use rayon::prelude::*;
+
+/// Rows that one core formats at a time.
+const RUN: usize = 1 << 14;
+
+pub fn write(table: &RecordBatch, delimiter: char, mut out: impl Write) -> io::Result<()> {
+    let mut header = String::new();
+    for field in table.schema_ref().fields() {
+        push_text(&mut header, field.name());
+        header.push(delimiter);
+    }
+    header.pop();
+    writeln!(out, "{header}")?;
+
+    let firsts: Vec<_> = (0..table.num_rows()).step_by(RUN).collect();
+    // A wave at a time bounds the memory that formatted rows hold.
+    for wave in firsts.chunks(4 * rayon::current_num_threads()) {
+        let run = |&first: &usize| lines(&table.slice(first, RUN.min(table.num_rows() - first)), delimiter);
+        let runs = wave.par_iter().map(run).collect::<Result<Vec<_>, _>>().map_err(io::Error::other)?;
+        runs.iter().try_for_each(|run| out.write_all(run.as_bytes()))?;
+    }
+    Ok(())
+}
+
+fn lines(table: &RecordBatch, delimiter: char) -> Result<String, ArrowError> {
+    let options = FormatOptions::new();
+    let columns = table.columns().iter().map(in_utc).collect::<Result<Vec<_>, _>>()?;
+    let formatters =
+        columns.iter().map(|column| ArrayFormatter::try_new(column, &options)).collect::<Result<Vec<_>, _>>()?;
+    let (mut lines, mut cell) = (String::new(), String::new());
+    for row in 0..table.num_rows() {
+        for (formatter, column) in formatters.iter().zip(&columns) {
+            if column.data_type().is_numeric() {
+                formatter.value(row).write(&mut lines)?;
+            } else {
+                cell.clear();
+                formatter.value(row).write(&mut cell)?;
+                push_text(&mut lines, &cell);
+            }
+            lines.push(delimiter);
+        }
+        lines.pop();
+        lines.push('\n');
+    }
+    Ok(lines)
+}
+
+/// The same instants with no named time zone, which would take a zone database to print.
+fn in_utc(column: &ArrayRef) -> Result<ArrayRef, ArrowError> {
+    match column.data_type() {
+        DataType::Timestamp(unit, Some(_)) => {
+            arrow_cast::cast(column, &DataType::Timestamp(*unit, Some("+00:00".into())))
+        }
+        _ => Ok(column.clone()),
+    }
+}
+
+/// Appends a cell so that it stays one cell, whichever delimiter a spreadsheet assumes, and stays text.
+fn push_text(line: &mut String, text: &str) {
+    let guard = if is_formula(text) { "'" } else { "" };
+    if text.contains([',', ';', '\t', '"', '\n', '\r']) {
+        line.extend(["\"", guard, &text.replace('"', "\"\""), "\""]);
+    } else {
+        line.extend([guard, text]);
+    }
+}
+
+/// Whether a spreadsheet would evaluate it. A lone sign and a signed number are only what they say.
+fn is_formula(text: &str) -> bool {
+    let text = text.trim_start();
+    text.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
+        && text.len() > 1
+        && !text.parse().is_ok_and(f64::is_finite)
+}

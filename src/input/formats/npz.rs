@@ -1,0 +1,42 @@
+//! NumPy's npz files, which are zip archives of npy files.
+
+use std::io::Cursor;
+
+use bytes::Bytes;
+use zip::{CompressionMethod, ZipArchive};
+
+use super::{SPARSE, arrays::Arrays, damaged, expand, npy::Header};
+use crate::{
+    error::{Result, invalid},
+    input::{limits, source::Source},
+};
+
+pub fn open(bytes: Bytes) -> Result<Box<dyn Source>> {
+    let mut archive = ZipArchive::new(Cursor::new(bytes.clone())).map_err(damaged)?;
+    let has = |name| archive.index_for_name(name).is_some();
+    if has("format.npy") && has("shape.npy") && has("data.npy") {
+        return Err(invalid!("it {SPARSE}"));
+    }
+    let mut arrays = Arrays::new("npz");
+    let shared = archive.clone();
+    for index in 0..archive.len() {
+        let mut member = archive.by_index(index).map_err(damaged)?;
+        let Some(name) = member.name().map_err(damaged)?.strip_suffix(".npy").map(String::from) else { continue };
+        let (size, stored) = (member.size() as usize, (member.compressed_size() as usize).min(bytes.len()));
+        limits::check_expansion(size, stored)?;
+        let header = Header::read(&mut member, size).map_err(|error| invalid!("in `{name}`, {error}"))?;
+        let start = member.data_start().filter(|_| member.compression() == CompressionMethod::Stored);
+        let (bytes, archive) = (bytes.clone(), shared.clone());
+        header.add_to(&mut arrays, &name, move || {
+            let file = match start {
+                Some(start) => bytes.slice(start as usize..).split_to(stored.min(bytes.len() - start as usize)),
+                None => expand::spool(archive.clone().by_index(index).map_err(damaged)?, |_| stored)?,
+            };
+            limits::check_size(&[size], file.len()).map(|()| file)
+        });
+    }
+    if arrays.entries().is_empty() {
+        return Err(invalid!("it is a zip archive without NumPy arrays. Unpack it, or save a spreadsheet as CSV"));
+    }
+    Ok(Box::new(arrays))
+}

@@ -1,0 +1,197 @@
+//! What one cell of text holds: a number, a vector, or neither.
+
+use std::borrow::Cow;
+
+use super::Grammar;
+use crate::input::source::Kind;
+
+/// How R, pandas, SQL and spreadsheets write a missing number.
+const MISSING: [&str; 6] = ["na", "n/a", "#n/a", "null", "none", "<na>"];
+/// How Python and R print the start of a vector.
+const OPENERS: [&str; 6] = ["[", "{", "(", "array(", "tensor(", "c("];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cell {
+    Empty,
+    Missing,
+    Integer,
+    Float,
+    /// A number as only people read it, such as `1,234.5` or `(2.5)`.
+    Formatted,
+    Vector(usize),
+    Text,
+}
+
+impl Cell {
+    /// `comma` says that the decimal mark is a comma.
+    pub fn of<G: Grammar>(grammar: &G, cell: &[u8], comma: bool) -> Self {
+        let Some(content) = grammar.content(cell) else { return Self::Empty };
+        let content = content.trim_ascii();
+        match vector_length(content) {
+            Some(length) => Self::Vector(length),
+            None if !G::QUOTED_NUMBERS && cell.starts_with(b"\"") => Self::Text,
+            None if is_integer(content) => Self::Integer,
+            None if number(content, comma).is_some() => Self::Float,
+            None if is_missing(content) => Self::Missing,
+            None if is_formatted(content) => Self::Formatted,
+            None => Self::Text,
+        }
+    }
+
+    /// How many numbers it holds.
+    pub fn values(self) -> usize {
+        match self {
+            Self::Integer | Self::Float => 1,
+            Self::Vector(length) => length,
+            _ => 0,
+        }
+    }
+}
+
+/// The kind of most of a column's cells. The others are errors if the column is used as vectors.
+pub fn kind(cells: &[Cell]) -> Kind {
+    let count = |test: fn(&Cell) -> bool| cells.iter().filter(|cell| test(cell)).count();
+    let text = count(|cell| *cell == Cell::Text);
+    let vectors = count(|cell| matches!(cell, Cell::Vector(_)));
+    let numbers = count(|cell| matches!(cell, Cell::Integer | Cell::Float | Cell::Formatted));
+    if vectors > 0 && vectors >= text.max(numbers) {
+        Kind::of_lengths(cells.iter().filter(|cell| matches!(cell, Cell::Vector(_))).map(|cell| cell.values()))
+    } else if numbers == 0 || numbers < text {
+        Kind::Other
+    } else if numbers == count(|cell| *cell == Cell::Integer) {
+        Kind::Integer
+    } else {
+        Kind::Float
+    }
+}
+
+pub fn is_integer(text: &[u8]) -> bool {
+    let digits = text.strip_prefix(b"-").unwrap_or(text);
+    !digits.is_empty() && digits.iter().all(u8::is_ascii_digit)
+}
+
+pub fn is_missing(text: &[u8]) -> bool {
+    MISSING.iter().any(|word| text.eq_ignore_ascii_case(word.as_bytes()))
+}
+
+/// Digits in groups of thousands, perhaps with a sign or a unit around them. Dates are not.
+fn is_formatted(text: &[u8]) -> bool {
+    let Ok(text) = str::from_utf8(text) else { return false };
+    let digits = text.trim_matches(['(', ')', '-', '−', '+', '%', '$', '€', '£', ' ']);
+    let groups: Vec<_> = digits.split(['.', ',', '\'', '\u{a0}', '\u{202f}']).collect();
+    let inner = groups.get(1..groups.len() - 1).unwrap_or_default();
+    groups.iter().all(|group| is_integer(group.as_bytes())) && inner.iter().all(|group| group.len() == 3)
+}
+
+#[inline]
+pub fn number(text: &[u8], comma: bool) -> Option<f64> {
+    if !comma {
+        return fast_float2::parse(text).ok();
+    }
+    // Beside decimal commas, a point separates thousands, and is refused.
+    let mut buffer = [0; 64];
+    let swapped = buffer.get_mut(..text.len())?;
+    for (out, &byte) in swapped.iter_mut().zip(text) {
+        *out = match byte {
+            b',' => b'.',
+            b'.' => b',',
+            other => other,
+        };
+    }
+    fast_float2::parse(swapped).ok()
+}
+
+/// Whether `text`, whose value is `value`, is what an f32 prints as with that many digits.
+/// Rounding to f32 then loses nothing that the text says, and restores what was printed.
+#[inline]
+pub fn fits_f32(text: &[u8], value: f64) -> bool {
+    /// Half a unit in the last place, and a little for the error of this sum.
+    const HALF: f64 = 0.501;
+    const TOLERANCES: [f64; 24] = {
+        let (mut tolerances, mut decimals) = ([HALF; 24], 1);
+        while decimals < tolerances.len() {
+            tolerances[decimals] = tolerances[decimals - 1] / 10.0;
+            decimals += 1;
+        }
+        tolerances
+    };
+    let error = (f64::from(value as f32) - value).abs();
+    if error == 0.0 {
+        return true;
+    }
+    let end = text
+        .iter()
+        .rev()
+        .take(5)
+        .position(|byte| byte.eq_ignore_ascii_case(&b'e'))
+        .map_or(text.len(), |back| text.len() - back - 1);
+    let decimals = text[..end].iter().position(|&byte| byte == b'.' || byte == b',').map_or(0, |mark| end - mark - 1);
+    if let Some(&tolerance) = TOLERANCES.get(decimals).filter(|_| end == text.len()) {
+        return error <= tolerance;
+    }
+    let exponent = text.get(end + 1..).and_then(|digits| fast_float2::parse(digits).ok()).unwrap_or(0.0);
+    error <= HALF * 10f64.powi((exponent - decimals as f64) as i32)
+}
+
+#[inline]
+fn is_separator(byte: u8) -> bool {
+    const SEPARATORS: [bool; 256] = {
+        let (mut table, mut bytes) = ([false; 256], b"[](){},; \t\r\n".as_slice());
+        while let [byte, rest @ ..] = bytes {
+            (table[*byte as usize], bytes) = (true, rest);
+        }
+        table
+    };
+    SEPARATORS[usize::from(byte)]
+}
+
+/// The items of a printed vector with their values, or with none where they are not numbers.
+/// `np.float32(…)` around them and `dtype=…` after them are passed over.
+#[inline]
+pub fn items(mut text: &[u8]) -> impl Iterator<Item = (&[u8], Option<f64>)> {
+    std::iter::from_fn(move || {
+        loop {
+            text = &text[text.iter().position(|&byte| !is_separator(byte))?..];
+            let item;
+            if let Ok((value, length)) = fast_float2::parse_partial(text)
+                && text.get(length).is_none_or(|&byte| is_separator(byte))
+            {
+                (item, text) = text.split_at(length);
+                return Some((item, Some(value)));
+            }
+            (item, text) = text.split_at(text.iter().position(|&byte| is_separator(byte)).unwrap_or(text.len()));
+            if !text.starts_with(b"(") && !item.contains(&b'=') {
+                return Some((item, None));
+            }
+        }
+    })
+}
+
+/// How many items a cell has, if it is a vector: mostly numbers in brackets, or bare decimals with spaces between.
+fn vector_length(text: &[u8]) -> Option<usize> {
+    let enclosed = OPENERS.iter().any(|opener| text.starts_with(opener.as_bytes()))
+        && text.last().is_some_and(|last| b"])}".contains(last));
+    let is_bare = || text.contains(&b' ') && text.contains(&b'.');
+    if !enclosed && !is_bare() {
+        return None;
+    }
+    let (length, numbers) =
+        items(text).fold((0, 0), |(all, numbers), (_, value)| (all + 1, numbers + usize::from(value.is_some())));
+    let is_vector = match text[0] {
+        b'[' => length == 0 || 2 * numbers >= length,
+        _ if enclosed => length > 1 && 2 * numbers > length,
+        _ => length > 1 && numbers == length,
+    };
+    is_vector.then_some(length)
+}
+
+/// A cell as a message shows it.
+pub fn shown(text: &[u8]) -> String {
+    let start = String::from_utf8_lossy(&text[..text.len().min(40)]).escape_debug().to_string();
+    format!("`{start}{}`", if text.len() > 40 { "…" } else { "" })
+}
+
+/// A cell as a name.
+pub fn name(content: Option<Cow<[u8]>>) -> String {
+    String::from_utf8_lossy(&content.unwrap_or_default()).trim().into()
+}

@@ -1,0 +1,186 @@
+//! Lines of cells with a delimiter between them.
+
+use std::{borrow::Cow, ops::Range};
+
+use memchr::{memchr, memchr2, memchr3};
+
+use super::Grammar;
+use crate::input::limits;
+
+/// As a delimiter, any run of spaces and tabs.
+pub const SPACES: u8 = b' ';
+/// As a delimiter, none: a line is one cell.
+pub const NONE: u8 = b'\n';
+
+#[derive(Clone, Copy, Debug)]
+pub struct Delimited {
+    pub delimiter: u8,
+    /// Whether quotes enclose cells. In word vectors they are words.
+    pub quoting: bool,
+    /// Whether an empty line is a record, as a missing label is.
+    pub blanks: bool,
+    /// The cells in a record. Any beyond must be empty.
+    pub width: usize,
+}
+
+impl Delimited {
+    pub fn new(delimiter: u8) -> Self {
+        Self { delimiter, quoting: true, blanks: false, width: 0 }
+    }
+
+    #[inline]
+    fn is_delimiter(&self, byte: u8) -> bool {
+        byte == self.delimiter || (self.delimiter == SPACES && byte == b'\t')
+    }
+
+    /// The length of the quoted cell that `text` begins with. A quote that no quote closes at a
+    /// cell's end is an ordinary character.
+    fn quoted(&self, text: &[u8]) -> Option<usize> {
+        let text = &text[..text.len().min(limits::LINE)];
+        let mut end = 1;
+        loop {
+            end += memchr(b'"', &text[end..])? + 1;
+            if text.get(end) != Some(&b'"') {
+                break;
+            }
+            end += 1;
+        }
+        // Files with tabs or spaces are often written without quoting, and two stray quotes in one must not swallow rows.
+        let spans_lines = || memchr2(b'\n', b'\r', &text[..end]).is_some();
+        let stray = match self.delimiter {
+            SPACES | NONE => spans_lines(),
+            b'\t' => spans_lines() && text[..end].contains(&b'\t'),
+            _ => false,
+        };
+        (!stray && self.ends_cell(&text[end..])).then_some(end)
+    }
+
+    /// The length of the unquoted `[1, 2, 3]` that `text` begins with.
+    fn bracketed(&self, text: &[u8]) -> Option<usize> {
+        let first = text.iter().position(|&byte| byte != b'[' && byte != b' ')?;
+        let close = first + memchr2(b'[', b']', &text[first..])?;
+        let end = close + text[close..].iter().take_while(|&&byte| byte == b']').count();
+        (matches!(text[first], b'0'..=b'9' | b'-' | b'.') && end > close && self.ends_cell(&text[end..])).then_some(end)
+    }
+
+    fn ends_cell(&self, rest: &[u8]) -> bool {
+        let next = rest.iter().find(|&&byte| byte != b' ' || self.delimiter == SPACES);
+        next.is_none_or(|&byte| self.is_delimiter(byte) || byte == b'\n' || byte == b'\r')
+    }
+
+    /// Where the line that begins at `start` ends. A record past the limit is cut just beyond it.
+    fn line_end(&self, text: &[u8], start: usize) -> usize {
+        let limit = text.len().min(start + limits::LINE + 1);
+        let quote = if self.quoting { b'"' } else { b'\n' };
+        let mut at = start;
+        while let Some(found) = text.get(at..limit).and_then(|rest| memchr3(b'\n', b'\r', quote, rest)) {
+            at += found;
+            if text[at] != b'"' {
+                return at;
+            }
+            let before = text[start..at].iter().rfind(|&&byte| byte != b' ' || self.delimiter == SPACES);
+            let opens = before.is_none_or(|&byte| self.is_delimiter(byte));
+            at += opens.then(|| self.quoted(&text[at..])).flatten().unwrap_or(1);
+        }
+        limit
+    }
+
+    /// A record's cells, without the spaces before them.
+    #[inline]
+    pub fn split<'a>(&self, record: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
+        let mut rest = Some(record);
+        std::iter::from_fn(move || {
+            let mut text = rest?;
+            while let [first, more @ ..] = text
+                && (*first == b' ' || (*first == b'\t' && self.delimiter == SPACES))
+            {
+                text = more;
+            }
+            let enclosed = match text.first() {
+                None if self.delimiter == SPACES => return None,
+                Some(b'"') if self.quoting => self.quoted(text).unwrap_or(0),
+                Some(b'[') if self.delimiter != SPACES => self.bracketed(text).unwrap_or(0),
+                _ => 0,
+            };
+            let end = self.find_delimiter(&text[enclosed..]).map(|length| enclosed + length);
+            rest = end.map(|end| &text[end + 1..]);
+            Some(&text[..end.unwrap_or(text.len())])
+        })
+    }
+
+    /// Looks at eight bytes at a time: cells are too short to repay a call of `memchr`, and too
+    /// irregular for a branch on each byte to be predicted.
+    #[inline]
+    fn find_delimiter(&self, text: &[u8]) -> Option<usize> {
+        const ONES: u64 = u64::from_le_bytes([1; 8]);
+        // The lowest set bit marks the first byte of `word` that equals `byte`.
+        let matches = |word: u64, byte: u8| {
+            let difference = word ^ (ONES * u64::from(byte));
+            difference.wrapping_sub(ONES) & !difference & (ONES << 7)
+        };
+        let other = if self.delimiter == SPACES { b'\t' } else { self.delimiter };
+        let (words, tail) = text.as_chunks();
+        for (index, &word) in words.iter().enumerate() {
+            let word = u64::from_le_bytes(word);
+            if let found @ 1.. = matches(word, self.delimiter) | matches(word, other) {
+                return Some(8 * index + found.trailing_zeros() as usize / 8);
+            }
+        }
+        tail.iter().position(|&byte| self.is_delimiter(byte)).map(|at| 8 * words.len() + at)
+    }
+}
+
+impl Grammar for Delimited {
+    const QUOTED_NUMBERS: bool = true;
+
+    fn record(&self, text: &[u8], mut from: usize) -> Option<(Range<usize>, usize)> {
+        while from < text.len() {
+            let line = from..self.line_end(text, from);
+            from = text.len().min(line.end + if text[line.end..].starts_with(b"\r\n") { 2 } else { 1 });
+            let is_blank = text[line.clone()].iter().all(|&byte| byte == self.delimiter || byte.is_ascii_whitespace());
+            if self.blanks || !is_blank {
+                return Some((line, from));
+            }
+        }
+        None
+    }
+
+    #[inline]
+    fn cells<'a>(&self, record: &'a [u8], mut visit: impl FnMut(usize, &'a [u8])) -> Result<(), String> {
+        let (mut count, mut surplus) = (0, false);
+        for cell in self.split(record) {
+            if count < self.width {
+                visit(count, cell);
+            } else {
+                surplus |= self.content(cell).is_some();
+            }
+            count += 1;
+        }
+        if count < self.width || surplus {
+            Err(format!("has {count} cells, but the table has {} columns", self.width))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn content<'a>(&self, cell: &'a [u8]) -> Option<Cow<'a, [u8]>> {
+        let cell = cell.trim_ascii();
+        let content = match cell {
+            [b'"', inner @ .., b'"'] if self.quoting && self.quoted(cell) == Some(cell.len()) => {
+                if memchr(b'"', inner).is_none() {
+                    inner.into()
+                } else {
+                    // Within a quoted cell, quotes come in pairs.
+                    let mut second = false;
+                    let is_kept = |byte: &u8| {
+                        second = *byte == b'"' && !second;
+                        !second
+                    };
+                    inner.iter().copied().filter(is_kept).collect()
+                }
+            }
+            _ => Cow::Borrowed(cell),
+        };
+        (!content.is_empty()).then_some(content)
+    }
+}

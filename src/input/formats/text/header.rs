@@ -1,0 +1,151 @@
+//! Tells a table's data from what stands above it: titles, comments, a count line and a header.
+
+use super::{
+    cell::{self, Cell},
+    delimited::SPACES,
+    line_at,
+    sniff::{Line, Sample},
+};
+use crate::{
+    error::{Result, invalid},
+    input::source::Kind,
+};
+
+/// So many numbers in a row do not rise by chance.
+const LONG_RUN: usize = 12;
+
+pub struct Top {
+    /// The first line of data.
+    pub first: usize,
+    pub names: Option<Vec<String>>,
+    /// The rows and the dimension, from the count line of word2vec and LargeVis.
+    pub declared: Option<(usize, usize)>,
+}
+
+/// `has_header` is what the user said.
+pub fn find(sample: &Sample, has_header: Option<bool>) -> Result<Top> {
+    let kinds = sample.kinds(0);
+    if let Some(declared) = count_line(sample).filter(|_| has_header.is_none()) {
+        return Ok(Top { first: 1, names: None, declared: Some(declared) });
+    }
+    let data = sample.lines.iter().position(|line| is_data(sample, line, &kinds)).unwrap_or(0);
+    let (first, names) = match (has_header, named_header(sample, data)) {
+        (Some(false), Some((line, _))) if !is_comment(sample, &sample.lines[line]) => (line, None),
+        (Some(false), _) => (data, None),
+        (_, Some((line, names))) => (line + 1, Some(names)),
+        (_, None) if has_header.is_some() || is_numeric_header(sample, data, &kinds)? => {
+            (data + 1, Some(trimmed(sample.names(&sample.lines[data].raw))))
+        }
+        (_, None) => (data, None),
+    };
+    if let Some(names) = names.as_ref().filter(|names| names.len() > sample.width) {
+        return Err(invalid!("its header has {} names, but its rows have {} cells", names.len(), sample.width));
+    }
+    Ok(Top { first, names, declared: None })
+}
+
+fn count_line(sample: &Sample) -> Option<(usize, usize)> {
+    let line = &sample.text[sample.lines[0].bytes.clone()];
+    let mut counts = str::from_utf8(line).ok()?.split_ascii_whitespace().map(str::parse::<usize>);
+    let (Some(Ok(rows)), Some(Ok(dimension)), None) = (counts.next(), counts.next(), counts.next()) else {
+        return None;
+    };
+    // In a table of two columns, it stands out only among decimals.
+    let stands_out = sample.width != 2 || sample.column(1, 1).all(|cell| cell != Cell::Integer);
+    (stands_out && (dimension == sample.width || dimension == sample.width - 1)).then_some((rows, dimension))
+}
+
+/// Whether a line is data, sound or not: a bad first row must be an error and not pass for a title.
+fn is_data(sample: &Sample, line: &Line, kinds: &[Kind]) -> bool {
+    let is_value = |cell: &Cell| !matches!(cell, Cell::Text | Cell::Empty);
+    if line.cells.len() != sample.width {
+        let values = line.cells.iter().filter(|cell| is_value(cell)).count();
+        let has_vector = line.cells.iter().any(|cell| matches!(cell, Cell::Vector(3..)));
+        return !is_comment(sample, line) && (has_vector || 2 * values > line.cells.len());
+    }
+    let cells = || line.cells.iter().zip(kinds).filter(|(_, kind)| **kind != Kind::Other);
+    if cells().any(|(cell, kind)| kind.is_vector() && matches!(cell, Cell::Vector(_))) {
+        return true;
+    }
+    let values = cells().filter(|(cell, kind)| !kind.is_vector() && is_value(cell)).count();
+    let texts = cells().filter(|(cell, _)| **cell == Cell::Text).count();
+    // `#` is also a word, so it opens a comment only where text stands in place of a number.
+    values >= texts.max(1) && !(texts > 0 && is_comment(sample, line))
+}
+
+fn is_comment(sample: &Sample, line: &Line) -> bool {
+    sample.text[line.bytes.clone()].starts_with(b"#")
+}
+
+/// The header among the lines above `data`: the fullest of the last paragraph, if it is about as wide as the table.
+fn named_header(sample: &Sample, data: usize) -> Option<(usize, Vec<String>)> {
+    let lines = &sample.lines[..data];
+    let gap = |line: usize| &sample.text[lines[line - 1].bytes.end..lines[line].bytes.start];
+    let paragraph = (1..data).rfind(|&line| !matches!(gap(line), [_] | b"\r\n"));
+    let used = (0..sample.width)
+        .rfind(|&column| sample.column(data, column).any(|cell| cell != Cell::Empty))
+        .map_or(0, |last| last + 1);
+    let candidate = |index: usize| {
+        let line = &lines[index];
+        // numpy.savetxt writes the header as a comment.
+        let comment = sample.text[line.bytes.clone()].strip_prefix(b"# ");
+        let names =
+            trimmed(sample.names(&comment.map_or(line.raw.clone(), |names| sample.grammar.split(names).collect())));
+        let filled = names.iter().filter(|name| !name.is_empty()).count();
+        let fits = match comment {
+            Some(_) => index + 1 == data && names.len() == used,
+            None if sample.grammar.delimiter == SPACES => (used.saturating_sub(1)..=used).contains(&names.len()),
+            None => names.len() + 1 >= used && (line.raw.len() > 1 || used <= 2),
+        };
+        fits.then_some(((comment.is_none(), filled), index, names))
+    };
+    // Of equals the first is taken, so that a second row of header is an error in the data.
+    let (_, index, names) =
+        (paragraph.unwrap_or(0)..data).rev().filter_map(candidate).max_by_key(|(rank, ..)| *rank)?;
+    Some((index, names))
+}
+
+fn trimmed(mut names: Vec<String>) -> Vec<String> {
+    names.truncate(names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1));
+    names
+}
+
+/// The values of a line's numeric cells.
+fn numbers(sample: &Sample, line: &Line) -> Vec<f64> {
+    sample.names(&line.raw).iter().filter_map(|name| cell::number(name.as_bytes(), sample.comma)).collect()
+}
+
+/// Whether the first line that passes for data is a header of numbers, such as pandas' `0,1,2`.
+fn is_numeric_header(sample: &Sample, first: usize, kinds: &[Kind]) -> Result<bool> {
+    let line = &sample.lines[first];
+    if line.cells.len() != sample.width || first + 1 == sample.lines.len() {
+        return Ok(false);
+    }
+    let rises = |values: &[f64]| values.is_sorted_by(|a, b| a < b);
+    let values = numbers(sample, line);
+    let counts = !line.cells.contains(&Cell::Float)
+        && values.first().is_some_and(|&start| start == 0.0 || (start == 1.0 && values.len() > 1))
+        && values.windows(2).all(|pair| pair[1] == pair[0] + 1.0);
+    let names_a_column = line.cells.iter().zip(kinds).any(|(cell, kind)| *cell == Cell::Text && *kind != Kind::Other)
+        || (line.cells[0] == Cell::Empty && sample.column(first + 1, 0).all(|cell| cell != Cell::Empty));
+    let mut whole = (0..sample.width).filter(|&column| line.cells[column] == Cell::Integer);
+    let above_decimals = whole.any(|column| sample.column(first + 1, column).all(|cell| cell == Cell::Float));
+    let long = values.len() >= LONG_RUN && !rises(&numbers(sample, &sample.lines[first + 1]));
+
+    if counts && (names_a_column || long || (above_decimals && !prints_whole_numbers(sample, first + 1, kinds))) {
+        return Ok(true);
+    }
+    if values.len() > 1 && rises(&values) && (counts || long || names_a_column) {
+        return Err(invalid!(
+            "{} could be a header of numbers or the first row. Say which with --set input.header=true or false",
+            line_at(sample.text, line.bytes.start)
+        ));
+    }
+    Ok(false)
+}
+
+/// Whether the writer prints 2.0 as `2`, so that a row of such numbers proves nothing.
+fn prints_whole_numbers(sample: &Sample, first: usize, kinds: &[Kind]) -> bool {
+    (0..sample.width)
+        .any(|column| kinds[column] == Kind::Float && sample.column(first, column).any(|cell| cell == Cell::Integer))
+}

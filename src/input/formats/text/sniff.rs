@@ -1,0 +1,179 @@
+//! Finds a table's delimiter, decimal mark and columns from its first lines.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+
+use super::{
+    Grammar,
+    cell::{self, Cell},
+    delimited::{Delimited, SPACES},
+    header::{self, Top},
+    pieces,
+    reader::{self, Text},
+};
+use crate::{
+    error::{Result, invalid},
+    input::{
+        formats::SPARSE,
+        limits,
+        source::{Kind, Source},
+    },
+};
+
+/// Each is likelier than the next to be the delimiter where both occur: a comma may be a decimal mark, and a space anything.
+const DELIMITERS: [u8; 5] = [b'\t', b';', b'|', b',', SPACES];
+
+/// The first lines, split in one way.
+pub struct Sample<'a> {
+    pub text: &'a [u8],
+    pub grammar: Delimited,
+    pub comma: bool,
+    pub lines: Vec<Line<'a>>,
+    /// The commonest number of cells.
+    pub width: usize,
+}
+
+pub struct Line<'a> {
+    pub bytes: Range<usize>,
+    pub raw: Vec<&'a [u8]>,
+    pub cells: Vec<Cell>,
+}
+
+impl<'a> Sample<'a> {
+    pub fn new(text: &'a [u8], mut grammar: Delimited) -> Result<Self> {
+        let records = pieces::sample(&grammar, text, 0)?;
+        if grammar.delimiter == SPACES {
+            // R quotes something on every line. Among word vectors a quote is a word.
+            grammar.quoting =
+                2 * records.iter().filter(|&record| text[record.clone()].contains(&b'"')).count() > records.len();
+        }
+        let split = |record: &Range<usize>| {
+            grammar.split(&text[record.clone()]).take(2 * limits::DIMENSION).collect::<Vec<_>>()
+        };
+        let rows: Vec<_> = records.iter().map(split).collect();
+        let width = Kind::of_lengths(rows.iter().map(Vec::len)).width();
+        let comma = width > 1 && has_decimal_commas(&grammar, rows.iter().flatten().copied());
+        let line = |(bytes, raw): (_, Vec<&'a [u8]>)| {
+            // A whole line of bare numbers is a row of cells with another delimiter.
+            let lone = |cell: Cell| {
+                matches!(cell, Cell::Vector(_)) && raw.len() == 1 && !raw[0].ends_with(b"]") && !raw[0].ends_with(b"\"")
+            };
+            let cells = raw
+                .iter()
+                .map(|raw| Cell::of(&grammar, raw, comma))
+                .map(|cell| if lone(cell) { Cell::Text } else { cell })
+                .collect();
+            Line { bytes, raw, cells }
+        };
+        Ok(Self { text, grammar, comma, lines: records.into_iter().zip(rows).map(line).collect(), width })
+    }
+
+    /// How many numbers this way of splitting finds.
+    fn score(&self) -> usize {
+        self.lines
+            .iter()
+            .filter(|line| line.cells.len() == self.width)
+            .flat_map(|line| &line.cells)
+            .map(|cell| cell.values())
+            .sum()
+    }
+
+    /// The kinds of the columns, going by the lines from `first` on.
+    pub fn kinds(&self, first: usize) -> Vec<Kind> {
+        (0..self.width).map(|column| cell::kind(&self.column(first, column).collect::<Vec<_>>())).collect()
+    }
+
+    pub fn column(&self, first: usize, column: usize) -> impl Iterator<Item = Cell> {
+        self.lines[first..].iter().filter(|line| line.cells.len() == self.width).map(move |line| line.cells[column])
+    }
+
+    pub fn names(&self, cells: &[&[u8]]) -> Vec<String> {
+        cells.iter().map(|raw| cell::name(self.grammar.content(raw))).collect()
+    }
+
+    /// The reader of the table that begins at line `first`, with these columns.
+    pub fn reader(&self, text: &Bytes, first: usize, columns: Vec<(String, Kind)>) -> Result<Text<Delimited>> {
+        let grammar = Delimited { width: columns.len(), ..self.grammar };
+        let pieces = pieces::cut(&grammar, text, self.lines.get(first).map_or(text.len(), |line| line.bytes.start))?;
+        let format = match grammar.delimiter {
+            b',' => "CSV",
+            b';' => "CSV (semicolons)",
+            b'\t' => "TSV",
+            _ => "text",
+        };
+        Ok(Text {
+            format,
+            text: text.clone(),
+            grammar,
+            comma: self.comma,
+            entries: reader::entries(columns, &pieces),
+            pieces,
+        })
+    }
+}
+
+/// Whether more numbers have a comma than a point. `1,234` could be a thousand, and counts only beside semicolons.
+fn has_decimal_commas<'a>(grammar: &Delimited, cells: impl Iterator<Item = &'a [u8]>) -> bool {
+    let (mut commas, mut points) = (0, 0);
+    for content in cells.filter_map(|cell| grammar.content(cell)) {
+        let thousand =
+            matches!(content[..], [.., b',', _, _, _]) && !content.starts_with(b"0") && !content.starts_with(b"-0");
+        if content.contains(&b',') && (grammar.delimiter == b';' || !thousand) && !content.ends_with(b",") {
+            commas += usize::from(cell::number(&content, true).is_some());
+        } else if content.contains(&b'.') {
+            points += usize::from(cell::number(&content, false).is_some());
+        }
+    }
+    commas > points
+}
+
+pub fn open(text: Bytes, has_header: Option<bool>) -> Result<Box<dyn Source>> {
+    let samples = DELIMITERS
+        .iter()
+        .map(|&delimiter| Sample::new(&text, Delimited::new(delimiter)))
+        .collect::<Result<Vec<_>>>()?;
+    let best = samples.iter().map(Sample::score).max().unwrap_or(0);
+    let is_sparse =
+        |raw: &&[u8]| raw.split(|&byte| byte == b':').map(|part| cell::number(part, false).is_some()).eq([true; 2]);
+    let last = samples[DELIMITERS.len() - 1].lines.last().ok_or_else(|| invalid!("it has no rows"))?;
+    if last.raw.len() > 2 && last.raw[1..].iter().all(is_sparse) {
+        return Err(invalid!("it {SPARSE}"));
+    }
+    if best == 0 {
+        let first = cell::shown(&text[samples[0].lines.first().map_or(0..0, |line| line.bytes.clone())]);
+        return Err(invalid!("it has no rows of numbers. It begins {first}"));
+    }
+    let sample = samples.iter().find(|sample| 2 * sample.score() >= best).expect("one has the best score");
+    limits::check_shape(1, sample.width)?;
+
+    let Top { first, names, declared } = header::find(sample, has_header)?;
+    let mut kinds = sample.kinds(first);
+    let is_words = names.is_none() && sample.grammar.delimiter == SPACES;
+    if declared.is_some_and(|(_, dimension)| dimension < kinds.len()) {
+        kinds[0] = Kind::Other;
+    }
+    // Delimiters at the ends of the lines make no columns.
+    let named = names.as_ref().map_or(0, Vec::len);
+    while kinds.len() > named && sample.column(first, kinds.len() - 1).all(|cell| cell == Cell::Empty) {
+        kinds.pop();
+    }
+    let mut names = names.unwrap_or_default();
+    if named > 0 && named + 1 == kinds.len() {
+        // R writes no header cell above the row names.
+        names.insert(0, String::new());
+    }
+    let name = |column: usize| match names.get(column) {
+        Some(name) if !name.is_empty() => name.clone(),
+        Some(_) if column == 0 => "index".into(),
+        None if column == 0 && is_words && kinds[0] == Kind::Other => "word".into(),
+        _ => format!("column_{column}"),
+    };
+    let table = sample.reader(&text, first, (0..kinds.len()).map(|column| (name(column), kinds[column])).collect())?;
+    match (declared, table.entries.first().map_or(0, |entry| entry.rows)) {
+        (Some((rows, _)), found) if rows != found => Err(invalid!(
+            "its first line declares {rows} rows, but {found} follow. If it is not truncated, mend or remove that line"
+        )),
+        _ => Ok(Box::new(table)),
+    }
+}

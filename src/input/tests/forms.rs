@@ -1,0 +1,82 @@
+//! One matrix, as real writers save it.
+
+use super::*;
+
+#[test]
+fn every_form_gives_the_same_values_hash_and_labels() {
+    let mut hashes = [None, None];
+    for path in forms() {
+        let name = path.file_name().unwrap().to_str().unwrap();
+        let (whole, labelled) = (name.starts_with("int-"), name.contains("-kind."));
+        let read = Read::path(&path, if labelled { "labels = 'kind'" } else { "" }).unwrap();
+        let value = |i: u32, j: u32| f64::from((7 * i + 5 * j) % 13);
+        let row = |i| (0..4).map(|j| if whole { value(i, j) } else { value(i, j) / 4.0 - 1.0 }).collect::<Vec<_>>();
+        assert_eq!(read.rows, (0..12).map(row).collect::<Vec<_>>(), "{name}");
+        assert_eq!(*hashes[usize::from(whole)].get_or_insert(read.hash), read.hash, "{name}");
+        if labelled {
+            assert_eq!(read.labels(), ["cat", "dög", "∅"].repeat(4), "{name}");
+        }
+    }
+    assert_ne!(hashes[0], hashes[1]);
+}
+
+fn read(name: &str) -> Read {
+    Read::file(name, form(name), "").unwrap()
+}
+
+#[test]
+fn other_columns_are_carried() {
+    let cells = read("anndata-kind.h5ad");
+    assert_eq!(cells.description.carried, ["index", "kind", "reads", "ok"]);
+    assert_eq!(cells.column("index")[11], "cell11");
+    assert_eq!(cells.column("reads")[..2], ["5", "∅"]);
+    assert_eq!(cells.column("ok")[..3], ["false", "true", "false"]);
+    assert_eq!(read("compound-kind.h5ad").column("index")[10], "cell10");
+    assert_eq!(read("deflated.npz").column("input_y")[..3], ["a", "b", "ä"]);
+    assert_eq!(read("deflated.npz").column("flag")[..2], ["false", "true"]);
+    assert_eq!(read("word2vec.vec").column("word")[..6], ["\"", "nan", ",", "1984", "#", "\""]);
+    assert_eq!(read("wide-kind.parquet").column("__index_level_0__")[..4], ["0", "1", "4", "2"]);
+    assert_eq!(read("int-images.parquet").column("tokens")[..3], ["[]", "[1]", "[1, 1]"]);
+    assert_eq!(read("records-kind.jsonl").column("year")[11], "2011");
+}
+
+#[test]
+fn an_angular_benchmark_asks_for_cosine() {
+    assert_eq!(read("ann-benchmarks.hdf5").description.metric, Some(Metric::Cosine));
+    assert_eq!(read("lzf.h5").description.metric, None);
+}
+
+#[test]
+fn plain_binary_files_take_no_memory() {
+    let memory =
+        |name| open(&Path::new("tests/data/forms").join(name), &Selection::default(), Path::new("")).unwrap().memory();
+    for name in
+        ["f16.npy", "stored.npz", "a.fvecs", "a.fbin", "bf16.safetensors", "views-kind.arrow", "ann-benchmarks.hdf5"]
+    {
+        assert_eq!(memory(name), 0, "{name}");
+    }
+    assert_eq!(memory("int-images.parquet"), 48);
+    assert_eq!(memory("glove.txt"), 4 * 48);
+}
+
+#[test]
+fn a_glob_is_read_in_natural_order() {
+    let read = Read::path(Path::new("tests/data/forms/shards-kind.d/part-*.parquet"), "").unwrap();
+    assert_eq!(read.column("year"), (2000..2012).map(|year| year.to_string()).collect::<Vec<_>>());
+}
+
+#[test]
+fn large_integers_stay_exact() {
+    let ids = [-1, (1 << 53) - 1, u32::MAX.into(), 16_777_217i64];
+    let read = Read::file("ids.npy", npy("'<i8'", "(2, 2)", bytemuck::bytes_of(&ids)), "").unwrap();
+    assert_eq!(read.rows.concat().iter().map(|&id| id as i64).collect::<Vec<_>>(), ids);
+}
+
+#[test]
+fn the_sample_has_the_values_of_the_published_table() {
+    let read = Read::path(Path::new("data-samples/digits.parquet"), "labels = 'digit'").unwrap();
+    assert_eq!((read.rows.len(), read.rows[0].len()), (5620, 64));
+    assert_eq!(read.rows[0][..8], [0., 1., 6., 15., 12., 1., 0., 0.]);
+    assert_eq!(read.rows.concat().iter().sum::<f64>(), 1_766_476.0);
+    assert_eq!(read.labels().iter().map(|digit| digit.parse::<u32>().unwrap()).sum::<u32>(), 25_263);
+}

@@ -1,0 +1,91 @@
+mod choices;
+mod forms;
+mod properties;
+mod refusals;
+mod text;
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use arrow_array::{ArrayRef, RecordBatch};
+use arrow_cast::display::{ArrayFormatter, FormatOptions};
+
+use super::*;
+
+/// The files that tests/data/make.py writes.
+fn forms() -> Vec<PathBuf> {
+    let mut paths: Vec<_> = fs::read_dir("tests/data/forms").unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.sort();
+    assert!(paths.len() > 40);
+    paths
+}
+
+fn form(name: &str) -> Vec<u8> {
+    fs::read(Path::new("tests/data/forms").join(name)).unwrap()
+}
+
+/// All that an input gives.
+#[derive(Debug)]
+struct Read {
+    rows: Vec<Vec<f64>>,
+    hash: blake3::Hash,
+    columns: Columns,
+    description: Description,
+}
+
+impl Read {
+    /// `selection` is the `[input]` table in TOML.
+    fn path(path: &Path, selection: &str) -> Result<Self> {
+        let input = open(path, &toml::from_str(selection).unwrap(), path.parent().unwrap())?;
+        let vectors = input.vectors()?;
+        let mut rows = vec![vec![0.0; vectors.shape().dimension]; vectors.shape().rows];
+        rows.iter_mut().enumerate().for_each(|(row, out)| vectors.read(row, out));
+        Ok(Self { rows, hash: vectors.checked_hash()?, columns: input.columns()?, description: input.describe()? })
+    }
+
+    /// Writes the files into a scratch folder, and reads the first.
+    fn files(files: &[(&str, &[u8])], selection: &str) -> Result<Self> {
+        let folder = tempfile::tempdir().unwrap();
+        files.iter().for_each(|(name, content)| fs::write(folder.path().join(name), content).unwrap());
+        Self::path(&folder.path().join(files[0].0), selection)
+    }
+
+    fn file(name: &str, content: impl AsRef<[u8]>, selection: &str) -> Result<Self> {
+        Self::files(&[(name, content.as_ref())], selection)
+    }
+
+    /// A carried column's values, with `∅` for a missing one.
+    fn column(&self, name: &str) -> Vec<String> {
+        let column = self.columns.table.column_by_name(name).unwrap_or_else(|| panic!("no {name} in {self:?}"));
+        let formatter = ArrayFormatter::try_new(column, &FormatOptions::new().with_null("∅")).unwrap();
+        (0..column.len()).map(|row| formatter.value(row).to_string()).collect()
+    }
+
+    fn labels(&self) -> Vec<String> {
+        self.column(self.columns.labels.as_deref().unwrap())
+    }
+}
+
+#[track_caller]
+fn assert_refused(result: Result<Read>, words: &[&str]) {
+    let Err(crate::Error::Invalid(message)) = result else { panic!("not refused as bad input: {result:?}") };
+    assert!(words.iter().all(|word| message.contains(word)), "wanted {words:?} in: {message}");
+}
+
+fn npy(descr: &str, shape: &str, data: &[u8]) -> Vec<u8> {
+    let header = format!("{{'descr': {descr}, 'fortran_order': False, 'shape': {shape}, }}\n");
+    [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data].concat()
+}
+
+/// A Parquet file with two rows to a group.
+fn parquet(columns: Vec<(&str, ArrayRef)>) -> Vec<u8> {
+    let table = RecordBatch::try_from_iter(columns).unwrap();
+    let mut writer = parquet::arrow::ArrowWriter::try_new(vec![], table.schema(), None).unwrap();
+    for first in (0..table.num_rows()).step_by(2) {
+        writer.write(&table.slice(first, 2.min(table.num_rows() - first))).unwrap();
+        writer.flush().unwrap();
+    }
+    writer.into_inner().unwrap()
+}
