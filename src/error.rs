@@ -3,7 +3,7 @@
 use std::{io, path::Path};
 
 /// Why qvis stopped. Each message names the cause and, where there is one, the remedy.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// Bad usage, settings or input: the user can mend it.

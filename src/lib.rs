@@ -1,14 +1,19 @@
 //! qvis maps vectors to two or three dimensions by anchor t-SNE.
 
 mod artifact;
+pub mod cli;
 mod device;
 mod error;
 mod export;
+mod files;
 mod input;
 mod mapped;
 mod matrix;
+mod pipeline;
+mod recipe;
 mod settings;
 mod stage;
+mod store;
 
 pub use error::Error;
 #[cfg(fuzzing)]

@@ -1,5 +1,17 @@
-//! The five tables that the stages exchange.
+//! The tables that the stages exchange, and their files.
+//!
+//! A new kind of artifact needs its struct in `tables`, its columns in `layouts`, a line in the list
+//! in `kinds`, and its figures in `statistics`.
 
+mod columns;
+mod file;
+mod kinds;
+mod layouts;
+mod meta;
+mod statistics;
 mod tables;
 
+pub use file::{Decoded, Encoded, decode, read, read_if_artifact};
+pub use kinds::{Artifact, Kind, Table};
+pub use meta::{Extent, Meta, Shard, VECTORS};
 pub use tables::*;

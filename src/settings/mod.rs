@@ -189,7 +189,7 @@ pub struct Choices {
 }
 
 /// The settings of all five stages, consistent with each other and with the input's shape.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
     pub quantize: QuantizeSettings,
     pub graph: GraphSettings,

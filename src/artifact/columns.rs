@@ -1,0 +1,124 @@
+//! Buffers as Arrow columns, and back with checks.
+
+use std::sync::Arc;
+
+use arrow_array::{
+    Array, ArrayRef, ArrowPrimitiveType, FixedSizeListArray, LargeListArray, PrimitiveArray, RecordBatch,
+    cast::AsArray,
+    types::{Float32Type, UInt32Type},
+};
+use arrow_buffer::{ArrowNativeType, OffsetBuffer, ScalarBuffer};
+use arrow_schema::{Field, FieldRef};
+use rayon::prelude::*;
+use serde::de::DeserializeOwned;
+
+use super::Meta;
+use crate::matrix::Matrix;
+
+const AXES: [&str; 3] = ["x", "y", "z"];
+
+pub(super) trait Number: ArrowNativeType {
+    type Arrow: ArrowPrimitiveType<Native = Self>;
+}
+
+impl Number for f32 {
+    type Arrow = Float32Type;
+}
+
+impl Number for u32 {
+    type Arrow = UInt32Type;
+}
+
+pub(super) fn plain<T: Number>(values: &ScalarBuffer<T>) -> ArrayRef {
+    Arc::new(PrimitiveArray::<T::Arrow>::new(values.clone(), None))
+}
+
+pub(super) fn fixed_lists<T: Number>(matrix: &Matrix<T>) -> ArrayRef {
+    Arc::new(FixedSizeListArray::new(item::<T>(), matrix.width() as i32, plain(matrix.values()), None))
+}
+
+pub(super) fn lists<T: Number>(offsets: &OffsetBuffer<i64>, values: &ScalarBuffer<T>) -> ArrayRef {
+    Arc::new(LargeListArray::new(item::<T>(), offsets.clone(), plain(values), None))
+}
+
+/// The columns `x`, `y` and perhaps `z`.
+pub(super) fn axes(positions: &Matrix<f32>) -> Vec<(&'static str, ArrayRef)> {
+    let rows = || positions.values().par_chunks_exact(positions.width()).with_min_len(1 << 16);
+    let axis = |axis: usize| plain(&rows().map(|row| row[axis]).collect::<Vec<_>>().into());
+    AXES[..positions.width()].iter().enumerate().map(|(index, &name)| (name, axis(index))).collect()
+}
+
+fn item<T: Number>() -> FieldRef {
+    Arc::new(Field::new_list_field(T::Arrow::DATA_TYPE, false))
+}
+
+/// A file's table, from which columns are taken by name. Each value must pass `valid`.
+pub(super) struct Reader<'a> {
+    pub table: &'a RecordBatch,
+    pub meta: &'a Meta,
+}
+
+type Checked<T> = Result<T, String>;
+
+impl Reader<'_> {
+    pub fn expect_rows(&self, rows: usize) -> Checked<()> {
+        let found = self.table.num_rows();
+        if found == rows { Ok(()) } else { Err(format!("it has {found} rows where {rows} are expected")) }
+    }
+
+    pub fn details<T: DeserializeOwned>(&self) -> Checked<T> {
+        T::deserialize(&self.meta.details).map_err(|error| format!("its metadata is incomplete: {error}"))
+    }
+
+    pub fn plain<T: Number>(&self, name: &str, valid: impl Fn(T) -> bool + Sync) -> Checked<ScalarBuffer<T>> {
+        values(name, self.column(name)?, valid)
+    }
+
+    pub fn fixed_lists<T: Number>(&self, name: &str, valid: impl Fn(T) -> bool + Sync) -> Checked<Matrix<T>> {
+        let lists = self.column(name)?.as_fixed_size_list_opt().filter(|lists| lists.value_length() > 0);
+        let lists = lists.ok_or_else(|| wrong_type(name))?;
+        Ok(Matrix::new(values(name, lists.values(), valid)?, lists.value_length() as usize))
+    }
+
+    /// The offsets and the values. Arrow has already checked that the offsets ascend.
+    pub fn lists<T: Number>(
+        &self,
+        name: &str,
+        valid: impl Fn(T) -> bool + Sync,
+    ) -> Checked<(ScalarBuffer<i64>, ScalarBuffer<T>)> {
+        let lists = self.column(name)?.as_list_opt::<i64>().ok_or_else(|| wrong_type(name))?;
+        let offsets = lists.offsets().inner().clone();
+        if offsets[0] != 0 || offsets[lists.len()] as usize != lists.values().len() {
+            return Err(format!("the lists of `{name}` leave out some of its values"));
+        }
+        Ok((offsets, values(name, lists.values(), valid)?))
+    }
+
+    pub fn axes(&self) -> Checked<Matrix<f32>> {
+        let width = if self.table.column_by_name("z").is_some() { 3 } else { 2 };
+        let axes = AXES[..width].iter().map(|name| self.plain(name, f32::is_finite)).collect::<Checked<Vec<_>>>()?;
+        let indices = (0..self.table.num_rows() * width).into_par_iter().with_min_len(1 << 16);
+        Ok(Matrix::new(indices.map(|index| axes[index % width][index / width]).collect::<Vec<_>>(), width))
+    }
+
+    fn column(&self, name: &str) -> Checked<&ArrayRef> {
+        let column = self.table.column_by_name(name).ok_or_else(|| format!("it has no column `{name}`"))?;
+        if column.null_count() == 0 { Ok(column) } else { Err(format!("`{name}` has missing rows")) }
+    }
+}
+
+fn values<T: Number>(name: &str, array: &ArrayRef, valid: impl Fn(T) -> bool + Sync) -> Checked<ScalarBuffer<T>> {
+    let array = array.as_primitive_opt::<T::Arrow>().filter(|array| array.null_count() == 0);
+    let values = array.ok_or_else(|| wrong_type(name))?.values();
+    // A fold has no early exit, and so vectorises.
+    let all_valid = |chunk: &[T]| chunk.iter().fold(true, |all, &value| all & valid(value));
+    let faulty = values.par_chunks(1 << 16).find_first(|chunk| !all_valid(chunk));
+    match faulty.and_then(|chunk| chunk.iter().find(|&&value| !valid(value))) {
+        Some(value) => Err(format!("`{name}` holds the impossible value {value:?}")),
+        None => Ok(values.clone()),
+    }
+}
+
+fn wrong_type(name: &str) -> String {
+    format!("`{name}` is of the wrong type")
+}

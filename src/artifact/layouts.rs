@@ -1,0 +1,121 @@
+//! The columns of each artifact, and what must hold of them.
+
+use arrow_array::ArrayRef;
+use arrow_buffer::OffsetBuffer;
+use serde_json::Value;
+
+use super::{
+    columns::{Reader, axes, fixed_lists, lists, plain},
+    kinds::Layout,
+    tables::*,
+};
+use crate::recipe::json;
+
+fn below(count: usize) -> impl Fn(u32) -> bool {
+    move |id| (id as usize) < count
+}
+
+fn is_weight(value: f32) -> bool {
+    (0.0..f32::INFINITY).contains(&value)
+}
+
+/// A distance between finite rows may still be too large for an f32.
+fn is_distance(value: f32) -> bool {
+    !value.is_nan()
+}
+
+fn require(holds: bool, otherwise: &str) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(otherwise.into()) }
+}
+
+impl Layout for Centers {
+    fn columns(&self) -> Vec<(&'static str, ArrayRef)> {
+        vec![("vector", fixed_lists(&self.vectors)), ("share", plain(&self.shares))]
+    }
+
+    fn details(&self) -> Value {
+        json(&self.space)
+    }
+
+    fn read(file: &Reader) -> Result<Self, String> {
+        file.expect_rows(file.meta.extent.centers)?;
+        let (vectors, space) = (file.fixed_lists("vector", f32::is_finite)?, file.details::<Space>()?);
+        require(space.offset.len() == vectors.width() && space.scale > 0.0, "its offset or scale is impossible")?;
+        Ok(Self { vectors, shares: file.plain("share", is_weight)?, space })
+    }
+}
+
+impl Layout for Graph {
+    fn columns(&self) -> Vec<(&'static str, ArrayRef)> {
+        vec![
+            ("neighbors", fixed_lists(&self.neighbors)),
+            ("distances", fixed_lists(&self.distances)),
+            ("centers", fixed_lists(&self.centers)),
+            ("center_distances", fixed_lists(&self.center_distances)),
+        ]
+    }
+
+    fn details(&self) -> Value {
+        json(&self.search)
+    }
+
+    fn read(file: &Reader) -> Result<Self, String> {
+        file.expect_rows(file.meta.points())?;
+        let graph = Self {
+            neighbors: file.fixed_lists("neighbors", below(file.meta.extent.input.rows))?,
+            distances: file.fixed_lists("distances", is_distance)?,
+            centers: file.fixed_lists("centers", below(file.meta.extent.centers))?,
+            center_distances: file.fixed_lists("center_distances", is_distance)?,
+            search: file.details()?,
+        };
+        require(graph.neighbors.width() == graph.distances.width(), "its neighbours and distances do not pair up")?;
+        require(graph.centers.width() == graph.center_distances.width(), "its centers and distances do not pair up")?;
+        Ok(graph)
+    }
+}
+
+impl Layout for Weights {
+    fn columns(&self) -> Vec<(&'static str, ArrayRef)> {
+        let offsets = OffsetBuffer::new(self.offsets.clone());
+        vec![
+            ("neighbors", lists(&offsets, &self.neighbors)),
+            ("weights", lists(&offsets, &self.weights)),
+            ("centers", fixed_lists(&self.centers)),
+            ("center_weights", fixed_lists(&self.center_weights)),
+        ]
+    }
+
+    fn read(file: &Reader) -> Result<Self, String> {
+        file.expect_rows(file.meta.points())?;
+        let (offsets, neighbors) = file.lists("neighbors", below(file.meta.extent.input.rows))?;
+        let (weight_offsets, weights) = file.lists("weights", is_weight)?;
+        require(offsets[..] == weight_offsets[..], "its neighbours and weights do not pair up")?;
+        let centers = file.fixed_lists("centers", below(file.meta.extent.centers))?;
+        let center_weights = file.fixed_lists("center_weights", is_weight)?;
+        require(centers.width() == center_weights.width(), "its centers and their weights do not pair up")?;
+        Ok(Self { offsets, neighbors, weights, centers, center_weights })
+    }
+}
+
+impl Layout for Anchors {
+    fn columns(&self) -> Vec<(&'static str, ArrayRef)> {
+        [axes(&self.positions), vec![("share", plain(&self.shares)), ("vector", fixed_lists(&self.vectors))]].concat()
+    }
+
+    fn read(file: &Reader) -> Result<Self, String> {
+        file.expect_rows(file.meta.extent.centers)?;
+        let (shares, vectors) = (file.plain("share", is_weight)?, file.fixed_lists("vector", f32::is_finite)?);
+        Ok(Self { positions: file.axes()?, shares, vectors })
+    }
+}
+
+impl Layout for Map {
+    fn columns(&self) -> Vec<(&'static str, ArrayRef)> {
+        [axes(&self.positions), vec![("center", plain(&self.centers))]].concat()
+    }
+
+    fn read(file: &Reader) -> Result<Self, String> {
+        file.expect_rows(file.meta.points())?;
+        Ok(Self { positions: file.axes()?, centers: file.plain("center", below(file.meta.extent.centers))? })
+    }
+}

@@ -1,0 +1,82 @@
+//! The figures that tell whether an artifact is sound.
+
+use rayon::prelude::*;
+use serde_json::{Map, Value, json};
+
+use super::{Artifact, Extent, Graph};
+use crate::matrix::Matrix;
+
+impl Artifact {
+    /// The few figures that a run's summary shows. They cost nothing to find.
+    pub fn headline(&self) -> Map<String, Value> {
+        match self {
+            Self::Graph(Graph { search, .. }) => Map::from_iter([
+                ("recall".into(), search.recall.into()),
+                ("probes".into(), search.probes.into()),
+                ("lists".into(), search.lists.into()),
+            ]),
+            _ => Map::new(),
+        }
+    }
+
+    pub fn statistics(&self, extent: Extent) -> Value {
+        let cluster_sizes =
+            |centers: &[u32], width: usize| spread(tally(centers.iter().step_by(width), extent.centers));
+        match self {
+            Self::Centers(centers) => json!({
+                "metric": centers.space.metric,
+                "cluster_sizes": spread(centers.shares.iter().map(|share| (share * extent.input.rows as f32).round()).collect()),
+            }),
+            Self::Graph(graph) => json!({
+                "recall": graph.search.recall,
+                "probes": graph.search.probes,
+                "lists": graph.search.lists,
+                "nearest_distances": spread(column(&graph.distances, 0)),
+                "farthest_distances": spread(column(&graph.distances, graph.distances.width() - 1)),
+                "in_degrees": spread(tally(graph.neighbors.values().iter(), extent.input.rows)),
+                "cluster_sizes": cluster_sizes(graph.centers.values(), graph.centers.width()),
+            }),
+            Self::Weights(weights) => {
+                let rows =
+                    || weights.offsets.par_windows(2).map(|ends| &weights.weights[ends[0] as usize..ends[1] as usize]);
+                json!({
+                    "edges": weights.neighbors.len(),
+                    "degrees": spread(rows().map(|row| row.len() as f32).collect()),
+                    "row_sums": spread(rows().map(|row| row.iter().sum()).collect()),
+                })
+            }
+            Self::Anchors(anchors) => coordinates(&anchors.positions),
+            Self::Map(map) => {
+                let mut figures = coordinates(&map.positions);
+                figures["cluster_sizes"] = cluster_sizes(&map.centers, 1);
+                figures
+            }
+        }
+    }
+}
+
+fn coordinates(positions: &Matrix<f32>) -> Value {
+    ["x", "y", "z"]
+        .into_iter()
+        .zip(0..positions.width())
+        .map(|(name, axis)| (name, spread(column(positions, axis))))
+        .collect()
+}
+
+fn column(matrix: &Matrix<f32>, index: usize) -> Vec<f32> {
+    matrix.values().par_chunks_exact(matrix.width()).map(|row| row[index]).collect()
+}
+
+/// How often each of `count` ids occurs.
+fn tally<'a>(ids: impl Iterator<Item = &'a u32>, count: usize) -> Vec<f32> {
+    let mut tally = vec![0_u32; count];
+    ids.for_each(|&id| tally[id as usize] += 1);
+    tally.into_iter().map(|times| times as f32).collect()
+}
+
+fn spread(mut values: Vec<f32>) -> Value {
+    let Some(last) = values.len().checked_sub(1) else { return Value::Null };
+    let mut quantile =
+        |share: f64| *values.select_nth_unstable_by((share * last as f64).round() as usize, f32::total_cmp).1;
+    json!({ "min": quantile(0.0), "median": quantile(0.5), "p99": quantile(0.99), "max": quantile(1.0) })
+}

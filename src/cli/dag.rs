@@ -1,0 +1,118 @@
+//! `dag`: the stages of a pipeline and its variants, with each shared stage drawn once.
+
+use clap::{Args, ValueEnum};
+use serde::Serialize;
+use serde_json::json;
+
+use super::{options::Invocation, print, run::Sweep};
+use crate::{
+    artifact::VECTORS,
+    error::Result,
+    pipeline::{Goal, State, forecast},
+    recipe::{Hash, Recipe},
+};
+
+#[derive(Args)]
+pub struct Dag {
+    #[command(flatten)]
+    sweep: Sweep,
+    #[arg(long, default_value = "text")]
+    format: Format,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    /// For Graphviz
+    Dot,
+    Mermaid,
+}
+
+#[derive(Serialize)]
+struct Node {
+    /// The stage, followed by the variant that first needs it.
+    name: String,
+    inputs: Vec<String>,
+    cached: bool,
+    /// How its settings differ from those of the first node of its stage.
+    changes: Vec<String>,
+    #[serde(skip)]
+    identity: Hash,
+    #[serde(skip)]
+    recipe: Option<Recipe>,
+}
+
+impl Dag {
+    pub fn run(self, qvis: &Invocation) -> Result<()> {
+        let store = qvis.store(Some(&self.sweep.pipeline));
+        let mut nodes: Vec<Node> = Vec::new();
+        for plan in self.sweep.plans(qvis)? {
+            let named =
+                |stage: &str| plan.variant.as_ref().map_or(stage.into(), |variant| format!("{variant}/{stage}"));
+            for step in forecast(&qvis.session, &plan, &store, &Goal::default())?.steps {
+                let find = |nodes: &[Node], identity: Hash| nodes.iter().position(|node| node.identity == identity);
+                if let Some(&identity) = step.recipe.inputs.get(VECTORS).filter(|&&hash| find(&nodes, hash).is_none()) {
+                    nodes.push(Node {
+                        name: named("input"),
+                        inputs: vec![],
+                        cached: true,
+                        changes: vec![],
+                        identity,
+                        recipe: None,
+                    });
+                }
+                if find(&nodes, step.identity).is_none() {
+                    let parents = step.recipe.inputs.values().filter_map(|&identity| find(&nodes, identity));
+                    let recipe = Recipe { inputs: Default::default(), ..step.recipe.clone() };
+                    let first = nodes.iter().flat_map(|node| &node.recipe).find(|first| first.stage == recipe.stage);
+                    nodes.push(Node {
+                        name: named(&recipe.stage),
+                        inputs: parents.map(|parent| nodes[parent].name.clone()).collect(),
+                        cached: !matches!(step.state, State::Due(_)),
+                        changes: first.map(|first| recipe.changes_since(first)).unwrap_or_default(),
+                        identity: step.identity,
+                        recipe: Some(recipe),
+                    });
+                }
+            }
+        }
+        qvis.answer(&json!({ "nodes": nodes }), || draw(&nodes, self.format))
+    }
+}
+
+fn draw(nodes: &[Node], format: Format) -> String {
+    let lines = |node: &Node| Vec::from_iter([&node.name].into_iter().chain(&node.changes).cloned());
+    let index = |name: &String| nodes.iter().position(|node| node.name == *name).unwrap_or_default();
+    let edges = |arrow: &str| -> String {
+        let all = nodes.iter().enumerate().flat_map(|(to, node)| node.inputs.iter().map(move |from| (index(from), to)));
+        all.map(|(from, to)| format!("  n{from} {arrow} n{to};\n")).collect()
+    };
+    let boxes = |draw: &dyn Fn(usize, &Node) -> String| {
+        String::from_iter(nodes.iter().enumerate().map(|(at, node)| draw(at, node)))
+    };
+    match format {
+        Format::Text => print::table(nodes.iter().filter(|node| node.recipe.is_some()).map(|node| {
+            let state = if node.cached { "cached" } else { "would run" };
+            vec![node.name.clone(), format!("← {}", node.inputs.join(", ")), state.into(), node.changes.join(", ")]
+        })),
+        Format::Dot => {
+            // JSON's escapes for quotes, backslashes and line breaks are DOT's too.
+            let boxes = boxes(&|at, node| {
+                format!(
+                    "  n{at} [label={}, style={}];\n",
+                    json!(lines(node).join("\n")),
+                    if node.cached { "solid" } else { "dashed" }
+                )
+            });
+            format!("digraph qvis {{\n  rankdir=LR;\n  node [shape=box];\n{boxes}{}}}", edges("->"))
+        }
+        Format::Mermaid => {
+            let escape = |line: String| line.replace('#', "#35;").replace('"', "#quot;").replace('<', "#lt;");
+            let boxes = boxes(&|at, node| {
+                let label = Vec::from_iter(lines(node).into_iter().map(escape)).join("<br>");
+                format!("  n{at}[\"{label}\"]{};\n", if node.cached { "" } else { ":::due" })
+            });
+            format!("flowchart LR\n{boxes}{}  classDef due stroke-dasharray: 4 4;", edges("-->"))
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! `doctor`: what this machine can compute on.
+
+use std::env;
+
+use super::{options::Invocation, print};
+use crate::{
+    device::{free_host_memory, survey},
+    error::Result,
+    recipe::json,
+};
+
+pub fn run(qvis: &Invocation) -> Result<()> {
+    let (survey, memory, visible) = (survey(), free_host_memory(), env::var("CUDA_VISIBLE_DEVICES").ok());
+    let mut data = json(&survey);
+    data["version"] = env!("CARGO_PKG_VERSION").into();
+    data["free_memory"] = memory.into();
+    data["driver"] = json(&survey.driver.as_ref().ok());
+    data["driver_problem"] = json(&survey.driver.as_ref().err());
+    data["cuda_visible_devices"] = json(&visible);
+    qvis.answer(&data, || {
+        let size = |bytes: usize| print::bytes(bytes as u64);
+        let mut rows = vec![
+            ("qvis".into(), env!("CARGO_PKG_VERSION").into()),
+            ("cpu".into(), format!("{} threads, {}", survey.threads, survey.simd)),
+            ("memory".into(), format!("{} free", size(memory))),
+            ("driver".into(), survey.driver.clone().unwrap_or_else(|problem| problem)),
+        ];
+        rows.extend(visible.map(|visible| ("visible".into(), format!("CUDA_VISIBLE_DEVICES={visible}"))));
+        for gpu in &survey.gpus {
+            let (free, all, verdict) =
+                (size(gpu.free_memory), size(gpu.memory), gpu.problem.as_deref().unwrap_or("usable"));
+            let text = format!("{}, compute capability {}, {free} free of {all}: {verdict}", gpu.name, gpu.capability);
+            rows.push((format!("cuda:{}", gpu.ordinal), text));
+        }
+        let auto = match survey.gpus.first() {
+            Some(gpu) if gpu.problem.is_none() => "cuda:0, but for jobs too small to repay starting it",
+            _ => "the CPU",
+        };
+        rows.push(("auto".into(), auto.into()));
+        print::table(rows.into_iter().map(|(name, text): (String, String)| vec![name, text]))
+    })
+}

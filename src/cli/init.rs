@@ -1,0 +1,89 @@
+//! `init`: a short pipeline file for some data.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use clap::Args;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{options::Invocation, summary};
+use crate::{
+    error::{IoContext, Result, invalid},
+    files::{self, Output, Watched},
+    input,
+    pipeline::{Key, PIPELINE, Report},
+    recipe::json,
+};
+
+/// The keys that most pipelines end up setting. They are written commented out, with their present values.
+const SUGGESTED: [&str; 7] = [
+    "input.labels",
+    "input.metric",
+    "graph.k",
+    "weights.perplexity",
+    "layout.dimensions",
+    "layout.iterations",
+    "layout.exaggeration",
+];
+
+const SWEEP: &str = "\n# A variant overrides any key, shares the stages that stay the same, and has its own folder.\n\
+                     # [variants.apart]\n# layout.exaggeration = 4\n";
+
+#[derive(Args)]
+pub struct Init {
+    /// A file of vectors, a folder of shards or a glob
+    data: String,
+    /// The pipeline file to write, which must be new
+    #[arg(short, long, value_name = "FILE", default_value = "pipeline.toml")]
+    output: PathBuf,
+}
+
+impl Init {
+    pub fn run(self, qvis: &Invocation) -> Result<()> {
+        if fs::symlink_metadata(&self.output).is_ok() {
+            return Err(invalid!("{} already exists: name another file with -o", self.output.display()));
+        }
+        let (spec, here) = (qvis.overrides.spec("init", |_| true)?, Path::new(""));
+        let input = input::open(Path::new(&self.data), &spec.input.selection, here)?;
+        let settings = spec.choices(input.metric()).resolve(input.shape())?;
+        let mut present = json(&settings);
+        present["input"] = json(&settings.quantize.space);
+        present["input"]["labels"] = "a column or a file".into();
+
+        let output = Output::new(&self.output, &Watched::default())?;
+        output.check_writable()?;
+        let back = files::relative(&self.output.with_file_name(""), here).writing(&self.output)?;
+        let mut chosen = qvis.overrides.tree.clone();
+        chosen["input"]["path"] = back.join(&self.data).to_string_lossy().into();
+        if let (Some(labels), [_]) = (&spec.input.selection.labels, &input::side_files(&spec.input.selection, here)[..])
+        {
+            chosen["input"]["labels"] = back.join(labels).to_string_lossy().into();
+        }
+
+        let summary = input.describe()?.summary().replace(char::is_control, " ");
+        let mut text = format!("# {summary}\n# Run this with `qvis run`. `qvis schema --markdown` lists every key.\n");
+        for top in PIPELINE.keys() {
+            let entry = |key: &Key| {
+                let suggested = SUGGESTED.contains(&format!("{}.{}", top.name, key.name).as_str());
+                let suggestion =
+                    || line(key, &present[&top.name][&key.name]).filter(|_| suggested).map(|line| format!("# {line}"));
+                line(key, &chosen[&top.name][&key.name]).or_else(suggestion)
+            };
+            match String::from_iter(top.form.keys().iter().filter_map(entry)) {
+                lines if lines.is_empty() => text.extend(line(top, &chosen[&top.name])),
+                lines => text += &format!("\n[{}]\n{lines}", top.name),
+            }
+        }
+        output.write_bytes((text + SWEEP).as_bytes())?;
+        summary::show(qvis, &Report { stages: Vec::new(), results: vec![self.output] }, None)
+    }
+}
+
+/// The key with its value, if it has one, and the first sentence about it.
+fn line(key: &Key, value: &Value) -> Option<String> {
+    let assignment = format!("{} = {}", key.name, toml::Value::deserialize(value).ok()?);
+    Some(format!("{assignment:24} # {}.\n", key.about.split(". ").next()?.trim_end_matches('.')))
+}

@@ -1,0 +1,122 @@
+//! The options that all commands share, and the session that they set up.
+
+use std::{
+    env,
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+    sync::Arc,
+    thread,
+    time::{Duration, Instant},
+};
+
+use clap::Args;
+use serde::Serialize;
+
+use super::{print, progress::Display};
+use crate::{
+    error::{Result, failed},
+    pipeline::{DeviceChoice, Overrides, Pipeline, Plan, Session, interrupt},
+    recipe::json,
+    store::Store,
+};
+
+#[derive(Args)]
+#[command(next_help_heading = "Shared options", next_display_order = 1000)]
+pub struct Options {
+    /// auto, cpu, cuda or cuda:N. `auto` takes a GPU if there is one and the job repays starting it
+    #[arg(long, global = true, default_value = "auto")]
+    device: DeviceChoice,
+    /// Default: OMP_NUM_THREADS, else every core that the process may use
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096))]
+    threads: Option<u16>,
+    /// The most host memory to use, such as 11G. Default: what is free
+    #[arg(long, global = true, value_name = "SIZE", value_parser = size)]
+    memory: Option<u64>,
+    /// The most GPU memory to use. Default: what is free
+    #[arg(long, global = true, value_name = "SIZE", value_parser = size)]
+    device_memory: Option<u64>,
+    /// Where artifacts are cached. Default: .qvis beside the pipeline file
+    #[arg(long, global = true, value_name = "DIR", env = "QVIS_STORE")]
+    store: Option<PathBuf>,
+    /// Set any key of the pipeline file, such as graph.k=64
+    #[arg(long, global = true, value_name = "TABLE.KEY=VALUE", value_parser = assignment)]
+    set: Vec<(String, String)>,
+    /// How often a long stage saves its state
+    #[arg(long, global = true, value_name = "TIME", default_value = "1m", value_parser = humantime::parse_duration)]
+    checkpoint_every: Duration,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Print no progress or summary
+    #[arg(short, long, global = true, conflicts_with = "verbose")]
+    pub quiet: bool,
+    /// Also print a timeline
+    #[arg(short, long, global = true)]
+    pub verbose: bool,
+}
+
+/// `11G` is 11 × 2³⁰ bytes, as in Slurm.
+pub fn size(text: &str) -> Result<u64, &'static str> {
+    parse_size::Config::new().with_binary().parse_size(text).map_err(|_| "use a size such as 500M or 11G")
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("use TABLE.KEY=VALUE, such as graph.k=64")?;
+    Ok((key.trim().into(), value.trim().into()))
+}
+
+/// One run of the program.
+pub struct Invocation {
+    pub options: Options,
+    /// From `--set` and from the settings' own flags.
+    pub overrides: Overrides,
+    pub session: Session,
+}
+
+impl Invocation {
+    pub fn new(started: Instant, options: Options, flags: &[(String, String)]) -> Result<Self> {
+        let assignments = options.set.iter().chain(flags).map(|(key, value)| (key.as_str(), value.as_str()));
+        let overrides = Overrides::new(assignments)?;
+
+        let threads = options.threads.map(usize::from).or_else(default_threads).unwrap_or(1);
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
+        pool.map_err(|error| failed!("cannot start {threads} threads: {error}: lower --threads"))?;
+
+        let bytes = |size: Option<u64>| size.map(|size| size as usize);
+        let mut session =
+            Session::new(started, options.device, bytes(options.device_memory), Arc::new(Display::new(options.quiet)));
+        (session.memory, session.checkpoint_every) = (bytes(options.memory), options.checkpoint_every);
+        let progress = session.progress.clone();
+        interrupt::listen(move || {
+            progress.note("stopping once the work so far is saved; signal again to stop at once")
+        })
+        .map_err(|error| failed!("cannot listen for signals: {error}"))?;
+        Ok(Self { options, overrides, session })
+    }
+
+    /// The store that the user named.
+    pub fn named_store(&self) -> Option<Store> {
+        self.options.store.clone().map(Store::at)
+    }
+
+    /// That store, or else the one beside a pipeline file, or else the one in the working folder.
+    pub fn store(&self, pipeline: Option<&Path>) -> Store {
+        self.named_store().unwrap_or_else(|| Store::at(pipeline.unwrap_or(Path::new("")).with_file_name(".qvis")))
+    }
+
+    /// The plans of a pipeline file's named variants, or with no names all of its plans.
+    pub fn plans(&self, pipeline: &Path, variants: &[String]) -> Result<Vec<Plan>> {
+        Pipeline::read(pipeline, &self.overrides)?.select(variants)
+    }
+
+    /// Prints a command's answer, as JSON or as text.
+    pub fn answer(&self, data: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
+        print::result(&if self.options.json { format!("{:#}", json(data)) } else { text() })
+    }
+}
+
+/// OMP_NUM_THREADS may list a count for each level of nesting; the first is the process's own.
+fn default_threads() -> Option<usize> {
+    let asked = env::var("OMP_NUM_THREADS").ok().and_then(|counts| counts.split(',').next()?.trim().parse().ok());
+    asked.or_else(|| thread::available_parallelism().ok()).map(NonZeroUsize::get)
+}

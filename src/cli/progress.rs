@@ -1,0 +1,81 @@
+//! A bar on a terminal, plain lines anywhere else.
+
+use std::{
+    io::{self, IsTerminal},
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
+};
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::print;
+use crate::pipeline::Progress;
+
+/// Often enough to show life in a log, and seldom enough not to fill it.
+const LINE_EVERY: Duration = Duration::from_secs(10);
+
+pub struct Display {
+    quiet: bool,
+    running: Mutex<Option<Running>>,
+}
+
+struct Running {
+    stage: String,
+    bar: Option<ProgressBar>,
+    last_line: Instant,
+}
+
+impl Display {
+    pub fn new(quiet: bool) -> Self {
+        Self { quiet, running: Mutex::default() }
+    }
+
+    fn running(&self) -> MutexGuard<'_, Option<Running>> {
+        self.running.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Progress for Display {
+    fn begin(&self, stage: &str) {
+        if self.quiet {
+            return;
+        }
+        let bar = io::stderr().is_terminal().then(|| {
+            let style = ProgressStyle::with_template("{prefix:9}{bar:40} {percent:>3}%  {elapsed}, {eta} left");
+            ProgressBar::new(1).with_style(style.expect("the template is valid")).with_prefix(stage.to_owned())
+        });
+        match &bar {
+            Some(bar) => bar.tick(),
+            None => print::aside(&format!("{stage}: started")),
+        }
+        *self.running() = Some(Running { stage: stage.into(), bar, last_line: Instant::now() });
+    }
+
+    fn advance(&self, done: usize, total: usize) {
+        match &mut *self.running() {
+            Some(Running { bar: Some(bar), .. }) => bar.update(|state| {
+                state.set_len(total as u64);
+                state.set_pos(done as u64);
+            }),
+            Some(Running { stage, last_line, .. }) if last_line.elapsed() >= LINE_EVERY => {
+                print::aside(&format!("{stage}: {}%", 100 * done / total.max(1)));
+                *last_line = Instant::now();
+            }
+            _ => {}
+        }
+    }
+
+    fn end(&self) {
+        if let Some(Running { bar: Some(bar), .. }) = self.running().take() {
+            bar.finish_and_clear();
+        }
+    }
+
+    fn note(&self, message: &str) {
+        match &*self.running() {
+            _ if self.quiet => {}
+            Some(Running { bar: Some(bar), .. }) => bar.suspend(|| print::aside(message)),
+            _ => print::aside(message),
+        }
+    }
+}

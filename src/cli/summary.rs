@@ -1,0 +1,60 @@
+//! The table that ends a run.
+
+use serde_json::{Map, Value, json};
+
+use super::{options::Invocation, print};
+use crate::{
+    error::Result,
+    pipeline::{Report, StageReport},
+    store::Store,
+};
+
+/// What a run may wait for besides its stages.
+const WAITS: [&str; 5] = ["input", "load", "device", "export", "writes"];
+
+pub fn show(qvis: &Invocation, report: &Report, store: Option<&Store>) -> Result<()> {
+    let (spans, total) = (qvis.session.timeline.spans(), qvis.session.timeline.now());
+    if qvis.options.verbose {
+        let line = |span: &crate::pipeline::Span| {
+            let indent = if span.background { "    behind: " } else { "" };
+            format!("{:8.3} {:8.3} {:8.3}  {indent}{}\n", span.start, span.end, span.end - span.start, span.name)
+        };
+        print::aside(&format!("   start      end  seconds\n{}", String::from_iter(spans.iter().map(line))));
+    }
+    if qvis.options.quiet && !qvis.options.json {
+        return Ok(());
+    }
+
+    let mut seconds = Map::from_iter(WAITS.map(|name| (name.into(), json!(0.0))));
+    for span in spans.iter().filter(|span| !span.background) {
+        let sum = seconds.entry(&span.name).or_insert(json!(0.0));
+        *sum = json!(sum.as_f64().unwrap_or_default() + span.end - span.start);
+    }
+    seconds.insert("total".into(), total.into());
+    let store = store.map(|store| (store.root().display().to_string(), store.bytes()));
+    let results = Vec::from_iter(report.results.iter().map(|path| path.display().to_string()));
+    let device = qvis.session.device_used();
+    let data = json!({
+        "stages": report.stages,
+        "results": results,
+        "device": device.map(|device| json!({ "kind": device.kind(), "name": device.name(), "peak_memory": device.peak_memory() })),
+        "store": store.as_ref().map(|(path, bytes)| json!({ "path": path, "bytes": bytes })),
+        "seconds": seconds,
+    });
+    qvis.answer(&data, || {
+        let mut rows = Vec::from_iter(report.stages.iter().map(row));
+        rows.push(vec!["total".into(), String::new(), format!("{total:7.2} s"), String::new()]);
+        rows.extend(results.into_iter().map(|path| vec!["result".into(), path]));
+        rows.extend(store.map(|(path, bytes)| vec!["store".into(), format!("{path} ({})", print::bytes(bytes))]));
+        print::table(rows)
+    })
+}
+
+fn row(stage: &StageReport) -> Vec<String> {
+    let name = stage.variant.as_ref().map_or(stage.stage.clone(), |variant| format!("{variant}/{}", stage.stage));
+    let mut notes = vec![print::figures(&Value::Object(stage.headline.clone()))];
+    notes.extend((!stage.ran).then(|| format!("made in {:.2} s on {}", stage.seconds, stage.device)));
+    notes.retain(|note| !note.is_empty());
+    let (state, time) = if stage.ran { ("ran", format!("{:7.2} s", stage.seconds)) } else { ("cached", String::new()) };
+    vec![name, state.into(), time, notes.join("; ")]
+}

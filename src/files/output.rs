@@ -1,0 +1,107 @@
+//! Writing a file that the user named.
+
+use std::{
+    fs::{self, File},
+    io::{self, BufWriter, Write},
+    os::unix::fs::MetadataExt,
+    path::{Component, Path, PathBuf},
+};
+
+use super::{Stamp, Temp, Watched};
+use crate::error::{IoContext, Result, failed, invalid};
+
+/// A destination that is either replaced whole or left as it was.
+pub struct Output {
+    path: PathBuf,
+    inputs: Watched,
+}
+
+impl Output {
+    /// Refuses a path that is one of the inputs, by whatever name.
+    pub fn new(path: &Path, inputs: &Watched) -> Result<Self> {
+        let mut output = Self { path: path.into(), inputs: inputs.clone() };
+        let Ok(existing) = fs::metadata(path) else { return Ok(output) };
+        let same = |input: &&Path| {
+            fs::metadata(input).is_ok_and(|input| (input.dev(), input.ino()) == (existing.dev(), existing.ino()))
+        };
+        if let Some(input) = inputs.paths().find(same) {
+            let (path, input) = (path.display(), input.display());
+            return Err(invalid!("writing {path} would overwrite the input {input}: choose another output"));
+        }
+        if !existing.is_file() {
+            return Err(invalid!("the output {} is a folder or a device: name a file", path.display()));
+        }
+        // A link is followed, as a shell would, unless it leads to a read-only file such as the store's.
+        if path.is_symlink() && !existing.permissions().readonly() {
+            output.path = fs::canonicalize(path).writing(path)?;
+        }
+        Ok(output)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Fails now if writing would, so that no long run ends with nowhere to put its result.
+    pub fn check_writable(&self) -> Result<()> {
+        self.begin().map(drop)
+    }
+
+    /// Writes beside the destination, syncs, and renames, provided that the inputs have not changed.
+    pub fn write(&self, content: impl FnOnce(&mut Sink) -> Result<()>) -> Result<Stamp> {
+        let temp = self.begin()?;
+        let mut sink = Sink { file: BufWriter::with_capacity(1 << 20, temp.file()), failure: None };
+        let written = content(&mut sink);
+        if let Some(failure) = sink.failure {
+            return Err(failed!("cannot write {}: {failure}", self.path.display()));
+        }
+        written?;
+        sink.file.flush().writing(&self.path)?;
+        drop(sink);
+        if let Ok(earlier) = fs::symlink_metadata(&self.path)
+            && earlier.is_file()
+        {
+            // A private result stays private. Some file systems have no modes to set.
+            let _ = temp.file().set_permissions(earlier.permissions());
+        }
+        temp.file().sync_data().writing(&self.path)?;
+        self.inputs.check_unchanged()?;
+        Ok(temp.publish(&self.path).and_then(|file| file.metadata()).writing(&self.path)?.into())
+    }
+
+    pub fn write_bytes(&self, bytes: &[u8]) -> Result<Stamp> {
+        self.write(|sink| sink.write_all(bytes).writing(&self.path))
+    }
+
+    fn begin(&self) -> Result<Temp> {
+        let folder = self.path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+        fs::create_dir_all(folder).writing(&self.path)?;
+        Temp::sweep(folder);
+        Temp::new_in(folder).writing(&self.path)
+    }
+}
+
+/// Keeps the system's own error, which an encoder above it would bury in its own.
+pub struct Sink<'a> {
+    file: BufWriter<&'a File>,
+    failure: Option<String>,
+}
+
+impl Write for Sink<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.write_all(bytes).inspect_err(|error| self.failure = Some(error.to_string()))?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush().inspect_err(|error| self.failure = Some(error.to_string()))
+    }
+}
+
+/// The way from one existing folder to another, which stays right if both move together.
+pub fn relative(from: &Path, to: &Path) -> io::Result<PathBuf> {
+    let (from, to) = (Path::new(".").join(from).canonicalize()?, Path::new(".").join(to).canonicalize()?);
+    let shared = from.components().zip(to.components()).take_while(|(from, to)| from == to).count();
+    let up = from.components().skip(shared).map(|_| Component::ParentDir);
+    Ok(up.chain(to.components().skip(shared)).collect())
+}

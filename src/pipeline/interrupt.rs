@@ -1,0 +1,72 @@
+//! Stopping on a signal without losing finished work.
+//!
+//! The process ends as soon as nothing has a [`Hold`] on it. A stage that can checkpoint has one, and so
+//! does each artifact still being written.
+
+use std::{
+    io,
+    sync::atomic::{AtomicI32, AtomicUsize, Ordering::SeqCst},
+    thread,
+    time::{Duration, Instant},
+};
+
+use signal_hook::{
+    consts::{SIGINT, SIGTERM},
+    iterator::Signals,
+    low_level,
+};
+
+use crate::files::discard_temps;
+
+/// Schedulers and `timeout` signal both the process and its group, so a quick repeat is no new request.
+const ECHO: Duration = Duration::from_secs(1);
+
+static SIGNAL: AtomicI32 = AtomicI32::new(0);
+static HOLDS: AtomicUsize = AtomicUsize::new(0);
+
+pub(super) struct Hold(());
+
+impl Hold {
+    pub fn new() -> Self {
+        HOLDS.fetch_add(1, SeqCst);
+        Self(())
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        HOLDS.fetch_sub(1, SeqCst);
+    }
+}
+
+pub fn is_requested() -> bool {
+    SIGNAL.load(SeqCst) != 0
+}
+
+/// Starts listening for SIGINT and SIGTERM. `announce` is called if stopping has to wait.
+pub fn listen(announce: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    let mut signals = Signals::new([SIGINT, SIGTERM])?;
+    thread::Builder::new().spawn(move || {
+        SIGNAL.store(signals.forever().next().unwrap_or(SIGTERM), SeqCst);
+        let since = Instant::now();
+        if HOLDS.load(SeqCst) > 0 {
+            announce();
+        }
+        while HOLDS.load(SeqCst) > 0 && !(signals.pending().count() > 0 && since.elapsed() > ECHO) {
+            thread::sleep(Duration::from_millis(2));
+        }
+        exit(1)
+    })?;
+    Ok(())
+}
+
+/// Ends the process at once: by the signal if one came, so that shells and Make see why.
+///
+/// Freeing gigabytes and unloading the CUDA driver piece by piece is work that the kernel does faster.
+pub fn exit(status: i32) -> ! {
+    let _no_more = discard_temps();
+    if is_requested() {
+        let _ = low_level::emulate_default_handler(SIGNAL.load(SeqCst));
+    }
+    low_level::exit(status)
+}

@@ -1,0 +1,48 @@
+//! Settings given on the command line, which stand above the pipeline file's.
+
+use serde_json::{Value, json};
+
+use super::spec::{PIPELINE, Spec, overlay};
+use crate::error::{Result, invalid};
+
+#[derive(Clone, Debug)]
+pub struct Overrides {
+    pub tree: Value,
+    keys: Vec<String>,
+}
+
+impl Default for Overrides {
+    fn default() -> Self {
+        Self { tree: json!({}), keys: Vec::new() }
+    }
+}
+
+impl Overrides {
+    /// From pairs such as `("graph.k", "64")`. Of two values for one key, the later stands.
+    pub fn new<'a>(assignments: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Self> {
+        let mut overrides = Self::default();
+        for (key, text) in assignments {
+            let form = key.split('.').try_fold(&*PIPELINE, |form, name| form.child(name));
+            let value = form.map_or(text.into(), |form| form.parse(text));
+            let mut tree = key.rsplit('.').fold(value, |value, name| json!({ name: value }));
+            PIPELINE.conform(&mut tree).map_err(|fault| invalid!("{}", fault.message))?;
+            overlay(&mut overrides.tree, &tree);
+            overrides.keys.push(key.into());
+        }
+        Ok(overrides)
+    }
+
+    /// The settings for a command that has no pipeline file. It refuses a key that `applies` does not
+    /// take, or that only a pipeline has, since that would be ignored.
+    pub fn spec(&self, command: &str, applies: impl Fn(&str) -> bool) -> Result<Spec> {
+        let is_pipelines = |key: &str| matches!(key, "input.path" | "output.dir") || key.starts_with("variants");
+        match self.keys.iter().find(|key| is_pipelines(key) || !applies(key)) {
+            Some(key) => Err(invalid!("{key} would have no effect on this `qvis {command}`: remove it")),
+            None => Spec::from_tree(&self.tree),
+        }
+    }
+
+    pub(super) fn sets(&self, key: &str) -> bool {
+        self.keys.iter().any(|set| set == key)
+    }
+}

@@ -1,0 +1,139 @@
+//! What is to be run: an input, its settings and where the results go.
+
+use std::{
+    path::{self, Path, PathBuf},
+    sync::Arc,
+};
+
+use serde_json::Value;
+
+use super::{
+    Overrides,
+    document::Document,
+    spec::{Spec, overlay},
+};
+use crate::{
+    error::{Error, Result, invalid},
+    settings::{Metric, Settings, Shape},
+};
+
+/// A pipeline file: its own plan, then one for each variant.
+pub struct Pipeline {
+    pub plans: Vec<Plan>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub variant: Option<String>,
+    pub input: PathBuf,
+    pub(super) spec: Spec,
+    /// The folder that the paths in `spec` are relative to.
+    pub(super) base: PathBuf,
+    pub(super) destination: Destination,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Destination {
+    Folder { folder: PathBuf, document: Arc<Document>, overrides: Overrides },
+    File(PathBuf),
+}
+
+impl Pipeline {
+    pub fn read(path: &Path, overrides: &Overrides) -> Result<Self> {
+        let (document, mut tree) = Document::read(path)?;
+        let document = Arc::new(document);
+        overlay(&mut tree, &overrides.tree);
+        let base = path.parent().unwrap_or(Path::new(""));
+
+        let plan = |variant: Option<&String>, tree: &Value, usual_folder: PathBuf| -> Result<Plan> {
+            let spec = Spec::from_tree(tree)?;
+            let missing = || document.at(None, "input.path is missing: add an [input] table with path = \"your file\"");
+            let input = base.join(spec.input.path.as_ref().ok_or_else(missing)?);
+            let folder = spec.output.dir.as_ref().map_or(usual_folder, |dir| base.join(dir).join(""));
+            let destination = Destination::Folder { folder, document: document.clone(), overrides: overrides.clone() };
+            Ok(Plan { variant: variant.cloned(), input, spec, base: base.into(), destination })
+        };
+        let main = plan(None, &tree, base.join("out").join(path.file_stem().unwrap_or_default()))?;
+        let mut plans = vec![main.clone()];
+        for (name, changes) in tree["variants"].as_object().into_iter().flatten() {
+            let refuse = |message: &str| document.at(document.find(&["variants", name]).map(|(key, _)| key), message);
+            if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c)) {
+                return Err(refuse("a variant's name is also its folder's: use only letters, digits, - and _"));
+            }
+            let mut varied = tree.clone();
+            for layer in [changes, &overrides.tree] {
+                overlay(&mut varied, layer);
+            }
+            varied["output"]["dir"] = changes["output"]["dir"].clone();
+            let variant = plan(Some(name), &varied, main.location().join(name))?;
+            let folder = |plan: &Plan| path::absolute(plan.location()).ok();
+            if plans.iter().any(|other| folder(other) == folder(&variant)) {
+                return Err(refuse("this variant would overwrite another's results: give it its own output.dir"));
+            }
+            plans.push(variant);
+        }
+        Ok(Self { plans })
+    }
+
+    /// The plans of the named variants; with no names, every plan.
+    pub fn select(self, variants: &[String]) -> Result<Vec<Plan>> {
+        if variants.is_empty() {
+            return Ok(self.plans);
+        }
+        let find = |name: &String| {
+            self.plans.iter().find(|plan| plan.variant.as_ref() == Some(name)).cloned().ok_or_else(|| {
+                let known = Vec::from_iter(self.plans.iter().filter_map(|plan| plan.variant.as_deref()));
+                let known = if known.is_empty() { "none".into() } else { known.join(", ") };
+                invalid!("there is no variant `{name}`: the pipeline has {known}")
+            })
+        };
+        variants.iter().map(find).collect()
+    }
+}
+
+impl Plan {
+    /// From one file to another, with no pipeline file.
+    pub fn embed(input: &Path, spec: Spec, output: &Path) -> Self {
+        Self {
+            variant: None,
+            input: input.into(),
+            spec,
+            base: PathBuf::new(),
+            destination: Destination::File(output.into()),
+        }
+    }
+
+    /// The folder of results, or the one result.
+    pub fn location(&self) -> &Path {
+        match &self.destination {
+            Destination::Folder { folder, .. } => folder,
+            Destination::File(file) => file,
+        }
+    }
+
+    /// The file whose latest run the store keeps for as long as it exists.
+    pub(super) fn owner(&self) -> &Path {
+        match &self.destination {
+            Destination::Folder { document, .. } => &document.path,
+            Destination::File(file) => file,
+        }
+    }
+
+    pub(super) fn resolve(&self, shape: Shape, metric: Option<Metric>) -> Result<Settings> {
+        self.spec.choices(metric).resolve(shape).map_err(|error| self.locate(error))
+    }
+
+    /// Adds the line to an error whose message opens with a key that the pipeline file sets.
+    fn locate(&self, error: Error) -> Error {
+        let Destination::Folder { document, overrides, .. } = &self.destination else { return error };
+        let message = error.to_string();
+        let key = message.split(' ').next().unwrap_or_default();
+        let own = Vec::from_iter(key.split('.'));
+        let varied =
+            self.variant.as_deref().and_then(|variant| document.find(&[&["variants", variant], &own[..]].concat()));
+        match varied.or_else(|| document.find(&own)) {
+            Some((_, value)) if !overrides.sets(key) => document.at(Some(value), &message),
+            _ => error,
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! What a run leaves for the user: the map with its columns, links to the artifacts, and a manifest.
+
+use std::{
+    collections::BTreeMap,
+    fs, io,
+    os::unix::fs::symlink,
+    path::{Path, PathBuf},
+};
+
+use serde_json::{Value, json};
+
+use super::{Plan, Progress, STEPS, plan::Destination, source::Facts};
+use crate::{
+    artifact::{Kind, Map},
+    error::Result,
+    export::{self, Format},
+    files::{self, Output, Sink, Watched},
+    input::Columns,
+    recipe::Hash,
+    store::{Record, Run, Store, Written},
+};
+
+/// A way to write a map.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Rendition {
+    Table(Format),
+}
+
+impl Rendition {
+    pub fn of(path: &Path) -> Result<Self> {
+        Format::of(path).map(Self::Table)
+    }
+
+    fn write(self, map: &Map, columns: &Columns, out: &mut Sink) -> Result<()> {
+        match self {
+            Self::Table(format) => export::write(&export::join(map, columns)?, format, out),
+        }
+    }
+}
+
+pub(super) struct Results<'a> {
+    plan: &'a Plan,
+    inputs: Watched,
+    files: Vec<(Output, Rendition)>,
+}
+
+impl<'a> Results<'a> {
+    pub fn new(plan: &'a Plan, inputs: &Watched) -> Result<Self> {
+        let paths = match &plan.destination {
+            Destination::File(file) => vec![file.clone()],
+            Destination::Folder { folder, .. } => vec![folder.join("map.parquet")],
+        };
+        let files = paths.iter().map(|path| Ok((Output::new(path, inputs)?, Rendition::of(path)?)));
+        Ok(Self { plan, inputs: inputs.clone(), files: files.collect::<Result<_>>()? })
+    }
+
+    pub fn paths(&self) -> Vec<PathBuf> {
+        self.files.iter().map(|(output, _)| output.path().into()).collect()
+    }
+
+    pub fn check_writable(&self) -> Result<()> {
+        self.files.iter().try_for_each(|(output, _)| output.check_writable())
+    }
+
+    /// Why the results must be written, unless they are as the last run left them and made from the same.
+    pub fn staleness(&self, previous: &Run, map: Option<Hash>) -> Option<String> {
+        let Some(map) = map else { return Some("after layout".into()) };
+        self.files.iter().find_map(|(output, _)| {
+            let name = name_of(output);
+            match previous.results.get(&name) {
+                _ if !output.path().exists() => Some(format!("{name} is missing")),
+                Some(written) if written.stamp.matches(output.path()) && Some(written.source) == self.source(map) => {
+                    None
+                }
+                Some(written) if !written.stamp.matches(output.path()) => Some(format!("{name} was changed")),
+                _ => Some(format!("{name} is from another map or other columns")),
+            }
+        })
+    }
+
+    /// Writes each result, and returns what later tells that they are up to date, given the map's hash.
+    pub fn write(
+        &self,
+        map: &Map,
+        columns: &Columns,
+    ) -> Result<impl FnOnce(Hash) -> BTreeMap<String, Written> + use<'_, 'a>> {
+        let write = |(output, rendition): &(Output, Rendition)| {
+            Ok((name_of(output), output.write(|out| rendition.write(map, columns, out))?))
+        };
+        let stamps = self.files.iter().map(write).collect::<Result<Vec<_>>>()?;
+        Ok(move |map| {
+            stamps
+                .into_iter()
+                .filter_map(|(name, stamp)| Some((name, Written { source: self.source(map)?, stamp })))
+                .collect()
+        })
+    }
+
+    fn source(&self, map: Hash) -> Option<Hash> {
+        let spec = &self.plan.spec;
+        let columns = (self.inputs.fingerprint()?, &spec.input.selection);
+        Some(Hash::of_value(&(env!("CARGO_PKG_VERSION"), map, columns, &spec.output)))
+    }
+
+    /// Brings a folder's links and manifest up to date. `complete` says whether the results are too.
+    pub fn describe(
+        &self,
+        store: &Store,
+        facts: &Facts,
+        records: &BTreeMap<Kind, (Record, bool)>,
+        complete: bool,
+        progress: &dyn Progress,
+    ) -> Result<()> {
+        let Destination::Folder { folder, .. } = &self.plan.destination else { return Ok(()) };
+        let stages = records.values().map(|(record, _)| {
+            let Record { recipe, output, device, .. } = record;
+            json!({ "stage": recipe.stage, "hash": output, "version": recipe.version, "settings": recipe.settings, "device": device })
+        });
+        let manifest = json!({
+            "qvis": env!("CARGO_PKG_VERSION"),
+            "pipeline": self.plan.owner().file_name().map(|name| name.to_string_lossy()),
+            "variant": self.plan.variant,
+            "input": { "path": self.plan.spec.input.path, "hash": facts.hash, "rows": facts.shape.rows, "dimension": facts.shape.dimension },
+            "stages": Value::from_iter(stages),
+            "results": Value::from_iter(self.files.iter().filter(|_| complete).map(|(output, _)| name_of(output))),
+        });
+        let (path, text) = (folder.join("manifest.json"), format!("{manifest:#}\n"));
+        if !fs::read(&path).is_ok_and(|earlier| earlier == text.as_bytes()) {
+            Output::new(&path, &self.inputs)?.write_bytes(text.as_bytes())?;
+        }
+        for step in &STEPS {
+            // The plain name `map.parquet` is the result's.
+            let stem = if step.makes == Kind::Map { step.name() } else { step.makes.name() };
+            let link = folder.join(format!("{stem}.{}", step.makes.extension()));
+            let object =
+                records.get(&step.makes).filter(|(record, _)| store.holds(record)).map(|(record, _)| record.output);
+            if let Err(error) = self.relink(&link, store, object) {
+                progress.note(&format!("no link was made at {}: {error}", link.display()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Points a link at an object, or removes it. Anything there but a link of ours is left alone.
+    fn relink(&self, link: &Path, store: &Store, object: Option<Hash>) -> io::Result<()> {
+        let way = |hash: Hash| {
+            let objects = store.object_path(hash).with_file_name("");
+            files::relative(&link.with_file_name(""), &objects).map(|folder| folder.join(hash.to_string()))
+        };
+        let (wanted, current) = (object.map(way).transpose()?, fs::read_link(link).ok());
+        let is_ours =
+            |target: &PathBuf| target.file_name().and_then(|name| name.to_str()?.parse::<Hash>().ok()).is_some();
+        if wanted == current {
+            return Ok(());
+        }
+        if current.as_ref().is_some_and(is_ours) && Output::new(link, &self.inputs).is_ok() {
+            fs::remove_file(link)?;
+        }
+        // Another run of this pipeline may have made the same link meanwhile.
+        wanted.map_or(Ok(()), |wanted| {
+            symlink(&wanted, link)
+                .or_else(|error| fs::read_link(link).ok().filter(|made| *made == wanted).map(drop).ok_or(error))
+        })
+    }
+}
+
+fn name_of(output: &Output) -> String {
+    output.path().file_name().unwrap_or_default().display().to_string()
+}

@@ -1,0 +1,291 @@
+//! Runs a plan: each step that is due, in order, and then the results.
+
+use std::{collections::BTreeMap, path::Path, sync::Arc};
+
+use super::{
+    Plan, Report, STEPS, Session, StageReport, State, Step, behind,
+    cache::Cache,
+    results::Results,
+    session::{Bench, Resume},
+    source::{Facts, Source},
+    steps::Operands,
+};
+use crate::{
+    artifact::{Artifact, Kind, Map, Table},
+    error::{Result, invalid},
+    files::Output,
+    input::Columns,
+    recipe::{Hash, Recipe},
+    settings::Settings,
+    store::Store,
+};
+
+/// How far to go. By default, to the results.
+#[derive(Clone, Default)]
+pub struct Goal<'a> {
+    /// Run only this step and those that it needs.
+    pub until: Option<&'static Step>,
+    /// Where to copy that step's artifact.
+    pub copy_to: Option<&'a Path>,
+    /// Run these even if they are cached.
+    pub force: Vec<&'static Step>,
+}
+
+/// What a run would do.
+pub struct Forecast {
+    pub steps: Vec<Foreseen>,
+    /// Why the results would be written, if they would.
+    pub export: Option<String>,
+}
+
+pub struct Foreseen {
+    pub step: &'static Step,
+    pub state: State,
+    /// The same in any two plans that share this step, whether or not it has run.
+    pub identity: Hash,
+    /// With the identities of the steps that it reads in place of their results' hashes.
+    pub recipe: Recipe,
+}
+
+impl Goal<'_> {
+    fn includes(&self, step: &Step) -> bool {
+        self.until.is_none_or(|until| until.needs(step.makes))
+    }
+
+    /// The steps wanted for their own sake.
+    fn targets(&self) -> Vec<&'static Step> {
+        let is_last = |step: &&Step| !STEPS.iter().any(|other| other.reads.contains(&step.makes));
+        self.until.map_or_else(|| STEPS.iter().filter(is_last).collect(), |until| vec![until])
+    }
+}
+
+pub fn forecast(session: &Session, plan: &Plan, store: &Store, goal: &Goal) -> Result<Forecast> {
+    let Runner { cache, results, settings, facts, .. } = Runner::new(session, plan, Some(store), goal, true)?;
+    let mut cache = cache.expect("a store was given");
+    let states = cache.survey(&goal.targets())?;
+    let mut steps: Vec<Foreseen> = Vec::new();
+    for step in STEPS.iter().filter(|step| goal.includes(step)) {
+        let identity_of =
+            |kind| steps.iter().find(|earlier| earlier.step.makes == kind).map(|earlier| earlier.identity);
+        let recipe = step.recipe(&settings, facts.hash, identity_of);
+        steps.push(Foreseen { step, state: states[&step.makes].clone(), identity: recipe.key(), recipe });
+    }
+    let export = results.staleness(&cache.previous, cache.hash(Kind::Map)).filter(|_| goal.until.is_none());
+    Ok(Forecast { steps, export })
+}
+
+/// Refuses a sweep whose last variant is impossible before its first has run.
+pub fn check_plans(session: &Session, plans: &[Plan], store: &Store) -> Result<()> {
+    let mut seen = BTreeMap::new();
+    for plan in plans {
+        let source = Source::new(session, &plan.input, &plan.spec.input.selection, &plan.base)?;
+        Results::new(plan, &source.watched)?;
+        let known = source.key().and_then(|key| {
+            seen.get(&key).copied().or_else(|| store.input(key).map(|facts: Facts| (facts.shape, facts.metric)))
+        });
+        let (shape, metric) =
+            known.map_or_else(|| source.shape().and_then(|shape| Ok((shape, source.metric()?))), Ok)?;
+        seen.extend(source.key().map(|key| (key, (shape, metric))));
+        plan.resolve(shape, metric)?;
+    }
+    Ok(())
+}
+
+/// With no store, nothing is hashed and only the results are written.
+pub fn run(session: &Session, plan: &Plan, store: Option<&Store>, goal: &Goal) -> Result<Report> {
+    let mut runner = Runner::new(session, plan, store, goal, false)?;
+    let summary = &runner.facts.summary;
+    session.progress.note(&match &plan.variant {
+        Some(variant) => format!("variant {variant}: {summary}"),
+        None => format!("{}: {summary}", plan.input.display()),
+    });
+    let outcome = runner.advance();
+    let inputs = runner.source.watched.clone();
+    // A changed input explains whatever else went wrong.
+    runner.finish(outcome).map_err(|error| inputs.check_unchanged().err().unwrap_or(error))
+}
+
+struct Runner<'a> {
+    session: &'a Session,
+    plan: &'a Plan,
+    goal: &'a Goal<'a>,
+    source: Source<'a>,
+    facts: Facts,
+    settings: Settings,
+    results: Results<'a>,
+    cache: Option<Cache>,
+    bench: Option<Bench<'a>>,
+    columns: Option<Columns>,
+    /// The artifacts in memory.
+    artifacts: BTreeMap<Kind, Artifact>,
+    ran: BTreeMap<Kind, StageReport>,
+}
+
+impl<'a> Runner<'a> {
+    fn new(session: &'a Session, plan: &'a Plan, store: Option<&Store>, goal: &'a Goal, dry: bool) -> Result<Self> {
+        if let Some(step) = goal.force.iter().find(|step| !goal.includes(step)) {
+            return Err(invalid!("{} is forced, but the run stops before it: move --until", step.name()));
+        }
+        let previous = store.map(|store| store.latest_run(plan.owner(), plan.variant.as_deref())).unwrap_or_default();
+        let mut source = Source::new(session, &plan.input, &plan.spec.input.selection, &plan.base)?;
+        let remembered = store.zip(source.key()).and_then(|(store, key)| store.input::<Facts>(key));
+        let results = Results::new(plan, &source.watched)?;
+        let is_new = remembered.is_none();
+        let facts = match remembered {
+            Some(facts) => facts,
+            None => {
+                // A pipeline that has run before may only have had its input touched.
+                if previous.steps.is_empty() && !dry {
+                    session.machine.prepare(None);
+                    session.machine.prepare(Some(source.shape()?));
+                }
+                source.examine(store.is_some())?
+            }
+        };
+        let settings = plan.resolve(facts.shape, facts.metric)?;
+        let cache = store.map(|store| {
+            let absent = dry && !store.exists();
+            let lease = if absent { Err(invalid!("there is no store")) } else { store.lease().map(Arc::new) };
+            if let (true, Ok(lease), Some(key)) = (is_new, &lease, source.key()) {
+                // Forgetting costs only hashing again, and a real write will report the cause.
+                let _ = lease.remember_input(key, &facts);
+            }
+            Cache::new(store.clone(), lease, previous, facts.clone(), settings.clone(), &goal.force)
+        });
+        let (bench, columns, artifacts, ran) = Default::default();
+        Ok(Self { session, plan, goal, source, facts, settings, results, cache, bench, columns, artifacts, ran })
+    }
+
+    /// Runs steps until none is due. Returns whether the results must be written.
+    ///
+    /// What is due is found anew after each step, since a cached artifact may turn out to be damaged, and a
+    /// step that ran may have made the very bytes from which later steps are cached.
+    fn advance(&mut self) -> Result<bool> {
+        let copy = self.goal.copy_to.map(|path| Output::new(path, &self.source.watched)).transpose()?;
+        loop {
+            let due = self.due()?;
+            self.release(&due);
+            if let Some(&step) = due.first() {
+                self.session.machine.prepare(Some(self.facts.shape));
+                if self.load(step.reads)? {
+                    let bench = self.bench.map_or_else(|| self.equip(&due, copy.as_ref()), Ok)?;
+                    self.compute(step, bench)?;
+                }
+            } else if let (Some(copy), Some(step), Some(cache)) = (&copy, self.goal.until, &mut self.cache) {
+                if let Some(decoded) = cache.load(step.makes)? {
+                    return copy.write_bytes(&decoded.bytes).map(|_| false);
+                }
+            } else {
+                let is_stale = |cache: &Cache| self.results.staleness(&cache.previous, cache.hash(Kind::Map)).is_some();
+                let wanted = self.goal.until.is_none() && self.cache.as_ref().is_none_or(is_stale);
+                if !wanted || self.load(&[Kind::Map])? {
+                    return Ok(wanted);
+                }
+            }
+        }
+    }
+
+    fn due(&mut self) -> Result<Vec<&'static Step>> {
+        let states = self.cache.as_mut().map(|cache| cache.survey(&self.goal.targets())).transpose()?;
+        let is_due = |step: &Step| match states {
+            Some(states) => matches!(states[&step.makes], State::Due(_)),
+            None => !self.ran.contains_key(&step.makes),
+        };
+        Ok(STEPS.iter().filter(|step| self.goal.includes(step) && is_due(step)).collect())
+    }
+
+    /// Frees what no due step reads.
+    fn release(&mut self, due: &[&Step]) {
+        let is_needed = |kind: &Kind| *kind == Kind::Map || due.iter().any(|step| step.reads.contains(kind));
+        let artifacts = Vec::from_iter(self.artifacts.extract_if(.., |kind, _| !is_needed(kind)));
+        let vectors = if due.iter().any(|step| step.reads_vectors) { None } else { self.source.take_vectors() };
+        if !artifacts.is_empty() || vectors.is_some() {
+            behind::free((artifacts, vectors));
+        }
+    }
+
+    /// Before the first step: finds whatever would fail later, while the GPU starts.
+    fn equip(&mut self, due: &[&Step], copy: Option<&Output>) -> Result<Bench<'a>> {
+        self.cache.as_ref().map_or(Ok(()), Cache::check_writable)?;
+        copy.map_or(Ok(()), Output::check_writable)?;
+        if self.goal.until.is_none() {
+            self.columns = Some(self.source.columns()?);
+            self.results.check_writable()?;
+        }
+        if due[0].reads_vectors {
+            self.source.vectors()?;
+        }
+        Ok(*self.bench.insert(self.session.equip(self.facts.shape, &self.settings, due)?))
+    }
+
+    /// Brings artifacts into memory. False if one is damaged, and its step therefore due.
+    fn load(&mut self, kinds: &[Kind]) -> Result<bool> {
+        let Some(cache) = &mut self.cache else { return Ok(true) };
+        for &kind in kinds {
+            if !self.artifacts.contains_key(&kind) {
+                let Some(decoded) = self.session.timeline.time("load", || cache.load(kind))? else { return Ok(false) };
+                self.artifacts.insert(kind, decoded.artifact);
+            }
+        }
+        Ok(true)
+    }
+
+    fn compute(&mut self, step: &'static Step, bench: Bench) -> Result<()> {
+        let inputs = self.source.watched.clone();
+        let pending =
+            self.cache.as_ref().map(|cache| cache.prepare(step, &inputs, bench.backend.kind())).transpose()?;
+        let vectors = step.reads_vectors.then(|| self.source.vectors()).transpose()?;
+        let shape = self.facts.shape;
+        let operands = Operands { shape, rows: 0..shape.rows, vectors, artifacts: &self.artifacts };
+        let resume = pending.as_ref().map(|pending| pending as &dyn Resume);
+        let computed = bench.compute(step, &operands, &self.settings, resume)?;
+
+        self.artifacts.insert(step.makes, computed.artifact.clone());
+        self.ran.insert(step.makes, StageReport::ran(step, &computed));
+        if let Some((cache, pending)) = self.cache.as_mut().zip(pending) {
+            for outdated in cache.file(pending, computed, self.session.timeline.clone())? {
+                self.artifacts.remove(&outdated);
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes the results, waits for the store, and records the run. Finished steps are kept even if it failed.
+    fn finish(mut self, outcome: Result<bool>) -> Result<Report> {
+        let timeline = &self.session.timeline;
+        let written = outcome.and_then(|wanted| {
+            let Some(map) = self.artifacts.get(&Kind::Map).and_then(Map::within).filter(|_| wanted) else {
+                return Ok(None);
+            };
+            let columns = self.columns.take().map_or_else(|| self.source.columns(), Ok)?;
+            let written = timeline.time("export", || self.results.write(map, &columns));
+            behind::free(columns);
+            written.map(Some)
+        });
+        let mut stages = self.ran;
+        if let Some(mut cache) = self.cache {
+            let (records, stored) = timeline.time("writes", || cache.flush());
+            let map = records.get(&Kind::Map).map(|(record, _)| record.output);
+            let mut run = cache.store.latest_run(self.plan.owner(), self.plan.variant.as_deref());
+            run.input = self.source.key();
+            run.steps.extend(records.values().map(|(record, _)| (record.recipe.stage.clone(), record.clone())));
+            let failure =
+                written.map(|written| run.results.extend(written.zip(map).into_iter().flat_map(|(of, map)| of(map))));
+            failure.and(stored).and(cache.remember(&run))?;
+
+            let complete = self.results.staleness(&run, map).is_none();
+            self.results.describe(&cache.store, &self.facts, &records, complete, &*self.session.progress)?;
+            let included = records.into_iter().filter(|&(kind, _)| self.goal.includes(Step::making(kind)));
+            stages = included.map(|(kind, (record, ran))| (kind, StageReport::recorded(record, ran))).collect();
+        } else {
+            written?;
+        }
+        let results = match (self.goal.until, self.goal.copy_to) {
+            (None, _) => self.results.paths(),
+            (Some(_), Some(copy)) => vec![copy.into()],
+            (Some(_), None) => vec![self.plan.location().into()],
+        };
+        let stages = stages.into_values().map(|stage| StageReport { variant: self.plan.variant.clone(), ..stage });
+        Ok(Report { stages: stages.collect(), results })
+    }
+}

@@ -1,0 +1,149 @@
+//! The graph of stages: what each reads and makes. All else in the pipeline goes by this table.
+
+use std::{collections::BTreeMap, ops::Range};
+
+use crate::{
+    artifact::{Anchors, Artifact, Centers, Graph, Kind, Table, VECTORS},
+    error::Result,
+    input::Vectors,
+    recipe::{Hash, Recipe, json},
+    settings::{Choices, Settings, Shape},
+    stage::{self, Context, Stage},
+};
+
+pub struct Step {
+    pub stage: Stage,
+    pub reads_vectors: bool,
+    pub reads: &'static [Kind],
+    pub makes: Kind,
+    /// Fills in this stage's settings when it runs on its own, from its operands alone.
+    pub(super) resolve: fn(&Choices, &Operands, &mut Settings) -> Result<()>,
+    pub(super) compute: fn(&Context, &Operands, &Settings) -> Result<Artifact>,
+}
+
+/// Each step comes after those whose artifacts it reads.
+pub static STEPS: [Step; 5] = [
+    Step {
+        stage: Stage::Quantize,
+        reads_vectors: true,
+        reads: &[],
+        makes: Kind::Centers,
+        resolve: |choices, from, settings| {
+            choices.quantize.resolve(from.shape, &choices.space, choices.seed).map(|own| settings.quantize = own)
+        },
+        compute: |context, from, settings| {
+            stage::quantize(context, from.vectors(), &settings.quantize).map(Artifact::Centers)
+        },
+    },
+    Step {
+        stage: Stage::Graph,
+        reads_vectors: true,
+        reads: &[Kind::Centers],
+        makes: Kind::Graph,
+        resolve: |choices, from, settings| {
+            choices.graph.resolve(from.shape, from.get::<Centers>().vectors.rows()).map(|own| settings.graph = own)
+        },
+        compute: |context, from, settings| {
+            stage::graph(context, from.vectors(), from.get(), &settings.graph, from.rows.clone()).map(Artifact::Graph)
+        },
+    },
+    Step {
+        stage: Stage::Weights,
+        reads_vectors: false,
+        reads: &[Kind::Graph],
+        makes: Kind::Weights,
+        resolve: |choices, from, settings| {
+            let Graph { neighbors, centers, .. } = from.get();
+            choices
+                .weights
+                .resolve(from.shape.rows, neighbors.width(), centers.width())
+                .map(|own| settings.weights = own)
+        },
+        compute: |context, from, settings| {
+            stage::weights(context, from.get(), &settings.weights).map(Artifact::Weights)
+        },
+    },
+    Step {
+        stage: Stage::Project,
+        reads_vectors: false,
+        reads: &[Kind::Centers],
+        makes: Kind::Anchors,
+        resolve: |choices, from, settings| {
+            choices
+                .project
+                .resolve(from.get::<Centers>().vectors.rows(), choices.seed)
+                .map(|own| settings.project = own)
+        },
+        compute: |context, from, settings| {
+            stage::project(context, from.get(), &settings.project).map(Artifact::Anchors)
+        },
+    },
+    Step {
+        stage: Stage::Layout,
+        reads_vectors: false,
+        reads: &[Kind::Weights, Kind::Anchors],
+        makes: Kind::Map,
+        resolve: |choices, from, settings| {
+            let dimensions = from.get::<Anchors>().positions.width();
+            choices.layout.resolve(from.shape.rows, dimensions, choices.seed).map(|own| settings.layout = own)
+        },
+        compute: |context, from, settings| {
+            stage::layout(context, from.get(), from.get(), &settings.layout).map(Artifact::Map)
+        },
+    },
+];
+
+impl Step {
+    pub fn name(&self) -> &'static str {
+        self.stage.name()
+    }
+
+    pub fn of(stage: Stage) -> &'static Self {
+        STEPS.iter().find(|step| step.stage == stage).expect("every stage has a step")
+    }
+
+    pub fn making(kind: Kind) -> &'static Self {
+        STEPS.iter().find(|step| step.makes == kind).expect("every kind of artifact has a step")
+    }
+
+    /// Whether this step makes `kind`, or reads something made from it.
+    pub(super) fn needs(&self, kind: Kind) -> bool {
+        self.makes == kind || self.reads.iter().any(|&read| Self::making(read).needs(kind))
+    }
+
+    /// The recipe, with those inputs whose hashes are known.
+    pub(super) fn recipe(
+        &self,
+        settings: &Settings,
+        vectors: Option<Hash>,
+        hash_of: impl Fn(Kind) -> Option<Hash>,
+    ) -> Recipe {
+        let artifacts = self.reads.iter().filter_map(|&kind| Some((kind.name().into(), hash_of(kind)?)));
+        let vectors = vectors.filter(|_| self.reads_vectors).map(|hash| (VECTORS.into(), hash));
+        Recipe {
+            stage: self.name().into(),
+            version: self.stage.version(),
+            settings: json(settings)[self.name()].take(),
+            inputs: artifacts.chain(vectors).collect(),
+        }
+    }
+}
+
+/// What a step computes from. Whoever builds this supplies all that the step reads.
+pub(super) struct Operands<'a> {
+    pub shape: Shape,
+    /// The rows to compute: all of them, but for a shard.
+    pub rows: Range<usize>,
+    pub vectors: Option<&'a Vectors>,
+    pub artifacts: &'a BTreeMap<Kind, Artifact>,
+}
+
+impl Operands<'_> {
+    fn vectors(&self) -> &Vectors {
+        self.vectors.expect("the step says that it reads the vectors")
+    }
+
+    fn get<T: Table>(&self) -> &T {
+        self.artifacts.get(&T::KIND).and_then(T::within).expect("the step lists what it reads")
+    }
+}

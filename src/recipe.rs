@@ -1,0 +1,113 @@
+//! Content hashes, and the recipes that say how an artifact is made.
+
+use std::{collections::BTreeMap, fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// A BLAKE3 hash, written as 64 hexadecimal digits. A precision, as in `{:.12}`, shortens it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Hash([u8; 32]);
+
+impl Hash {
+    /// Hashes on the current rayon pool.
+    pub fn of(bytes: &[u8]) -> Self {
+        blake3::Hasher::new().update_rayon(bytes).finalize().into()
+    }
+
+    /// The hash of a value's JSON, with keys sorted so that the order of a struct's fields does not count.
+    pub fn of_value(value: &impl Serialize) -> Self {
+        let mut value = json(value);
+        value.sort_all_objects();
+        blake3::hash(value.to_string().as_bytes()).into()
+    }
+}
+
+impl From<blake3::Hash> for Hash {
+    fn from(hash: blake3::Hash) -> Self {
+        Self(hash.into())
+    }
+}
+
+impl fmt::Display for Hash {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(&blake3::Hash::from(self.0).to_hex())
+    }
+}
+
+impl FromStr for Hash {
+    type Err = blake3::HexError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        blake3::Hash::from_hex(text).map(Self::from)
+    }
+}
+
+impl From<Hash> for String {
+    fn from(hash: Hash) -> Self {
+        hash.to_string()
+    }
+}
+
+impl TryFrom<String> for Hash {
+    type Error = blake3::HexError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
+    }
+}
+
+/// All that decides an artifact's content. Paths, times, threads and the device are left out, so
+/// that a result made on one machine serves another.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Recipe {
+    pub stage: String,
+    /// The version of the stage's algorithm.
+    pub version: u32,
+    pub settings: Value,
+    /// By name: `vectors`, or a kind of artifact.
+    pub inputs: BTreeMap<String, Hash>,
+}
+
+impl Recipe {
+    pub fn key(&self) -> Hash {
+        Hash::of_value(self)
+    }
+
+    /// How this differs from an earlier recipe of its stage, such as `iterations 400 → 800`.
+    pub fn changes_since(&self, earlier: &Recipe) -> Vec<String> {
+        let mut changes = Vec::new();
+        if earlier.version != self.version {
+            changes.push(format!("algorithm version {} → {}", earlier.version, self.version));
+        }
+        let before = BTreeMap::from_iter(earlier.named_settings());
+        for (name, now) in self.named_settings() {
+            match before.get(&name) {
+                Some(then) if *then != now => changes.push(format!("{name} {then} → {now}")),
+                Some(_) => {}
+                None => changes.push(format!("{name} unset → {now}")),
+            }
+        }
+        let replaced = self.inputs.iter().filter(|&(name, hash)| earlier.inputs.get(name) != Some(hash));
+        changes.extend(replaced.map(|(name, _)| format!("{name} changed")));
+        changes
+    }
+
+    /// Each setting's name and value, with inherited tables flattened.
+    pub fn named_settings(&self) -> Vec<(String, String)> {
+        fn leaves(name: &str, value: &Value) -> Vec<(String, String)> {
+            match value {
+                Value::Object(table) => table.iter().flat_map(|(name, value)| leaves(name, value)).collect(),
+                Value::String(text) => vec![(name.into(), text.clone())],
+                _ => vec![(name.into(), value.to_string())],
+            }
+        }
+        leaves("", &self.settings)
+    }
+}
+
+/// One of qvis's own types as JSON.
+pub fn json(value: &impl Serialize) -> Value {
+    serde_json::to_value(value).expect("qvis's types have only text keys")
+}

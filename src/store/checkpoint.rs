@@ -1,0 +1,102 @@
+//! The saved state of an unfinished stage.
+//!
+//! The file is a line of JSON, then the parts, each starting at a multiple of [`ALIGNMENT`].
+
+use std::{
+    fs,
+    io::{self, BufWriter, Write},
+    path::{Path, PathBuf},
+};
+
+use arrow_buffer::Buffer;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    error::{IoContext, Result},
+    files::Temp,
+    mapped::map_file,
+    recipe::{Hash, Recipe, json},
+};
+
+const ALIGNMENT: usize = 64;
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    recipe: Recipe,
+    device: String,
+    /// Each part's length and hash.
+    parts: Vec<(usize, Hash)>,
+}
+
+/// The place of one recipe's checkpoint on one kind of device.
+pub struct Checkpoint {
+    path: PathBuf,
+    drafts: PathBuf,
+    recipe: Recipe,
+    device: String,
+}
+
+impl Checkpoint {
+    pub(super) fn new(path: PathBuf, drafts: PathBuf, recipe: Recipe, device: &str) -> Self {
+        Self { path, drafts, recipe, device: device.into() }
+    }
+
+    /// For a stage with no store: a hidden file, which outlasts a workflow engine deleting the output.
+    pub fn beside(output: &Path, recipe: Recipe, device: &str) -> Self {
+        let name = output.file_name().unwrap_or_default().display();
+        let path = output.with_file_name(format!(".{name}.qvis-checkpoint"));
+        Self::new(path, output.with_file_name("."), recipe, device)
+    }
+
+    pub fn save(&self, parts: &[&[u8]]) -> Result<()> {
+        let hashed = parts.iter().map(|part| (part.len(), Hash::of(part))).collect();
+        let header = Header { recipe: self.recipe.clone(), device: self.device.clone(), parts: hashed };
+        let header = format!("{}\n", json(&header));
+        let write = || -> io::Result<()> {
+            let temp = Temp::new_in(&self.drafts)?;
+            let mut out = BufWriter::new(temp.file());
+            for part in [header.as_bytes()].iter().chain(parts) {
+                out.write_all(part)?;
+                out.write_all(&[0; ALIGNMENT][..part.len().next_multiple_of(ALIGNMENT) - part.len()])?;
+            }
+            out.into_inner()?;
+            temp.publish(&self.path).map(drop)
+        };
+        write().writing(&self.path)
+    }
+
+    /// The parts, unless the file is missing, damaged, or from another recipe or kind of device.
+    pub fn restore(&self) -> Option<Vec<Buffer>> {
+        let (header, parts) = read(&self.path)?;
+        (header.recipe == self.recipe && header.device == self.device && is_intact(&header, &parts)).then_some(parts)
+    }
+
+    pub fn discard(&self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+pub(super) fn recipe_of(path: &Path) -> Option<Recipe> {
+    read(path).map(|(header, _)| header.recipe)
+}
+
+pub(super) fn is_sound(path: &Path) -> bool {
+    read(path).is_some_and(|(header, parts)| is_intact(&header, &parts))
+}
+
+fn is_intact(header: &Header, parts: &[Buffer]) -> bool {
+    parts.iter().zip(&header.parts).all(|(part, &(_, hash))| Hash::of(part) == hash)
+}
+
+fn read(path: &Path) -> Option<(Header, Vec<Buffer>)> {
+    let file = Buffer::from(map_file(path).ok()?);
+    let mut end = file.iter().position(|&byte| byte == b'\n')? + 1;
+    let header: Header = serde_json::from_slice(&file[..end]).ok()?;
+    let mut parts = Vec::new();
+    for &(length, _) in &header.parts {
+        let start = end.next_multiple_of(ALIGNMENT);
+        parts.push(file.try_slice_with_length(start, length).ok()?);
+        end = start + length;
+    }
+    Some((header, parts))
+}
