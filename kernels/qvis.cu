@@ -6,6 +6,7 @@
 #include "distances.cu"
 #include "field.cu"
 #include "means.cu"
+#include "pack.cu"
 #include "pairs.cu"
 #include "pyramid.cu"
 #include "route.cu"

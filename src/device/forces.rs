@@ -2,9 +2,12 @@
 //!
 //! With u = 1 / (1 + |y_i − y_j|² / tail), the map's similarity is q = u^tail. t-SNE proper has tail 1.
 
-use bytemuck::{Pod, Zeroable};
+use std::ops::Range;
 
-use super::{Device, Table};
+use bytemuck::{Pod, Zeroable};
+use rayon::prelude::*;
+
+use super::{Device, Table, zeroed};
 use crate::error::Result;
 
 /// How many floats a position takes: 3D is padded with a zero, so that it loads as one vector.
@@ -63,16 +66,29 @@ impl<D: Device> Points<D> {
 #[repr(C)]
 pub struct Packet {
     pub targets: [u32; Packet::EDGES],
-    /// The upper halves of f32 values.
+    /// The upper halves of f32 values, rounded, which is within 0.4%.
     pub weights: [u16; Packet::EDGES],
 }
 
 impl Packet {
     pub const EDGES: usize = 8;
+}
 
-    /// Rounds a weight to the nearest that a packet can hold, within 0.4%.
-    pub fn narrow(weight: f32) -> u16 {
-        ((weight.to_bits() + 0x8000) >> 16) as u16
+/// A sparse matrix of affinities over the input's rows, and the numbers that those rows have as points.
+#[derive(Clone, Copy)]
+pub struct Packing<'a> {
+    pub offsets: &'a [i64],
+    pub columns: &'a [u32],
+    pub weights: &'a [f32],
+    /// Each point's row, and each row's point.
+    pub rows: &'a [u32],
+    pub ranks: &'a [u32],
+}
+
+impl Packing<'_> {
+    pub(super) fn entries(&self, point: usize) -> Range<usize> {
+        let row = self.rows[point] as usize;
+        self.offsets[row] as usize..self.offsets[row + 1] as usize
     }
 }
 
@@ -88,10 +104,20 @@ pub struct Edges<D: Device> {
 pub(super) const HUB_PACKETS: u64 = 64;
 
 impl<D: Device> Edges<D> {
-    pub fn new(device: &D, offsets: &[u64], packets: Table<D, Packet>) -> Result<Self> {
-        let hubs = (0..).zip(offsets.windows(2)).filter(|(_, ends)| ends[1] - ends[0] > HUB_PACKETS);
-        let hubs: Vec<u32> = hubs.map(|(point, _)| point).collect();
-        Ok(Self { offsets: device.upload(offsets, 1)?, packets, hubs: device.upload(&hubs, 1)? })
+    pub fn new(device: &D, packing: Packing) -> Result<Self> {
+        let mut starts: Vec<u64> = zeroed(packing.rows.len() + 1);
+        let counts = starts[1..].par_iter_mut().enumerate();
+        counts.for_each(|(point, count)| *count = packing.entries(point).len().div_ceil(Packet::EDGES) as u64);
+        let (mut hubs, mut total) = (Vec::new(), 0);
+        for (point, start) in (0..).zip(&mut starts[1..]) {
+            if *start > HUB_PACKETS {
+                hubs.push(point);
+            }
+            total += *start;
+            *start = total;
+        }
+        let offsets = device.upload(&starts, 1)?;
+        Ok(Self { packets: device.pack(packing, &offsets, total as usize)?, offsets, hubs: device.upload(&hubs, 1)? })
     }
 }
 

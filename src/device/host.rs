@@ -1,12 +1,13 @@
 //! Large buffers in host memory, and how much of it is free.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, RefreshKind, System};
 
 use super::Element;
 
-/// How many bytes one task copies or fills.
-const TASK_BYTES: usize = 128 << 10;
+const HUGE_PAGE: usize = 2 << 20;
 
 /// The host memory that this process may still take, within its cgroup's limit. Unbounded if the system won't say.
 pub fn free_host_memory() -> usize {
@@ -27,7 +28,6 @@ pub fn zeroed<T: Element>(len: usize) -> Vec<T> {
     let mut values = bytemuck::zeroed_vec(len);
     #[cfg(target_os = "linux")]
     {
-        const HUGE_PAGE: usize = 2 << 20;
         let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut values);
         let skip = bytes.as_ptr().align_offset(HUGE_PAGE);
         if let Some(pages) = bytes.get_mut(skip..).filter(|pages| pages.len() >= HUGE_PAGE) {
@@ -39,14 +39,18 @@ pub fn zeroed<T: Element>(len: usize) -> Vec<T> {
     values
 }
 
-/// Calls `fill(first_row, rows)` on runs of `values`, on all cores.
-pub(super) fn fill_rows<T: Element>(values: &mut [T], width: usize, fill: impl Fn(usize, &mut [T]) + Sync) {
-    let run = TASK_BYTES.div_ceil(width * size_of::<T>());
-    values.par_chunks_mut(run * width).enumerate().for_each(|(task, rows)| fill(task * run, rows));
+/// Maps the pages of `values`, which are about to be overwritten, each thread taking pages of its own. That is faster than several
+/// threads meeting in one huge page, and can be done while a GPU computes.
+pub(super) fn touched<T: Element>(values: &mut [T]) -> &mut [T] {
+    let bytes: &mut [u8] = bytemuck::cast_slice_mut(values);
+    let skip = bytes.as_ptr().align_offset(HUGE_PAGE).min(bytes.len());
+    bytes[skip..].par_chunks_mut(HUGE_PAGE).for_each(|page| page.iter_mut().step_by(4096).for_each(|byte| *byte = 0));
+    values
 }
 
-pub(super) fn copy<T: Element>(from: &[T], to: &mut [T]) {
-    fill_rows(to, 1, |first, run| run.copy_from_slice(&from[first..][..run.len()]));
+/// `0..rows` in ranges of `run`.
+pub(super) fn runs(rows: usize, run: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..rows).step_by(run).map(move |first| first..rows.min(first + run))
 }
 
 /// Splits the first `len` values off `rest`.

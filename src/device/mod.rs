@@ -96,8 +96,15 @@ pub trait Device: Sized + Sync {
         fill: impl Fn(usize, &mut [T]) + Sync,
     ) -> Result<Table<Self, T>>;
 
-    /// Shows `take(rows, stride)` at least the first `columns` of every row, a run at a time, in order.
-    fn read<T: Element>(&self, table: &Table<Self, T>, columns: usize, take: impl FnMut(&[T], usize)) -> Result<()>;
+    /// Shows `take(rows, stride, part)` at least the first `columns` of every row, a run at a time, on all cores.
+    /// `split(rows)` is called for each run in order, and gives the part of the destination that the run goes to.
+    fn read<T: Element, Part: Send>(
+        &self,
+        table: &Table<Self, T>,
+        columns: usize,
+        split: impl FnMut(usize) -> Part,
+        take: impl Fn(&[T], usize, Part) + Sync,
+    ) -> Result<()>;
 
     /// Improves each query's `nearest` with the candidates that it is routed to.
     fn scan(&self, scan: &Scan<Self>, nearest: &mut Nearest<Self>) -> Result<()>;
@@ -113,6 +120,9 @@ pub trait Device: Sized + Sync {
 
     /// (P + Pᵀ) / 2. A row holds its own `neighbors` in their order, then the others that name it, by id.
     fn symmetrize(&self, neighbors: &Matrix<u32>, probabilities: &Table<Self>) -> Result<Sparse>;
+
+    /// The `count` packets of [`Edges`] whose offsets are `starts`.
+    fn pack(&self, packing: Packing, starts: &Table<Self, u64>, count: usize) -> Result<Table<Self, Packet>>;
 
     /// Sets each point's `pull` and `stiffness`.
     fn attract(&self, edges: &Edges<Self>, points: &mut Points<Self>) -> Result<()>;
@@ -142,12 +152,9 @@ pub trait Device: Sized + Sync {
     /// Copies a table to the host.
     fn download<T: Element>(&self, table: &Table<Self, T>) -> Result<Vec<T>> {
         let mut values = zeroed(table.rows * table.width);
-        self.download_into(table, &mut values)?;
+        let mut rest = host::touched(&mut values);
+        let split = |rows| host::take(&mut rest, rows * table.width);
+        self.read(table, table.width, split, |run, _, part| part.copy_from_slice(run))?;
         Ok(values)
-    }
-
-    /// Copies a table into `out`, which has its size.
-    fn download_into<T: Element>(&self, table: &Table<Self, T>, mut out: &mut [T]) -> Result<()> {
-        self.read(table, table.width, |run, _| host::copy(run, host::take(&mut out, run.len())))
     }
 }

@@ -7,8 +7,6 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
-
 use super::{Device, Groups, Table, host};
 use crate::error::Result;
 
@@ -103,20 +101,19 @@ impl<D: Device> Nearest<D> {
         &self,
         device: &D,
         columns: usize,
-        (mut ids, mut distances): (&mut [u32], &mut [f32]),
+        (ids, distances): (&mut [u32], &mut [f32]),
         unit: impl Fn(f32) -> f32 + Sync,
     ) -> Result<()> {
-        device.read(&self.keys, columns, |keys, stride| {
-            let len = keys.len() / stride * columns;
-            let ids = host::take(&mut ids, len).par_chunks_mut(columns);
-            let distances = host::take(&mut distances, len).par_chunks_mut(columns);
-            (keys.par_chunks(stride), ids, distances).into_par_iter().with_min_len(512).for_each(
-                |(keys, ids, distances)| {
-                    for ((&key, id), distance) in keys.iter().zip(ids).zip(distances) {
-                        (*id, *distance) = (key as u32, unit(f32::from_bits((key >> 32) as u32)));
-                    }
-                },
-            );
+        let mut rest = (host::touched(ids), host::touched(distances));
+        let split = |rows| (host::take(&mut rest.0, rows * columns), host::take(&mut rest.1, rows * columns));
+        device.read(&self.keys, columns, split, |keys, stride, (ids, distances)| {
+            for ((keys, ids), distances) in
+                keys.chunks(stride).zip(ids.chunks_mut(columns)).zip(distances.chunks_mut(columns))
+            {
+                for ((&key, id), distance) in keys.iter().zip(ids).zip(distances) {
+                    (*id, *distance) = (key as u32, unit(f32::from_bits((key >> 32) as u32)));
+                }
+            }
         })
     }
 

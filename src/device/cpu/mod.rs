@@ -6,6 +6,7 @@ mod carry;
 mod distances;
 mod field;
 mod means;
+mod pack;
 mod pairs;
 mod pyramid;
 mod scan;
@@ -14,6 +15,7 @@ mod step;
 mod symmetrize;
 
 use fearless_simd::Level;
+use rayon::prelude::*;
 
 use super::*;
 
@@ -52,6 +54,8 @@ impl Table<Cpu> {
     }
 }
 
+/// How many bytes of a table one task fills or reads.
+const TASK_BYTES: usize = 128 << 10;
 /// How many points one task of the layout takes. Sums are made task by task, so this is part of the result.
 const POINTS_PER_TASK: usize = 1024;
 
@@ -88,12 +92,21 @@ impl Device for Cpu {
         fill: impl Fn(usize, &mut [T]) + Sync,
     ) -> Result<Table<Self, T>> {
         let mut values = zeroed(rows * width);
-        host::fill_rows(&mut values, width, fill);
+        let run = TASK_BYTES.div_ceil(width * size_of::<T>());
+        values.par_chunks_mut(run * width).enumerate().for_each(|(task, rows)| fill(task * run, rows));
         Ok(Table { values, rows, width })
     }
 
-    fn read<T: Element>(&self, table: &Table<Self, T>, _: usize, mut take: impl FnMut(&[T], usize)) -> Result<()> {
-        take(&table.values, table.width);
+    fn read<T: Element, Part: Send>(
+        &self,
+        table: &Table<Self, T>,
+        _: usize,
+        mut split: impl FnMut(usize) -> Part,
+        take: impl Fn(&[T], usize, Part) + Sync,
+    ) -> Result<()> {
+        let runs = table.values.chunks(TASK_BYTES.div_ceil(table.width * size_of::<T>()) * table.width);
+        let runs: Vec<_> = runs.map(|run| (run, split(run.len() / table.width))).collect();
+        runs.into_par_iter().for_each(|(run, part)| take(run, table.width, part));
         Ok(())
     }
 
@@ -116,6 +129,10 @@ impl Device for Cpu {
 
     fn symmetrize(&self, neighbors: &Matrix<u32>, probabilities: &Table<Self>) -> Result<Sparse> {
         Ok(symmetrize::symmetrize(neighbors, &probabilities.values))
+    }
+
+    fn pack(&self, packing: Packing, starts: &Table<Self, u64>, count: usize) -> Result<Table<Self, Packet>> {
+        pack::pack(self, packing, &starts.values, count)
     }
 
     fn attract(&self, edges: &Edges<Self>, points: &mut Points<Self>) -> Result<()> {

@@ -12,8 +12,10 @@ use crate::error::{Result, failed};
 const MOST_CONTEXT: usize = 640 << 20;
 /// Kept back for the driver's rounding to pages, for the kernels' code and for `Ledger::idle`.
 const SLACK: usize = 48 << 20;
-/// Small allocations are kept for reuse, since freeing waits for the GPU: up to this size, and this many.
-const IDLE: (usize, usize) = (1 << 20, 16);
+/// Freeing waits for the GPU, so it is put off until an allocation finds no idle one of its size.
+/// Even then this many are kept, if they are small.
+const KEPT: usize = 16;
+const SMALL: usize = 1 << 20;
 
 pub struct Memory {
     context: Arc<CudaContext>,
@@ -69,13 +71,17 @@ impl Memory {
             return Err(exhausted(&format!("only {} is left", BinaryBytes(room as u64))));
         }
         let mut ledger = self.ledger();
-        let address = match ledger.idle.iter().position(|&(_, size)| size == bytes) {
-            Some(index) => ledger.idle.remove(index).0,
+        let address = if let Some(index) = ledger.idle.iter().position(|&(_, size)| size == bytes) {
+            ledger.idle.remove(index).0
+        } else {
+            ledger.idle.extract_if(.., |(_, size)| *size > SMALL).for_each(|(address, _)| self.free(address));
+            let surplus = ledger.idle.len().saturating_sub(KEPT);
+            ledger.idle.drain(..surplus).for_each(|(address, _)| self.free(address));
             // SAFETY: the memory is only ever reached by kernels and copies, for which any bytes are valid.
-            None => unsafe { result::malloc_sync(bytes) }.map_err(|error| match error.0 {
+            unsafe { result::malloc_sync(bytes) }.map_err(|error| match error.0 {
                 CUresult::CUDA_ERROR_OUT_OF_MEMORY => exhausted("another process has taken it"),
                 _ => error.into(),
-            })?,
+            })?
         };
         ledger.used += bytes;
         ledger.peak = ledger.peak.max(ledger.used);
@@ -100,13 +106,7 @@ impl Drop for Allocation {
     fn drop(&mut self) {
         let mut ledger = self.memory.ledger();
         ledger.used -= self.bytes;
-        if self.bytes > IDLE.0 {
-            return self.memory.free(self.address);
-        }
         ledger.idle.push((self.address, self.bytes));
-        if ledger.idle.len() > IDLE.1 {
-            self.memory.free(ledger.idle.remove(0).0);
-        }
     }
 }
 

@@ -11,6 +11,7 @@ mod field;
 mod launch;
 mod means;
 mod memory;
+mod pack;
 mod points;
 mod pyramid;
 mod route;
@@ -19,7 +20,10 @@ mod step;
 mod symmetrize;
 mod transfer;
 
-use std::sync::{Arc, Mutex};
+use std::{
+    ops::Range,
+    sync::{Arc, Mutex},
+};
 
 use cudarc::driver::{CudaContext, DriverError, sys::CUdevice_attribute};
 pub use driver::{Gpu, driver, gpus};
@@ -29,6 +33,9 @@ use transfer::Staging;
 
 use super::*;
 use crate::error::{Error, failed};
+
+/// Larger ranges of a sparse matrix are no faster.
+const MOST_RANGE_BYTES: usize = 1 << 30;
 
 pub struct Cuda {
     pub name: String,
@@ -76,9 +83,27 @@ impl Cuda {
         self.memory.peak()
     }
 
+    /// Cuts a sparse matrix's rows into ranges that fit the room left, at 8 bytes an entry and 12 a row.
+    fn row_ranges(&self, offsets: &[i64]) -> Vec<Range<usize>> {
+        let (room, mut ranges, mut first) =
+            (self.memory.room().min(MOST_RANGE_BYTES).saturating_sub(16), Vec::new(), 0);
+        let shortest = offsets.windows(2).map(|ends| ends[1] - ends[0]).min().unwrap_or(1).max(1) as usize;
+        let most_entries = (room / (8 + 12usize.div_ceil(shortest))) as i64;
+        while first + 1 < offsets.len() {
+            let count = offsets[first + 1..].partition_point(|end| end - offsets[first] <= most_entries).max(1);
+            ranges.push(first..first + count);
+            first += count;
+        }
+        ranges
+    }
+
     /// A table whose contents a kernel or a copy will write.
     fn table<T: Element>(&self, rows: usize, width: usize) -> Result<Table<Self, T>> {
-        Ok(Table { values: self.memory.allocate(rows * width * size_of::<T>())?, rows, width })
+        Ok(Table {
+            values: self.timed("(allocate)", || self.memory.allocate(rows * width * size_of::<T>()))?,
+            rows,
+            width,
+        })
     }
 }
 
@@ -121,8 +146,14 @@ impl Device for Cuda {
         self.timed("(upload)", || transfer::build(self, rows, width, fill))
     }
 
-    fn read<T: Element>(&self, table: &Table<Self, T>, columns: usize, take: impl FnMut(&[T], usize)) -> Result<()> {
-        self.timed("(download)", || transfer::read(self, table, columns, take))
+    fn read<T: Element, Part: Send>(
+        &self,
+        table: &Table<Self, T>,
+        columns: usize,
+        split: impl FnMut(usize) -> Part,
+        take: impl Fn(&[T], usize, Part) + Sync,
+    ) -> Result<()> {
+        self.timed("(download)", || transfer::read(self, table, columns, split, take))
     }
 
     fn scan(&self, scan: &Scan<Self>, nearest: &mut Nearest<Self>) -> Result<()> {
@@ -143,6 +174,10 @@ impl Device for Cuda {
 
     fn symmetrize(&self, neighbors: &Matrix<u32>, probabilities: &Table<Self>) -> Result<Sparse> {
         symmetrize::symmetrize(self, neighbors, probabilities)
+    }
+
+    fn pack(&self, packing: Packing, starts: &Table<Self, u64>, count: usize) -> Result<Table<Self, Packet>> {
+        pack::pack(self, packing, starts, count)
     }
 
     fn attract(&self, edges: &Edges<Self>, points: &mut Points<Self>) -> Result<()> {

@@ -20,9 +20,9 @@ struct Arguments {
 
 pub fn step(cuda: &Cuda, step: &Step, points: &mut Points<Cuda>) -> Result<Bounds> {
     let blocks = points.count().div_ceil(THREADS).min(2 * cuda.multiprocessors);
-    // The blocks write their boxes straight into pinned memory, which has the same address on the GPU.
+    // The blocks write their boxes straight into pinned memory.
     let mut staging = cuda.staging();
-    let buffer = staging.next();
+    let buffer = &mut staging.buffers()?[0];
     let arguments = Arguments {
         points: points.arguments(),
         boxes: buffer.wait::<Bounds>(blocks)?.as_mut_ptr() as u64,

@@ -1,8 +1,15 @@
-//! Copies between host and GPU through two pinned buffers: all cores work on one while the other is on the bus.
+//! Copies between host and GPU through small pinned buffers.
+//!
+//! Each thread takes a buffer and moves runs of rows through it on its own, so the bus stays busy with no thread
+//! waiting for another, and a run is still in the cache when it is sent.
 
-use std::sync::{Arc, MutexGuard};
+use std::{
+    ops::Range,
+    sync::{Arc, Mutex, MutexGuard},
+};
 
 use cudarc::driver::{CudaContext, CudaEvent, PinnedHostSlice, result};
+use rayon::prelude::*;
 
 use super::{
     Cuda,
@@ -13,44 +20,42 @@ use crate::{
     error::Result,
 };
 
-/// Pinning costs about 0.4 ms a megabyte, and a smaller buffer wakes the threads too often.
-const BUFFER_BYTES: usize = 16 << 20;
+/// A buffer holds the widest row that an input may have. Pinning costs about 0.4 ms a megabyte.
+const BUFFER_BYTES: usize = 2 << 20;
+const MOST_BUFFERS: usize = 16;
+/// Less is not worth waking a thread for.
+const LEAST_RUN_BYTES: usize = 128 << 10;
 
 pub struct Staging {
-    buffers: [Pinned; 2],
-    /// The buffer that has been idle longer.
-    turn: usize,
+    bytes: PinnedHostSlice<u8>,
+    /// For each buffer, an event that follows the GPU's last use of it.
+    uses: Vec<CudaEvent>,
 }
 
-pub struct Pinned {
-    bytes: PinnedHostSlice<u8>,
-    /// Follows the GPU's last use of `bytes`.
-    used: CudaEvent,
+pub struct Pinned<'a> {
+    bytes: &'a mut [u8],
+    used: &'a CudaEvent,
 }
 
 impl Staging {
     pub fn new(context: &Arc<CudaContext>) -> Result<Self> {
-        let pinned = || -> Result<Pinned> {
-            // SAFETY: the driver maps fresh pages, so the bytes are initialised. No flag means ordinary, cached memory.
-            Ok(Pinned {
-                bytes: unsafe { context.alloc_pinned_with_flags(BUFFER_BYTES, 0) }?,
-                used: context.new_event(None)?,
-            })
-        };
-        Ok(Self { buffers: [pinned()?, pinned()?], turn: 0 })
+        let count = rayon::current_num_threads().min(MOST_BUFFERS);
+        let uses = (0..count).map(|_| context.new_event(None)).collect::<Result<_, _>>()?;
+        // SAFETY: the driver maps fresh pages, so the bytes are initialised. No flag means ordinary, cached memory.
+        Ok(Self { bytes: unsafe { context.alloc_pinned_with_flags(count * BUFFER_BYTES, 0) }?, uses })
     }
 
-    pub fn next(&mut self) -> &mut Pinned {
-        self.turn = 1 - self.turn;
-        &mut self.buffers[self.turn]
+    pub fn buffers(&mut self) -> Result<Vec<Pinned<'_>>> {
+        let buffers = self.bytes.as_mut_slice()?.chunks_mut(BUFFER_BYTES).zip(&self.uses);
+        Ok(buffers.map(|(bytes, used)| Pinned { bytes, used }).collect())
     }
 }
 
-impl Pinned {
-    /// Room for `len` values, once the GPU is done with the buffer.
+impl Pinned<'_> {
+    /// Room for `len` values, once the GPU is done with the buffer. It has the same address on the GPU.
     pub fn wait<T: Element>(&mut self, len: usize) -> Result<&mut [T]> {
         self.used.synchronize()?;
-        Ok(bytemuck::cast_slice_mut(&mut self.bytes.as_mut_slice()?[..len * size_of::<T>()]))
+        Ok(bytemuck::cast_slice_mut(&mut self.bytes[..len * size_of::<T>()]))
     }
 
     /// Marks the work queued so far as using the buffer.
@@ -64,6 +69,23 @@ impl Cuda {
     pub(super) fn staging(&self) -> MutexGuard<'_, Staging> {
         self.staging.lock().expect("no transfer panics")
     }
+
+    /// Shares `runs` out among the buffers, each with a thread.
+    fn transfer<Run: Send>(&self, runs: Vec<Run>, work: impl Fn(Run, &mut Pinned) -> Result<()> + Sync) -> Result<()> {
+        let mut staging = self.staging();
+        let mut buffers = staging.buffers()?;
+        buffers.truncate(runs.len());
+        let runs = Mutex::new(runs.into_iter());
+        let next = || runs.lock().expect("taking a run cannot panic").next();
+        buffers
+            .into_par_iter()
+            .try_for_each(|mut buffer| std::iter::from_fn(next).try_for_each(|run| work(run, &mut buffer)))
+    }
+}
+
+fn runs(rows: usize, row_bytes: usize) -> impl Iterator<Item = Range<usize>> {
+    let bytes = (rows * row_bytes / MOST_BUFFERS).clamp(LEAST_RUN_BYTES, BUFFER_BYTES);
+    host::runs(rows, (bytes / row_bytes).max(1))
 }
 
 pub fn build<T: Element>(
@@ -72,56 +94,40 @@ pub fn build<T: Element>(
     width: usize,
     fill: impl Fn(usize, &mut [T]) + Sync,
 ) -> Result<Table<Cuda, T>> {
-    let (table, run) = (cuda.table(rows, width)?, BUFFER_BYTES / (width * size_of::<T>()));
-    let mut staging = cuda.staging();
-    for first in (0..rows).step_by(run) {
-        let buffer = staging.next();
-        let values = buffer.wait::<T>(run.min(rows - first) * width)?;
-        host::fill_rows(values, width, |row, values| fill(first + row, values));
+    let table = cuda.table(rows, width)?;
+    cuda.transfer(runs(rows, width * size_of::<T>()).collect(), |run, buffer| {
+        let values = buffer.wait::<T>(run.len() * width)?;
+        fill(run.start, values);
         // SAFETY: the rows lie within the table, and the buffer is not touched again until `used` has passed.
-        unsafe { result::memcpy_htod_async(table.at(first), values, STREAM) }?;
-        buffer.lend()?;
-    }
+        unsafe { result::memcpy_htod_async(table.at(run.start), values, STREAM) }?;
+        buffer.lend()
+    })?;
     Ok(table)
 }
 
-pub fn read<T: Element>(
+pub fn read<T: Element, Part: Send>(
     cuda: &Cuda,
     table: &Table<Cuda, T>,
     columns: usize,
-    mut take: impl FnMut(&[T], usize),
+    mut split: impl FnMut(usize) -> Part,
+    take: impl Fn(&[T], usize, Part) + Sync,
 ) -> Result<()> {
-    let (run, words) = (BUFFER_BYTES / (columns * size_of::<T>()), size_of::<T>() / 4);
-    let len = |first: usize| run.min(table.rows - first) * columns;
-    let request = |first: usize, buffer: &mut Pinned| {
-        let values = buffer.wait::<T>(len(first))?;
+    // Waiting spins, so one thread does it for all.
+    cuda.context.synchronize()?;
+    let runs = runs(table.rows, columns * size_of::<T>()).map(|run| (split(run.len()), run));
+    cuda.transfer(runs.collect(), |(part, run), buffer| {
+        let (values, from) = (buffer.wait::<T>(run.len() * columns)?, table.at(run.start));
         if columns == table.width {
             // SAFETY: the rows lie within the table, and the buffer is not read until `used` has passed.
-            unsafe { result::memcpy_dtoh_async(values, table.at(first), STREAM) }?;
+            unsafe { result::memcpy_dtoh_async(values, from, STREAM) }?;
         } else {
-            // Pinned memory has the same address on the GPU.
-            let (count, out) = ((values.len() * words) as u64, values.as_mut_ptr() as u64);
-            let (stride, columns) = ((table.width * words) as u32, (columns * words) as u32);
-            cuda.launch(
-                "take_columns",
-                Launch::threads(count as usize),
-                &[&table.at(first), &stride, &columns, &count, &out],
-            )?;
+            let words = size_of::<T>() / 4;
+            let [stride, columns, count] = [table.width, columns, values.len()].map(|len| (len * words) as u32);
+            let out = values.as_mut_ptr() as u64;
+            cuda.launch("take_columns", Launch::threads(count as usize), &[&from, &stride, &columns, &count, &out])?;
         }
-        buffer.lend()
-    };
-
-    let mut staging = cuda.staging();
-    let [mut current, mut next] = staging.buffers.each_mut();
-    if table.rows > 0 {
-        request(0, current)?;
-    }
-    for first in (0..table.rows).step_by(run) {
-        if first + run < table.rows {
-            request(first + run, next)?;
-        }
-        take(current.wait(len(first))?, columns);
-        std::mem::swap(&mut current, &mut next);
-    }
-    Ok(())
+        buffer.lend()?;
+        take(buffer.wait(run.len() * columns)?, columns, part);
+        Ok(())
+    })
 }

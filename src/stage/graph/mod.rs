@@ -180,11 +180,11 @@ impl Found {
         let [neighbors, centers] = &mut self.tables;
         let (k, batch) = (neighbors.width, self.rows..self.rows + queries.len());
         let unit = |square| corpus.source.space.distance(square);
-        probes.read_into(corpus.device, centers.width, centers.rows(batch.clone()), unit)?;
         let nearest = corpus.search(queries, k, depth.map(|depth| (probes, depth)))?;
         let (ids, distances) = neighbors.rows(batch.clone());
         nearest.read_into(corpus.device, k, (ids, distances), unit)?;
         drop(nearest);
+        probes.read_into(corpus.device, centers.width, centers.rows(batch.clone()), unit)?;
         self.rows = batch.end;
 
         // Rows whose lists held fewer than k probe on.

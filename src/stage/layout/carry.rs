@@ -7,6 +7,8 @@
 //! scale = Σ s s E² / Σ s s E D        G_c = Σ_e s_e (1 − scale D / E) (m_c − m_e)
 //! ```
 
+use rayon::prelude::*;
+
 use super::Order;
 use crate::{
     artifact::{Anchors, Weights},
@@ -37,8 +39,8 @@ impl<D: Device> Anchoring<D> {
                 ties.iter_mut().zip(sources).for_each(|(tie, (&center, &weight))| *tie = Tie { center, weight });
             }
         })?;
-        let clusters =
-            Groups::new(points, anchors.vectors.rows(), |point| [weights.centers.row(order.rows[point] as usize)[0]]);
+        let nearest: Vec<u32> = order.rows.par_iter().map(|&row| weights.centers.row(row as usize)[0]).collect();
+        let clusters = Groups::new(points, anchors.vectors.rows(), |point| [nearest[point]]);
         let shares = clusters.iter().map(|members| members.len() as f64 / points as f64).collect();
         let centers = load_padded(device, &anchors.vectors)?;
         let distances = device.distances(&centers, &centers)?;

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use crate::{
-    device::{Bounds, Device, Edges, Groups, Packet, zeroed},
+    device::{Bounds, Device, Edges, Groups, Packing},
     error::Result,
     matrix::Matrix,
 };
@@ -35,31 +35,7 @@ impl Order {
 
     /// Packs a sparse matrix over the rows as edges between the points.
     pub fn edges<D: Device>(&self, device: &D, offsets: &[i64], columns: &[u32], weights: &[f32]) -> Result<Edges<D>> {
-        let entries =
-            |point: usize| offsets[self.rows[point] as usize] as usize..offsets[self.rows[point] as usize + 1] as usize;
-        let mut starts: Vec<u64> = zeroed(self.rows.len() + 1);
-        starts[1..]
-            .par_iter_mut()
-            .enumerate()
-            .for_each(|(point, count)| *count = entries(point).len().div_ceil(Packet::EDGES) as u64);
-        (1..starts.len()).for_each(|point| starts[point] += starts[point - 1]);
-
-        let packets = device.build(starts[self.rows.len()] as usize, 1, |first, packets: &mut [Packet]| {
-            let mut point = starts.partition_point(|&start| start <= first as u64) - 1;
-            for (index, packet) in (first as u64..).zip(packets) {
-                while starts[point + 1] <= index {
-                    point += 1;
-                }
-                let entries = entries(point);
-                let first = entries.start + (index - starts[point]) as usize * Packet::EDGES;
-                *packet = Packet { targets: [point as u32; Packet::EDGES], weights: [0; Packet::EDGES] };
-                for (edge, entry) in (first..entries.end).take(Packet::EDGES).enumerate() {
-                    packet.targets[edge] = self.ranks[columns[entry] as usize];
-                    packet.weights[edge] = Packet::narrow(weights[entry]);
-                }
-            }
-        })?;
-        Edges::new(device, &starts, packets)
+        Edges::new(device, Packing { offsets, columns, weights, rows: &self.rows, ranks: &self.ranks })
     }
 }
 
