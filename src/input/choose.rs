@@ -218,7 +218,7 @@ pub fn matching(entries: &[Entry], patterns: &[String], setting: &str) -> Result
     Ok(chosen)
 }
 
-fn unknown(entries: &[Entry], name: &str, setting: &str) -> crate::Error {
+fn unknown(entries: &[Entry], name: &str, setting: &str) -> crate::error::Error {
     invalid!("{setting} names `{name}`, which is not there. There is {}", listed(entries))
 }
 

@@ -35,6 +35,15 @@ fn expand(pattern: &str, path: &Path) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
+/// The `key=value` folders that lead from `root` to `file`, in which Hive, Spark and pyarrow keep a
+/// column that they partition by.
+pub fn partitions(root: &Path, file: &Path) -> impl Iterator<Item = (String, Option<String>)> {
+    let shared = file.iter().zip(root).take_while(|(ours, theirs)| ours == theirs).count();
+    let decode = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let pairs = file.parent().into_iter().flatten().skip(shared).filter_map(|folder| folder.to_str()?.split_once('='));
+    pairs.map(move |(key, value)| (decode(key), (value != "__HIVE_DEFAULT_PARTITION__").then(|| decode(value))))
+}
+
 /// Such as `_SUCCESS`, `_metadata`, `.DS_Store` and `.part-0.crc`.
 fn is_marker(name: &std::ffi::OsStr) -> bool {
     matches!(name.as_encoded_bytes().first(), Some(b'_' | b'.'))

@@ -1,8 +1,11 @@
 //! Several files of one layout, read as one.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
-use arrow_array::ArrayRef;
+use arrow_array::{ArrayRef, StringArray};
 use bytes::Bytes;
 use rayon::prelude::*;
 
@@ -23,7 +26,7 @@ pub struct Shards {
     /// As the user gave it.
     path: PathBuf,
     shards: Vec<Shard>,
-    /// The first shard's entries, with the rows of all.
+    /// The first shard's entries, with the rows of all, and then the keys of its `key=value` folders.
     entries: Vec<Entry>,
 }
 
@@ -56,6 +59,10 @@ impl Shards {
                 .zip(theirs)
                 .for_each(|(entry, theirs)| entry.rows = entry.rows.saturating_add(theirs.rows));
         }
+        let rows = entries.first().map_or(0, |entry| entry.rows);
+        let keys = paths::partitions(path, &first.path).map(|(key, _)| key);
+        let keys: Vec<_> = keys.filter(|key| entries.iter().all(|entry| entry.name != *key)).collect();
+        entries.extend(keys.into_iter().map(|name| Entry { name, rows, kind: Kind::Other, cost: 0 }));
         Ok(Self { path: path.into(), shards, entries })
     }
 
@@ -91,20 +98,28 @@ impl Shards {
     }
 
     pub fn blocks(&self, entries: &[usize]) -> Result<Vec<Block>> {
-        Ok(self.each(|source| source.blocks(entries))?.concat())
+        Ok(self.each(|shard| shard.source.blocks(entries))?.concat())
     }
 
     pub fn columns(&self, entries: &[usize]) -> Result<Vec<ArrayRef>> {
         if entries.is_empty() {
             return Ok(vec![]);
         }
-        let parts = self.each(|source| source.columns(entries, usize::MAX))?;
+        let own = self.first().entries().len();
+        let stored: Vec<_> = entries.iter().copied().filter(|&entry| entry < own).collect();
+        let parts = self.each(|shard| {
+            let mut stored = shard.source.columns(&stored, usize::MAX)?.into_iter();
+            let column = |&entry: &usize| {
+                if entry < own { stored.next() } else { Some(shard.partition(&self.path, &self.entries[entry].name)) }
+            };
+            Ok(entries.iter().filter_map(column).collect())
+        })?;
         formats::concatenate(&parts, entries.len()).map_err(|error| self.blame(error))
     }
 
     /// Reads the shards in parallel. An error is that of the first shard that has one.
-    fn each<T: Send>(&self, read: impl Fn(&dyn Source) -> Result<T> + Sync) -> Result<Vec<T>> {
-        let read = |shard: &Shard| formats::guarded(|| read(&*shard.source)).map_err(|error| blame(&shard.path, error));
+    fn each<T: Send>(&self, read: impl Fn(&Shard) -> Result<T> + Sync) -> Result<Vec<T>> {
+        let read = |shard: &Shard| formats::guarded(|| read(shard)).map_err(|error| blame(&shard.path, error));
         self.shards.par_iter().map(read).collect::<Vec<_>>().into_iter().collect()
     }
 }
@@ -113,6 +128,12 @@ impl Shard {
     pub fn new(bytes: Bytes, path: PathBuf, hints: Hints) -> Result<Self> {
         let source = formats::open(&path, bytes, hints).map_err(|error| blame(&path, error))?;
         Ok(Self { path, source })
+    }
+
+    /// The value that the shard's folders below `root` give `key`, once for each row.
+    fn partition(&self, root: &Path, key: &str) -> ArrayRef {
+        let value = paths::partitions(root, &self.path).find(|(name, _)| name == key).and_then(|(_, value)| value);
+        Arc::new(StringArray::from_iter(std::iter::repeat_n(value.as_deref(), self.source.entries()[0].rows)))
     }
 
     fn differs(&self, first: &Self) -> Error {

@@ -66,6 +66,16 @@ fn a_glob_is_read_in_natural_order() {
 }
 
 #[test]
+fn partition_folders_are_carried() {
+    let root = tempfile::tempdir().unwrap();
+    for folder in ["lang=de%2Fat", "lang=__HIVE_DEFAULT_PARTITION__", "_temporary"] {
+        fs::create_dir(root.path().join(folder)).unwrap();
+        fs::write(root.path().join(folder).join("0.parquet"), form("shards-kind.d/part-1.parquet")).unwrap();
+    }
+    assert_eq!(Read::path(root.path(), "labels = 'lang'").unwrap().labels(), ["∅", "∅", "de/at", "de/at"]);
+}
+
+#[test]
 fn large_integers_stay_exact() {
     let ids = [-1, (1 << 53) - 1, u32::MAX.into(), 16_777_217i64];
     let read = Read::file("ids.npy", npy("'<i8'", "(2, 2)", bytemuck::bytes_of(&ids)), "").unwrap();

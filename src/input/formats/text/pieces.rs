@@ -75,7 +75,7 @@ pub fn rows(pieces: &[Piece]) -> usize {
     pieces.iter().map(|piece| piece.rows).sum()
 }
 
-fn too_long(text: &[u8], at: usize) -> crate::Error {
+fn too_long(text: &[u8], at: usize) -> crate::error::Error {
     invalid!("{} is longer than the limit of {} MiB. Write one vector to a line", line_at(text, at), limits::LINE >> 20)
 }
 
