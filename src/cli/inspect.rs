@@ -31,6 +31,9 @@ pub struct Inspect {
     /// For a hash: the pipeline in whose store to look. Default: .qvis here
     #[arg(long, value_name = "FILE")]
     pipeline: Option<PathBuf>,
+    /// For a data file: also read and check every value
+    #[arg(long)]
+    check: bool,
 }
 
 impl Inspect {
@@ -56,7 +59,8 @@ impl Inspect {
             show(qvis, target, &decoded, Hash::of(&decoded.bytes))
         } else {
             let selection = qvis.overrides.spec("inspect", |key| key.starts_with("input."))?.input.selection;
-            let description = input::open(target, &selection, Path::new(""))?.describe()?;
+            let input = input::open(target, &selection, Path::new(""))?;
+            let description = if self.check { input.check()? } else { input.describe()? };
             qvis.answer(&description, || description.to_string())
         }
     }

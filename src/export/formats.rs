@@ -10,7 +10,10 @@ use arrow_ipc::writer::FileWriter;
 use npyz::WriterBuilder;
 
 use super::{AXES, text};
-use crate::error::{Result, failed, invalid};
+use crate::{
+    error::{Result, failed, invalid},
+    files::write_parquet,
+};
 
 /// npy and fvecs hold the coordinates alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -48,12 +51,6 @@ pub fn write(table: &RecordBatch, format: Format, out: impl Write + Send) -> Res
         Format::Fvecs => write_fvecs(table, out),
     };
     written.map_err(|error| failed!("cannot write the result: {error}"))
-}
-
-fn write_parquet(table: &RecordBatch, out: impl Write + Send) -> parquet::errors::Result<()> {
-    let mut writer = parquet::arrow::ArrowWriter::try_new(out, table.schema(), None)?;
-    writer.write(table)?;
-    writer.close().map(drop)
 }
 
 fn write_arrow(table: &RecordBatch, out: impl Write) -> Result<(), arrow_schema::ArrowError> {

@@ -19,6 +19,10 @@ pub struct Columns {
 }
 
 impl Columns {
+    pub fn none(rows: usize) -> Self {
+        Self::new(std::iter::empty(), None, rows).expect("no column can disagree")
+    }
+
     pub(super) fn new(
         columns: impl Iterator<Item = (String, ArrayRef)>,
         labels: Option<String>,

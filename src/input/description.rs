@@ -21,6 +21,8 @@ pub struct Description {
     pub carried: Vec<String>,
     /// The metric that the file declares.
     pub metric: Option<Metric>,
+    /// Of the vectors, if they were read.
+    pub hash: Option<String>,
 }
 
 impl Description {
@@ -49,6 +51,9 @@ impl fmt::Display for Description {
         }
         if let Some(metric) = self.metric {
             writeln!(f, "metric     {}", format!("{metric:?}").to_lowercase())?;
+        }
+        if let Some(hash) = &self.hash {
+            writeln!(f, "hash       {hash}")?;
         }
         writeln!(f, "labels     {}", self.labels.as_deref().unwrap_or("none"))?;
         write!(f, "carried    {}", abridged(&self.carried, 24))

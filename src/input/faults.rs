@@ -28,10 +28,6 @@ impl<T: std::fmt::Display> Faults<T> {
         self.count += later.count;
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.count == 0
-    }
-
     /// Fails if any row was bad, naming the first by `place`.
     pub fn check_at(self, place: impl FnOnce(usize) -> String) -> Result<()> {
         let Some((row, fault)) = self.first else { return Ok(()) };

@@ -111,6 +111,11 @@ impl Input {
         Ok(vectors)
     }
 
+    /// Reads the vectors only to check and hash them.
+    pub fn checked_hash(&self) -> Result<blake3::Hash> {
+        self.vectors()?.checked_hash().map_err(|error| self.data.blame(error))
+    }
+
     /// Reads the labels and the carried columns.
     pub fn columns(&self) -> Result<Columns> {
         let own = self.data.entries().len();
@@ -136,7 +141,15 @@ impl Input {
             labels,
             carried,
             metric: self.metric(),
+            hash: None,
         })
+    }
+
+    /// Describes the input after reading all of it, and so fails wherever a run would.
+    pub fn check(&self) -> Result<Description> {
+        let hash = self.checked_hash()?.to_string();
+        self.columns()?;
+        Ok(Description { hash: Some(hash), ..self.describe()? })
     }
 
     /// The entries of the input and then those of the labels file.

@@ -137,7 +137,7 @@ fn is_numeric_header(sample: &Sample, first: usize, kinds: &[Kind]) -> Result<bo
     }
     if values.len() > 1 && rises(&values) && (counts || long || names_a_column) {
         return Err(invalid!(
-            "{} could be a header of numbers or the first row. Say which with --set input.header=true or false",
+            "{} could be a header of numbers or the first row. Say which with --header=true or false, or input.header",
             line_at(sample.text, line.bytes.start)
         ));
     }
