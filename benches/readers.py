@@ -11,6 +11,7 @@ Linux only.
 import argparse
 import contextlib
 import gzip
+import resource
 import shutil
 import subprocess
 import time
@@ -139,13 +140,20 @@ FORMS = {
 }
 
 
-def seconds(action: Callable[[], Any]) -> float:
-    def once() -> float:
-        start = time.perf_counter()
-        action()
-        return time.perf_counter() - start
+def clocks() -> tuple[float, float]:
+    """The time, and the CPU time of this process and its children."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.perf_counter(), time.process_time() + children.ru_utime + children.ru_stime
 
-    return min(once() for _ in range(3))
+
+def seconds(action: Callable[[], Any]) -> tuple[float, float]:
+    def once() -> Any:
+        start = clocks()
+        action()
+        return np.subtract(clocks(), start)
+
+    wall, cpu = np.min([once() for _ in range(3)], axis=0)
+    return wall, cpu
 
 
 def peak_memory(command: list[str]) -> int:
@@ -164,10 +172,11 @@ def measure(qvis: str, path: Path, form: Form, data: Matrix) -> str:
     if not path.exists():
         form.write(path, data)
     command = [qvis, "inspect", str(path), "--check"]
-    ours = seconds(lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL))
-    theirs = seconds(lambda: form.read(path))
+    wall, cpu = seconds(lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL))
+    peer_wall, peer_cpu = seconds(lambda: form.read(path))
     size, memory = path.stat().st_size / 1e6, peak_memory(command) / data.nbytes
-    return f"{size:.0f} | {ours:.3f} | {size / ours:.0f} | {memory:.2f} | {form.peer} {theirs:.3f}"
+    ours = f"{wall:.2f} | {cpu:.2f} | {size / cpu:.0f} | {memory:.2f}"
+    return f"{size:.0f} | {ours} | {form.peer} | {peer_wall:.2f} | {peer_cpu:.2f}"
 
 
 def main() -> None:
@@ -179,7 +188,8 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=FORMS, default=list(FORMS))
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
-    print("| Rows | File | MB | qvis, s | MB/s | Memory | Peer, s |\n|---|---|---|---|---|---|---|")
+    print("| Rows | File | MB | Seconds | CPU seconds | MB/s a core | Memory | Peer | Seconds | CPU seconds |")
+    print("|---" * 10 + "|")
     for rows in arguments.rows:
         data = 3 * np.random.default_rng(0).standard_normal((rows, arguments.dimension), np.float32)
         for name in arguments.only:

@@ -16,5 +16,5 @@ mod stage;
 mod store;
 
 pub use error::Error;
-#[cfg(fuzzing)]
+#[cfg(feature = "fuzz")]
 pub use input::fuzz::read_all;

@@ -10,7 +10,7 @@ mod description;
 mod element;
 mod faults;
 mod formats;
-#[cfg(any(test, fuzzing))]
+#[cfg(any(test, feature = "fuzz"))]
 pub mod fuzz;
 mod limits;
 mod paths;

@@ -38,7 +38,14 @@ pub struct Shard {
 impl Shards {
     pub fn open(path: &Path, hints: Hints) -> Result<Self> {
         let opened = paths::files(path)?.into_par_iter().map(|path| Shard::new(map_file(&path)?, path, hints));
-        Self::new(path, opened.collect::<Vec<_>>().into_iter().collect::<Result<_>>()?)
+        let shards = Self::new(path, opened.collect::<Vec<_>>().into_iter().collect::<Result<_>>()?)?;
+        match (hints.labels, shards.entries.iter().map(|entry| entry.rows).find(|&rows| rows > 0)) {
+            (Some(count), Some(rows)) if shards.entries.iter().all(|entry| entry.rows != count) => Err(blame(
+                path,
+                invalid!("it has {rows} rows, but there are {count} vectors. It needs one label for each"),
+            )),
+            _ => Ok(shards),
+        }
     }
 
     pub fn new(path: &Path, mut shards: Vec<Shard>) -> Result<Self> {

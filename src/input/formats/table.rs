@@ -34,6 +34,10 @@ pub trait Parts: Send + Sync {
     fn parts(&self) -> Vec<usize>;
     /// Passes `columns` of a part to `take`, preferably `batch` rows at a time, until it returns false.
     fn read(&self, part: usize, columns: &[usize], batch: usize, take: &mut Take) -> Result<()>;
+    /// A faster way to a part of a column whose lists all have `width` values, if there is one.
+    fn even_lists(&self, _part: usize, _column: usize, _width: usize) -> Option<Vec<Block>> {
+        None
+    }
 }
 
 pub type Take<'a> = dyn FnMut(Vec<ArrayRef>) -> Result<bool> + 'a;
@@ -98,16 +102,24 @@ impl<P: Parts> Source for Table<P> {
             };
             Ok((rows, if entries[0].cost == 0 { block } else { block.shrunk() }, faults))
         };
+        // With few parts, each batch is large enough to be converted on all cores.
+        let parts = self.file.parts().len();
+        let batch = step * rayon::current_num_threads().div_ceil(parts);
         let read_part = |part| {
+            if let Some(blocks) =
+                entries[0].kind.is_vector().then(|| self.file.even_lists(part, columns[0], width)).flatten()
+            {
+                return Ok(blocks.into_iter().map(|block| (block.rows, block, Faults::default())).collect());
+            }
             let mut batches = vec![];
-            self.file.read(part, columns, step, &mut |arrays| {
+            self.file.read(part, columns, batch, &mut |arrays| {
                 let firsts = (0..arrays[0].len()).into_par_iter().step_by(step);
                 batches.extend(firsts.map(|first| convert(&arrays, first)).collect::<Result<Vec<_>>>()?);
                 Ok(true)
             })?;
             Ok(batches)
         };
-        let parts = (0..self.file.parts().len()).into_par_iter().map(read_part).collect::<Result<Vec<_>>>()?;
+        let parts = (0..parts).into_par_iter().map(read_part).collect::<Result<Vec<_>>>()?;
 
         let (mut blocks, mut faults, mut first) = (vec![], Faults::default(), 0);
         for (rows, block, found) in parts.into_iter().flatten() {

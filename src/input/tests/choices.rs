@@ -81,6 +81,7 @@ fn labels_come_from_side_files() {
         ("l.csv", "0\n7\n8\n9\n", ["7", "8", "9"]),
         ("l.csv", "digit\n7\n\n9\n", ["7", "∅", "9"]),
         ("l.csv", ",0\n0,a\n1,b\n2,a\n", ["a", "b", "a"]),
+        ("l.csv", "Run 3\n\nid,kind,\n0,a,\n1,b,\n2,a,\n", ["a", "b", "a"]),
         ("l.tsv", "word\tlabel\n\"\ta\nthe\tb\n\"\ta\n", ["a", "b", "a"]),
         ("l.json", "[\"a\", null, \"b\"]", ["a", "∅", "b"]),
     ] {

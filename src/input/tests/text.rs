@@ -82,6 +82,16 @@ fn carried_text_is_not_changed() {
 }
 
 #[test]
+fn columns_on_either_side_of_many_features_are_carried() {
+    let features = ["-12", "0.5", "999", "-0"].repeat(5).join(",");
+    let text = format!("a,{features},x,1.5\n\"b,c\",{features},\"y,z\",2.5\nd,{features},w,3.5,\n");
+    let read = Read::file("a.csv", text, "labels = 'column_22'").unwrap();
+    assert_eq!(read.rows[2].iter().map(f64::to_string).collect::<Vec<_>>().join(","), features);
+    assert_eq!([read.column("column_0"), read.column("column_21")], [["a", "b,c", "d"], ["x", "y,z", "w"]]);
+    assert_eq!(read.labels(), ["1.5", "2.5", "3.5"]);
+}
+
+#[test]
 fn stray_quotes_swallow_no_rows() {
     let read = Read::file("a.tsv", "\"\t1.5\t-2\nthe\t0.25\t3\n\"\t4\t0.5\n", "").unwrap();
     assert_eq!(read.rows, ROWS);
@@ -113,6 +123,8 @@ fn bad_rows_are_named_by_line_and_counted() {
         assert_refused(Read::file("a.csv", table(bad), ""), &["line 44", word, "first of 2"]);
     }
     assert_refused(Read::file("a.csv", "1.5,2.5\n1.5,2.5,3.5\n2.5,1.5,0.5\n0.5,1.5,2.5\n", ""), &["line 1", "2 cells"]);
+    assert_refused(Read::file("a.csv", "#DIV/0!,2.5,1.5\n1.5,2.5,3.5\n2.5,1.5,0.5\n", ""), &["line 1", "#DIV/0!"]);
+    assert_refused(Read::file("a.csv", "id,a\n1,2.5\n2,1.5\nTotal,4.0\n", ""), &["line 4", "totals"]);
     assert_refused(Read::file("a.csv", "a,b\nm,kg\n1.5,2.5\n0.5,1.5\n2.5,0.5\n", ""), &["line 2", "`m`"]);
     assert_refused(Read::file("a.csv", "a,b\n1.5,(2.5)\n0.5,(1.5)\n", ""), &["line 2", "`(2.5)`"]);
     assert_refused(Read::file("a.csv", "id,v\na,[0.1 0.2 ... 0.9]\n", ""), &["line 2", "shortened"]);

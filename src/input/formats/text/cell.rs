@@ -83,6 +83,17 @@ fn is_formatted(text: &[u8]) -> bool {
     groups.iter().all(|group| is_integer(group.as_bytes())) && inner.iter().all(|group| group.len() == 3)
 }
 
+/// A whole number of up to three digits. Tables of pixels and counts have so many that a float parser would halve the speed.
+#[inline]
+pub fn small_count(text: &[u8]) -> Option<i16> {
+    let negative = text.first() == Some(&b'-');
+    let digits = &text[usize::from(negative)..];
+    let add = |sum: i16, byte: &u8| byte.is_ascii_digit().then(|| 10 * sum + i16::from(byte - b'0'));
+    let count = (1..=3).contains(&digits.len()).then(|| digits.iter().try_fold(0, add))??;
+    // `-0` is a float.
+    (count != 0 || !negative).then_some(if negative { -count } else { count })
+}
+
 #[inline]
 pub fn number(text: &[u8], comma: bool) -> Option<f64> {
     if !comma {

@@ -1,6 +1,6 @@
 //! Reads the labels and carried columns of a text.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use arrow_array::{
     ArrayRef, ArrowPrimitiveType, LargeStringArray, PrimitiveArray,
@@ -22,6 +22,9 @@ impl<G: Grammar> Text<G> {
             return Ok(vec![]);
         }
         let places = self.places(columns);
+        let mut edges: Vec<_> = columns.iter().map(|column| column + 1).chain([0, places.len() + 1]).collect();
+        edges.sort_unstable();
+        let gap = edges.windows(2).map(|pair| pair[0]..pair[1] - 1).max_by_key(Range::len).unwrap_or_default();
         let mut left = rows;
         let shorten = |piece: &Piece| {
             let rows = piece.rows.min(left);
@@ -29,7 +32,8 @@ impl<G: Grammar> Text<G> {
             (rows > 0).then(|| Piece { rows, ..piece.clone() })
         };
         let pieces: Vec<_> = self.pieces.iter().map_while(shorten).collect();
-        let mut read: Vec<_> = pieces.par_iter().map(|piece| self.strings(piece, &places, columns.len())).collect();
+        let mut read: Vec<_> =
+            pieces.par_iter().map(|piece| self.strings(piece, &places, columns.len(), &gap)).collect();
         if rows < self.entries[0].rows {
             // A look at the first rows leaves bad ones to the full reading, which can count them.
             read.iter_mut().for_each(|(_, faults)| *faults = Faults::default());
@@ -56,12 +60,13 @@ impl<G: Grammar> Text<G> {
         piece: &Piece,
         places: &[Option<usize>],
         count: usize,
+        gap: &Range<usize>,
     ) -> (Vec<LargeStringArray>, Faults<String>) {
         let mut builders: Vec<_> = (0..count).map(|_| LargeStringBuilder::with_capacity(piece.rows, 0)).collect();
         let mut cells = vec![None; count];
         let mut faults = Faults::default();
         for record in piece.records(&self.grammar, &self.text) {
-            let split = self.grammar.cells(&self.text[record.clone()], |column, cell| {
+            let split = self.grammar.cells_around(&self.text[record.clone()], gap, |column, cell| {
                 if let Some(place) = places[column] {
                     cells[place] = self.grammar.content(cell);
                 }

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, ops::Range};
 
-use memchr::{memchr, memchr2, memchr3};
+use memchr::{memchr, memchr_iter, memchr2, memchr3};
 
 use super::Grammar;
 use crate::input::limits;
@@ -11,6 +11,9 @@ use crate::input::limits;
 pub const SPACES: u8 = b' ';
 /// As a delimiter, none: a line is one cell.
 pub const NONE: u8 = b'\n';
+
+/// So many columns in a row that are not carried are vectors, whose own reading checks the records.
+const WIDE_GAP: usize = 16;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Delimited {
@@ -89,23 +92,26 @@ impl Delimited {
     #[inline]
     pub fn split<'a>(&self, record: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
         let mut rest = Some(record);
-        std::iter::from_fn(move || {
-            let mut text = rest?;
-            while let [first, more @ ..] = text
-                && (*first == b' ' || (*first == b'\t' && self.delimiter == SPACES))
-            {
-                text = more;
-            }
-            let enclosed = match text.first() {
-                None if self.delimiter == SPACES => return None,
-                Some(b'"') if self.quoting => self.quoted(text).unwrap_or(0),
-                Some(b'[') if self.delimiter != SPACES => self.bracketed(text).unwrap_or(0),
-                _ => 0,
-            };
-            let end = self.find_delimiter(&text[enclosed..]).map(|length| enclosed + length);
-            rest = end.map(|end| &text[end + 1..]);
-            Some(&text[..end.unwrap_or(text.len())])
-        })
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                let mut text = rest?;
+                while let [first, more @ ..] = text
+                    && (*first == b' ' || (*first == b'\t' && self.delimiter == SPACES))
+                {
+                    text = more;
+                }
+                let enclosed = match text.first() {
+                    None if self.delimiter == SPACES => return None,
+                    Some(b'"') if self.quoting => self.quoted(text).unwrap_or(0),
+                    Some(b'[') if self.delimiter != SPACES => self.bracketed(text).unwrap_or(0),
+                    _ => 0,
+                };
+                let end = self.find_delimiter(&text[enclosed..]).map(|length| enclosed + length);
+                rest = end.map(|end| &text[end + 1..]);
+                Some(&text[..end.unwrap_or(text.len())])
+            },
+        )
     }
 
     /// Looks at eight bytes at a time: cells are too short to repay a call of `memchr`, and too
@@ -161,6 +167,27 @@ impl Grammar for Delimited {
         } else {
             Ok(())
         }
+    }
+
+    fn cells_around<'a>(
+        &self,
+        record: &'a [u8],
+        gap: &Range<usize>,
+        mut visit: impl FnMut(usize, &'a [u8]),
+    ) -> Result<(), String> {
+        // Cells can be counted from the end only if every delimiter is one.
+        let is_plain = || {
+            self.delimiter != SPACES
+                && memchr2(b'"', b'[', record).is_none()
+                && memchr_iter(self.delimiter, record).count() + 1 == self.width
+        };
+        if gap.len() < WIDE_GAP || (gap.end < self.width && !is_plain()) {
+            return self.cells(record, visit);
+        }
+        (0..gap.start).zip(self.split(record)).for_each(|(column, cell)| visit(column, cell));
+        let from_end = record.rsplit(|&byte| byte == self.delimiter);
+        (gap.end..self.width).rev().zip(from_end).for_each(|(column, cell)| visit(column, cell));
+        Ok(())
     }
 
     fn content<'a>(&self, cell: &'a [u8]) -> Option<Cow<'a, [u8]>> {

@@ -34,7 +34,7 @@ pub fn find(sample: &Sample, has_header: Option<bool>) -> Result<Top> {
         (Some(false), _) => (data, None),
         (_, Some((line, names))) => (line + 1, Some(names)),
         (_, None) if has_header.is_some() || is_numeric_header(sample, data, &kinds)? => {
-            (data + 1, Some(trimmed(sample.names(&sample.lines[data].raw))))
+            (data + 1, Some(sample.header(&sample.lines[data].raw)))
         }
         (_, None) => (data, None),
     };
@@ -73,8 +73,11 @@ fn is_data(sample: &Sample, line: &Line, kinds: &[Kind]) -> bool {
     values >= texts.max(1) && !(texts > 0 && is_comment(sample, line))
 }
 
+/// A capital after the `#` makes it a spreadsheet's error, such as `#DIV/0!`.
 fn is_comment(sample: &Sample, line: &Line) -> bool {
-    sample.text[line.bytes.clone()].starts_with(b"#")
+    sample.text[line.bytes.clone()]
+        .strip_prefix(b"#")
+        .is_some_and(|rest| !rest.first().is_some_and(u8::is_ascii_uppercase))
 }
 
 /// The header among the lines above `data`: the fullest of the last paragraph, if it is about as wide as the table.
@@ -82,15 +85,12 @@ fn named_header(sample: &Sample, data: usize) -> Option<(usize, Vec<String>)> {
     let lines = &sample.lines[..data];
     let gap = |line: usize| &sample.text[lines[line - 1].bytes.end..lines[line].bytes.start];
     let paragraph = (1..data).rfind(|&line| !matches!(gap(line), [_] | b"\r\n"));
-    let used = (0..sample.width)
-        .rfind(|&column| sample.column(data, column).any(|cell| cell != Cell::Empty))
-        .map_or(0, |last| last + 1);
+    let used = sample.used_width(data);
     let candidate = |index: usize| {
         let line = &lines[index];
         // numpy.savetxt writes the header as a comment.
         let comment = sample.text[line.bytes.clone()].strip_prefix(b"# ");
-        let names =
-            trimmed(sample.names(&comment.map_or(line.raw.clone(), |names| sample.grammar.split(names).collect())));
+        let names = sample.header(&comment.map_or(line.raw.clone(), |names| sample.grammar.split(names).collect()));
         let filled = names.iter().filter(|name| !name.is_empty()).count();
         let fits = match comment {
             Some(_) => index + 1 == data && names.len() == used,
@@ -103,11 +103,6 @@ fn named_header(sample: &Sample, data: usize) -> Option<(usize, Vec<String>)> {
     let (_, index, names) =
         (paragraph.unwrap_or(0)..data).rev().filter_map(candidate).max_by_key(|(rank, ..)| *rank)?;
     Some((index, names))
-}
-
-fn trimmed(mut names: Vec<String>) -> Vec<String> {
-    names.truncate(names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1));
-    names
 }
 
 /// The values of a line's numeric cells.

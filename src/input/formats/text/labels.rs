@@ -7,7 +7,7 @@ use super::{
     cell::Cell,
     delimited::{Delimited, NONE},
     pieces,
-    sniff::Sample,
+    sniff::{Line, Sample},
 };
 use crate::{
     error::{Result, invalid},
@@ -20,7 +20,7 @@ pub fn open(text: Bytes, extension: &str, count: usize) -> Result<Box<dyn Source
     let mut tables = vec![];
     for &delimiter in delimiters {
         let sample = Sample::new(&text, Delimited::new(delimiter))?;
-        if sample.width > 1 && sample.lines[0].cells.len() + 1 >= sample.width {
+        if sample.width > 1 && 4 * sample.column(0, 0).count() >= 3 * (sample.lines.len() - 1) {
             tables.push(sample);
         }
     }
@@ -30,30 +30,33 @@ pub fn open(text: Bytes, extension: &str, count: usize) -> Result<Box<dyn Source
         return Err(invalid!("it has no rows"));
     }
 
-    // Empty lines are missing labels if there are too few labels without them.
     let rows = |sample: &Sample| pieces::cut(&sample.grammar, &text, 0).map(|pieces| pieces::rows(&pieces));
     let filled = rows(&sample)?;
+    let above = filled.saturating_sub(count + 1);
+    let is_title = |line: &Line| {
+        line.raw.first().is_some_and(|first| first.starts_with(b"# "))
+            || sample.header(&line.raw).len() < sample.width
+            || line.cells.contains(&Cell::Empty)
+    };
+    if above > 0 && above < sample.lines.len() && sample.lines[..above].iter().all(is_title) {
+        return open(text.slice(sample.lines[above].bytes.start..), extension, count);
+    }
+    // Empty lines are missing labels if there are too few labels without them.
     let wanted = count + usize::from(evident_header(&sample) == Some(true));
     let with_blanks = Sample::new(&text, Delimited { blanks: true, ..sample.grammar })?;
     let all = rows(&with_blanks)?;
     let (sample, found) = if filled < wanted && all >= wanted { (with_blanks, all) } else { (sample, filled) };
 
     let has_header = evident_header(&sample).unwrap_or(found == count + 1);
-    let mut names = if has_header { sample.names(&sample.lines[0].raw) } else { vec![] };
-    if has_header && names.len() < sample.width {
-        names.insert(0, String::new());
+    let names = if has_header { sample.header(&sample.lines[0].raw) } else { vec![] };
+    let mut columns = sample.columns(has_header.into(), names);
+    columns.iter_mut().filter(|(_, kind)| kind.is_vector()).for_each(|(_, kind)| *kind = Kind::Other);
+    if let [(name, _)] = &mut columns[..]
+        && (!has_header || name == "0")
+    {
+        *name = "label".into();
     }
-    let first = usize::from(has_header);
-    let column = |(column, kind): (usize, Kind)| {
-        let name = match names.get(column) {
-            Some(name) if !name.is_empty() && name != "0" => name.clone(),
-            Some(name) if sample.width > 1 && column == 0 && name.is_empty() => "index".into(),
-            _ if sample.width == 1 => "label".into(),
-            _ => format!("column_{column}"),
-        };
-        (name, if kind.is_vector() { Kind::Other } else { kind })
-    };
-    Ok(Box::new(sample.reader(&text, first, sample.kinds(first).into_iter().enumerate().map(column).collect())?))
+    Ok(Box::new(sample.reader(&text, has_header.into(), columns)?))
 }
 
 /// Whether the first line is a header, where its content shows that. Going by the count alone

@@ -37,6 +37,16 @@ pub trait Grammar: Send + Sync + 'static {
     /// Passes each cell, as it is written, to `visit` with its column. An error is a predicate of the line.
     fn cells<'a>(&self, record: &'a [u8], visit: impl FnMut(usize, &'a [u8])) -> Result<(), String>;
 
+    /// As `cells`, but free to pass over the columns in `gap`, and then not to check the record.
+    fn cells_around<'a>(
+        &self,
+        record: &'a [u8],
+        _gap: &Range<usize>,
+        visit: impl FnMut(usize, &'a [u8]),
+    ) -> Result<(), String> {
+        self.cells(record, visit)
+    }
+
     /// A cell without its quotes and escapes, or `None` if it is empty or null.
     fn content<'a>(&self, cell: &'a [u8]) -> Option<Cow<'a, [u8]>>;
 

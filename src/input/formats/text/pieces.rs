@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// About how many bytes a piece has. Tests use small ones, so that small files have many.
-const PIECE: usize = if cfg!(any(test, fuzzing)) { 97 } else { 1 << 20 };
+const PIECE: usize = if cfg!(any(test, feature = "fuzz")) { 97 } else { 1 << 20 };
 
 #[derive(Clone, Debug)]
 pub struct Piece {

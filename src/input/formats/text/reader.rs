@@ -103,6 +103,10 @@ impl<G: Grammar> Text<G> {
 
     #[inline]
     fn read_number(&self, column: usize, cell: &[u8], place: usize, row: &mut Row) {
+        if let Some(count) = cell::small_count(cell) {
+            (row.values[place], row.filled) = (count.into(), row.filled + 1);
+            return;
+        }
         if let Some(value) = cell::number(cell, self.comma) {
             return self.put(column, cell, Some(value), place, row);
         }

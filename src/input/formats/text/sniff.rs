@@ -9,7 +9,7 @@ use super::{
     cell::{self, Cell},
     delimited::{Delimited, SPACES},
     header::{self, Top},
-    pieces,
+    line_at, pieces,
     reader::{self, Text},
 };
 use crate::{
@@ -92,6 +92,35 @@ impl<'a> Sample<'a> {
         cells.iter().map(|raw| cell::name(self.grammar.content(raw))).collect()
     }
 
+    /// The names in a header, less the empty ones at its end.
+    pub fn header(&self, cells: &[&[u8]]) -> Vec<String> {
+        let mut names = self.names(cells);
+        names.truncate(names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1));
+        names
+    }
+
+    /// The width of the lines from `first` on, less the empty columns that delimiters at their ends make.
+    pub fn used_width(&self, first: usize) -> usize {
+        (0..self.width)
+            .rfind(|&column| self.column(first, column).any(|cell| cell != Cell::Empty))
+            .map_or(0, |last| last + 1)
+    }
+
+    /// The columns of the table that begins at line `first`, under a header of `names` if it has one.
+    pub fn columns(&self, first: usize, mut names: Vec<String>) -> Vec<(String, Kind)> {
+        let width = self.used_width(first).max(names.len());
+        if !names.is_empty() && names.len() + 1 == width {
+            // R writes no header cell above the row names.
+            names.insert(0, String::new());
+        }
+        let name = |column: usize| match names.get(column) {
+            Some(name) if !name.is_empty() => name.clone(),
+            Some(_) if column == 0 => "index".into(),
+            _ => format!("column_{column}"),
+        };
+        self.kinds(first).into_iter().take(width).enumerate().map(|(column, kind)| (name(column), kind)).collect()
+    }
+
     /// The reader of the table that begins at line `first`, with these columns.
     pub fn reader(&self, text: &Bytes, first: usize, columns: Vec<(String, Kind)>) -> Result<Text<Delimited>> {
         let grammar = Delimited { width: columns.len(), ..self.grammar };
@@ -128,6 +157,20 @@ fn has_decimal_commas<'a>(grammar: &Delimited, cells: impl Iterator<Item = &'a [
     commas > points
 }
 
+/// A spreadsheet's last row of totals would be mapped as one wild point. `total` is also a word, but
+/// then it stands among words and its row is full.
+fn refuse_totals(table: &Text<Delimited>) -> Result<()> {
+    let Text { grammar, text, pieces, entries, .. } = table;
+    let Some(last) = pieces.last().and_then(|piece| piece.records(grammar, text).last()) else { return Ok(()) };
+    let cells: Vec<_> =
+        grammar.split(&text[last.clone()]).take(entries.len()).map(|cell| grammar.content(cell)).collect();
+    let is_total = matches!(cells.first(), Some(Some(cell)) if cell.eq_ignore_ascii_case(b"total"));
+    if is_total && (entries[0].kind.is_number() || cells.contains(&None)) {
+        return Err(invalid!("{} is a row of totals, not a vector: remove it", line_at(text, last.start)));
+    }
+    Ok(())
+}
+
 pub fn open(text: Bytes, has_header: Option<bool>) -> Result<Box<dyn Source>> {
     let samples = DELIMITERS
         .iter()
@@ -148,28 +191,14 @@ pub fn open(text: Bytes, has_header: Option<bool>) -> Result<Box<dyn Source>> {
     limits::check_shape(1, sample.width)?;
 
     let Top { first, names, declared } = header::find(sample, has_header)?;
-    let mut kinds = sample.kinds(first);
     let is_words = names.is_none() && sample.grammar.delimiter == SPACES;
-    if declared.is_some_and(|(_, dimension)| dimension < kinds.len()) {
-        kinds[0] = Kind::Other;
+    let mut columns = sample.columns(first, names.unwrap_or_default());
+    let has_tokens = declared.is_some_and(|(_, dimension)| dimension < columns.len());
+    if let Some(column) = columns.first_mut().filter(|(_, kind)| has_tokens || (is_words && *kind == Kind::Other)) {
+        *column = ("word".into(), Kind::Other);
     }
-    // Delimiters at the ends of the lines make no columns.
-    let named = names.as_ref().map_or(0, Vec::len);
-    while kinds.len() > named && sample.column(first, kinds.len() - 1).all(|cell| cell == Cell::Empty) {
-        kinds.pop();
-    }
-    let mut names = names.unwrap_or_default();
-    if named > 0 && named + 1 == kinds.len() {
-        // R writes no header cell above the row names.
-        names.insert(0, String::new());
-    }
-    let name = |column: usize| match names.get(column) {
-        Some(name) if !name.is_empty() => name.clone(),
-        Some(_) if column == 0 => "index".into(),
-        None if column == 0 && is_words && kinds[0] == Kind::Other => "word".into(),
-        _ => format!("column_{column}"),
-    };
-    let table = sample.reader(&text, first, (0..kinds.len()).map(|column| (name(column), kinds[column])).collect())?;
+    let table = sample.reader(&text, first, columns)?;
+    refuse_totals(&table)?;
     match (declared, table.entries.first().map_or(0, |entry| entry.rows)) {
         (Some((rows, _)), found) if rows != found => Err(invalid!(
             "its first line declares {rows} rows, but {found} follow. If it is not truncated, mend or remove that line"

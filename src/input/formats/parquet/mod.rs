@@ -1,0 +1,85 @@
+//! Parquet, whose parts are its row groups.
+
+mod pages;
+
+use arrow_array::ArrayRef;
+use arrow_schema::Schema;
+use bytes::Bytes;
+use parquet::arrow::{
+    ProjectionMask,
+    arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder},
+};
+use rayon::prelude::*;
+
+use super::{
+    damaged,
+    table::{Parts, Table, Take},
+};
+use crate::{
+    error::Result,
+    input::{block::Block, source::Source},
+};
+
+struct Parquet {
+    bytes: Bytes,
+    metadata: ArrowReaderMetadata,
+}
+
+pub fn open(bytes: Bytes) -> Result<Box<dyn Source>> {
+    let metadata = ArrowReaderMetadata::load(&bytes, ArrowReaderOptions::new()).map_err(damaged)?;
+    Table::open(Parquet { bytes, metadata })
+}
+
+impl Parts for Parquet {
+    const FORMAT: &str = "Parquet";
+
+    fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
+    fn decodes(&self) -> bool {
+        true
+    }
+
+    fn schema(&self) -> &Schema {
+        self.metadata.schema()
+    }
+
+    fn parts(&self) -> Vec<usize> {
+        self.metadata.metadata().row_groups().iter().map(|group| group.num_rows() as usize).collect()
+    }
+
+    fn even_lists(&self, part: usize, column: usize, width: usize) -> Option<Vec<Block>> {
+        let (schema, group) = (self.metadata.parquet_schema(), self.metadata.metadata().row_group(part));
+        let leaf = (0..schema.num_columns()).find(|&leaf| schema.get_column_root_idx(leaf) == column)?;
+        pages::Lists { file: &self.bytes, chunk: group.column(leaf), rows: group.num_rows() as usize, width }.blocks()
+    }
+
+    /// Each core decodes a share of the columns.
+    fn read(&self, part: usize, columns: &[usize], batch: usize, take: &mut Take) -> Result<()> {
+        // A projection comes back in the file's order.
+        let mut sorted = columns.to_vec();
+        sorted.sort_unstable();
+        let places: Vec<_> = columns.iter().map(|column| sorted.partition_point(|other| other < column)).collect();
+        let reader = |share: &[usize]| {
+            ParquetRecordBatchReaderBuilder::new_with_metadata(self.bytes.clone(), self.metadata.clone())
+                .with_row_groups(vec![part])
+                .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), share.iter().copied()))
+                .with_batch_size(batch)
+                .build()
+        };
+        let shares = sorted.chunks(columns.len().div_ceil(rayon::current_num_threads()));
+        let mut readers = shares.map(reader).collect::<Result<Vec<_>, _>>().map_err(damaged)?;
+        while let Some(batches) = readers.par_iter_mut().map(Iterator::next).collect::<Option<Vec<_>>>() {
+            let batches = batches.into_iter().collect::<Result<Vec<_>, _>>().map_err(damaged)?;
+            if batches.iter().any(|batch| batch.num_rows() != batches[0].num_rows()) {
+                return Err(damaged("its columns differ in length"));
+            }
+            let arrays: Vec<&ArrayRef> = batches.iter().flat_map(|batch| batch.columns()).collect();
+            if !take(places.iter().map(|&place| arrays[place].clone()).collect())? {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
