@@ -4,8 +4,8 @@ use crate::error::{Result, invalid};
 
 /// Row numbers are 32-bit.
 pub const ROWS: usize = u32::MAX as usize - 1;
-/// Values in a vector, and columns in a table.
-pub const DIMENSION: usize = 1 << 20;
+/// Values in a vector, and columns in a table. A row must fit one buffer on its way to the GPU.
+pub const DIMENSION: usize = 1 << 19;
 /// Bytes in the header of an npy array.
 pub const HEADER: usize = 1 << 16;
 /// Bytes in a line of text.

@@ -123,21 +123,9 @@ def hdf5_files(out: Path) -> None:
         file.create_dataset("run/features", data=X.astype(">f8"), chunks=(8, 3), compression="lzf")
 
 
-def paged_file(path: Path) -> None:
-    """Lists of 7 counting numbers on many small pages: sound, ragged, and with a null."""
-    values, offsets = np.arange(700, dtype="f4"), np.arange(0, 701, 7, dtype="i4")
-    columns = {
-        "sound": pa.ListArray.from_arrays(offsets, values),
-        "ragged": pa.ListArray.from_arrays(offsets - (offsets == 350).astype("i4"), values),
-        "null": pa.ListArray.from_arrays(offsets, pa.array(values, mask=values == 500)),
-    }
-    pq.write_table(pa.table(columns), path, data_page_size=64, write_batch_size=10, dictionary_pagesize_limit=1000)
-
-
 if __name__ == "__main__":
     forms = Path(__file__).parent / "forms"
     shutil.rmtree(forms, ignore_errors=True)
     forms.mkdir()
     for write in (numpy_files, raw_files, arrow_files, text_files, hdf5_files):
         write(forms)
-    paged_file(forms.with_name("pages.parquet"))
