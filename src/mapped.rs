@@ -1,6 +1,11 @@
 //! Files as bytes in memory.
 
-use std::{fs::File, io::Read, path::Path};
+use std::{
+    fs::File,
+    io::Read,
+    path::Path,
+    sync::atomic::{AtomicBool, Ordering},
+};
 
 use bytes::Bytes;
 
@@ -21,4 +26,25 @@ pub fn map_open_file(file: &File) -> std::io::Result<Bytes> {
     // SAFETY: the mapping is read-only, and qvis never writes to a file that it has mapped. No
     // program can stop another from doing so; a run whose input changed publishes nothing.
     Ok(Bytes::from_owner(unsafe { memmap2::Mmap::map(file) }?))
+}
+
+/// Reading a mapping beyond the end of its file raises SIGBUS, and a program that saves over an input
+/// starts by emptying it. This makes that end the process with a message and status 2.
+pub fn report_truncation() {
+    extern "C" fn report(_signal: libc::c_int) {
+        const MESSAGE: &str = "error: an input changed while qvis was using it, or its disk failed: \
+                               run again once it is complete\n";
+        static REPORTED: AtomicBool = AtomicBool::new(false);
+        // Any other thread faults again on return, until the first has ended the process.
+        if !REPORTED.swap(true, Ordering::SeqCst) {
+            // SAFETY: both calls are safe in a signal handler, and the message is static.
+            unsafe {
+                libc::write(libc::STDERR_FILENO, MESSAGE.as_ptr().cast(), MESSAGE.len());
+                libc::_exit(2);
+            }
+        }
+    }
+    // SAFETY: the handler does only what a handler may. signal-hook would first call Rust's own
+    // handler, which restores the default, and a second faulting thread would then die silently.
+    unsafe { libc::signal(libc::SIGBUS, report as extern "C" fn(_) as libc::sighandler_t) };
 }

@@ -1,10 +1,11 @@
 //! Artifacts to and from the bytes of their files.
 
 use std::{
-    io::{self, Write},
+    io::{self, BufWriter, Write},
     panic::{self, AssertUnwindSafe},
     path::Path,
     sync::Arc,
+    thread,
 };
 
 use arrow_array::RecordBatch;
@@ -13,7 +14,7 @@ use arrow_ipc::writer::FileWriter;
 use arrow_schema::{ArrowError, Field, Schema};
 use arrow_select::concat::concat_batches;
 use bytes::Bytes;
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::{arrow::arrow_reader::ParquetRecordBatchReaderBuilder, errors::ParquetError};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -28,62 +29,75 @@ use crate::{
 /// The key of the schema's metadata that holds [`Meta`] as JSON.
 const METADATA_KEY: &str = "qvis";
 
-/// A file's content, ready to be hashed and written.
-pub enum Encoded {
-    /// Arrow's writer hands each buffer on as it lies in memory, so nothing is copied.
-    Arrow(RecordBatch),
-    Parquet(Vec<u8>),
+/// An artifact as the table of its file. Arrow's writer hands each buffer on as it lies in memory, and
+/// Parquet is encoded as it is written, so the file is never held whole.
+pub struct Encoded {
+    table: RecordBatch,
+    is_arrow: bool,
 }
 
 impl Encoded {
     pub fn new(artifact: &Artifact, meta: &Meta) -> Result<Self> {
-        let cannot = |error: &dyn std::error::Error| failed!("cannot encode the {}: {error}", meta.kind.name());
         let (names, columns): (Vec<_>, Vec<_>) = artifact.columns().into_iter().unzip();
-        let fields =
-            names.into_iter().zip(&columns).map(|(name, array)| Field::new(name, array.data_type().clone(), false));
+        let fields = names.into_iter().zip(&columns).map(|(name, array)| Field::new(name, array.data_type().clone(), false));
         let schema = Schema::new_with_metadata(Vec::from_iter(fields), [(METADATA_KEY, json(meta).to_string())]);
-        let table = RecordBatch::try_new(Arc::new(schema), columns).map_err(|error| cannot(&error))?;
-        if meta.kind.extension() == "arrow" {
-            return Ok(Self::Arrow(table));
-        }
-        let mut bytes = Vec::with_capacity(table.get_array_memory_size() + (1 << 20));
-        files::write_parquet(&table, &mut bytes).map_err(|error| cannot(&error))?;
-        Ok(Self::Parquet(bytes))
+        let table = RecordBatch::try_new(Arc::new(schema), columns);
+        let table = table.map_err(|error| failed!("cannot encode the {}: {error}", meta.kind.name()))?;
+        Ok(Self { table, is_arrow: meta.kind.extension() == "arrow" })
     }
 
-    pub fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
-        let write_arrow = |table: &RecordBatch, out| {
-            let mut writer = FileWriter::try_new(out, table.schema_ref())?;
-            writer.write(table)?;
-            writer.finish()
-        };
-        match self {
-            Self::Parquet(bytes) => out.write_all(bytes),
-            Self::Arrow(table) => write_arrow(table, out).map_err(|error| match error {
-                ArrowError::IoError(_, error) => error,
+    pub fn write_to(&self, out: impl Write + Send) -> io::Result<()> {
+        if !self.is_arrow {
+            return files::write_parquet(&self.table, out).map_err(|error| match error {
+                ParquetError::External(cause) => cause.downcast().map_or_else(io::Error::other, |cause| *cause),
                 other => io::Error::other(other),
-            }),
+            });
         }
+        let written = FileWriter::try_new(out, self.table.schema_ref()).and_then(|mut writer| {
+            writer.write(&self.table)?;
+            writer.finish()
+        });
+        written.map_err(|error| match error {
+            ArrowError::IoError(_, cause) => cause,
+            other => io::Error::other(other),
+        })
     }
 
-    /// The hash that the file will have, computed from memory on the current rayon pool.
-    pub fn hash(&self) -> Hash {
-        struct Parallel(blake3::Hasher);
-
-        impl Write for Parallel {
-            fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-                self.0.update_rayon(bytes);
-                Ok(bytes.len())
-            }
-
-            fn flush(&mut self) -> io::Result<()> {
-                Ok(())
-            }
+    /// Writes the file, and tells its hash as soon as that is known: for Arrow, long before the end.
+    /// Both are done from memory, on the current rayon pool.
+    pub fn write_and_hash(&self, out: impl Write + Send, tell: impl FnOnce(Hash) + Send) -> io::Result<()> {
+        if self.is_arrow {
+            // Writing blocks, so it gets a thread that is not the pool's.
+            return thread::scope(|scope| {
+                let writer = scope.spawn(|| self.write_to(out));
+                self.hash_through(io::sink()).map(tell)?;
+                writer.join().unwrap_or_else(|panic| panic::resume_unwind(panic))
+            });
         }
+        self.hash_through(out).map(tell)
+    }
 
-        let mut hasher = Parallel(blake3::Hasher::new());
-        self.write_to(&mut hasher).expect("hashing cannot fail");
-        hasher.0.finalize().into()
+    fn hash_through(&self, out: impl Write + Send) -> io::Result<Hash> {
+        // The buffer gathers small writes into pieces worth sharing among threads; large ones pass it by.
+        let mut hashing = BufWriter::with_capacity(1 << 20, Hashing { hasher: blake3::Hasher::new(), out });
+        self.write_to(&mut hashing)?;
+        Ok(hashing.into_inner()?.hasher.finalize().into())
+    }
+}
+
+struct Hashing<W> {
+    hasher: blake3::Hasher,
+    out: W,
+}
+
+impl<W: Write + Send> Write for Hashing<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let (written, _) = rayon::join(|| self.out.write_all(bytes), || self.hasher.update_rayon(bytes));
+        written.map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
     }
 }
 

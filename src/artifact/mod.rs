@@ -10,6 +10,8 @@ mod layouts;
 mod meta;
 mod statistics;
 mod tables;
+#[cfg(test)]
+mod tests;
 
 pub use file::{Decoded, Encoded, decode, read, read_if_artifact};
 pub use kinds::{Artifact, Kind, Table};

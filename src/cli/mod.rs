@@ -27,6 +27,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use self::options::{Invocation, Options};
 use crate::{
     error::{Error, Result, failed},
+    mapped,
     pipeline::interrupt,
 };
 
@@ -84,6 +85,7 @@ fn command() -> clap::Command {
 /// Runs the program, and ends the process with its status.
 pub fn main() -> ! {
     let started = Instant::now();
+    mapped::report_truncation();
     // Readers catch a library's panic on a damaged file, so only one that gets here is shown.
     static PANIC: Mutex<String> = Mutex::new(String::new());
     let last_panic = || PANIC.lock().unwrap_or_else(PoisonError::into_inner);

@@ -128,9 +128,9 @@ impl Common {
         let step = Step::of(stage);
         match (self.pipeline, self.output) {
             (Some(pipeline), output) => {
-                output
-                    .iter()
-                    .try_for_each(|path| pipeline::artifact_output(path, step.makes, &Watched::default()).map(drop))?;
+                if let Some(output) = &output {
+                    pipeline::artifact_output(output, step.makes, &Watched::new([pipeline.clone()])?)?;
+                }
                 let plans = qvis.plans(&pipeline, self.variant.as_slice())?;
                 let force = Vec::from_iter(self.force.then_some(step));
                 run_plans(qvis, &pipeline, &plans[..1], &Goal { until: Some(step), copy_to: output.as_deref(), force })

@@ -7,7 +7,7 @@ mod stamp;
 mod temp;
 
 pub use ipc::read_ipc;
-pub use output::{Output, Sink, relative};
+pub use output::{Draft, Output, Sink, relative};
 pub use parquet::write_parquet;
 pub use stamp::{Stamp, Watched};
 pub use temp::{Temp, discard_temps};

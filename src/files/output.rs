@@ -11,6 +11,7 @@ use super::{Stamp, Temp, Watched};
 use crate::error::{IoContext, Result, failed, invalid};
 
 /// A destination that is either replaced whole or left as it was.
+#[derive(Clone)]
 pub struct Output {
     path: PathBuf,
     inputs: Watched,
@@ -49,8 +50,13 @@ impl Output {
 
     /// Writes beside the destination, syncs, and renames, provided that the inputs have not changed.
     pub fn write(&self, content: impl FnOnce(&mut Sink) -> Result<()>) -> Result<Stamp> {
+        self.draft(content)?.publish()
+    }
+
+    /// All of [`Self::write`] but the rename.
+    pub fn draft(&self, content: impl FnOnce(&mut Sink) -> Result<()>) -> Result<Draft> {
         let temp = self.begin()?;
-        let mut sink = Sink { file: BufWriter::with_capacity(1 << 20, temp.file()), failure: None };
+        let mut sink = Sink { file: BufWriter::with_capacity(1 << 16, temp.file()), failure: None };
         let written = content(&mut sink);
         if let Some(failure) = sink.failure {
             return Err(failed!("cannot write {}: {failure}", self.path.display()));
@@ -65,8 +71,7 @@ impl Output {
             let _ = temp.file().set_permissions(earlier.permissions());
         }
         temp.file().sync_data().writing(&self.path)?;
-        self.inputs.check_unchanged()?;
-        Ok(temp.publish(&self.path).and_then(|file| file.metadata()).writing(&self.path)?.into())
+        Ok(Draft { output: self.clone(), temp })
     }
 
     pub fn write_bytes(&self, bytes: &[u8]) -> Result<Stamp> {
@@ -78,6 +83,20 @@ impl Output {
         fs::create_dir_all(folder).writing(&self.path)?;
         Temp::sweep(folder);
         Temp::new_in(folder).writing(&self.path)
+    }
+}
+
+/// A finished file that has yet to replace its destination.
+pub struct Draft {
+    pub output: Output,
+    temp: Temp,
+}
+
+impl Draft {
+    pub fn publish(self) -> Result<Stamp> {
+        let Output { path, inputs } = &self.output;
+        inputs.check_unchanged()?;
+        Ok(self.temp.publish(path).and_then(|file| file.metadata()).writing(path)?.into())
     }
 }
 

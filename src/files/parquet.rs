@@ -18,6 +18,8 @@ use rayon::prelude::*;
 
 /// Fixed, so that the bytes do not depend on the number of threads.
 const ROWS_PER_GROUP: usize = 1 << 17;
+/// A page of floats then stays in the cache, and under the size at which the allocator maps fresh memory.
+const ROWS_PER_PAGE: usize = 1 << 14;
 
 pub fn write_parquet(table: &RecordBatch, out: impl Write + Send) -> Result<()> {
     let schema = table.schema();
@@ -30,25 +32,33 @@ pub fn write_parquet(table: &RecordBatch, out: impl Write + Send) -> Result<()> 
         for (field, column) in schema.fields().iter().zip(rows.columns()) {
             leaves.extend(compute_leaves(field, column)?);
         }
-        let writers = factory.create_column_writers(group)?.into_iter().zip(leaves);
+        let writers = factory.create_column_writers(group)?.into_par_iter().zip(leaves);
         writers.map(|(mut writer, leaf)| writer.write(&leaf).and_then(|()| writer.close())).collect()
     };
-    // A wave at a time bounds the memory that encoded groups hold.
+    let mut append = |chunks: Vec<ArrowColumnChunk>| {
+        let mut group = file.next_row_group()?;
+        chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut group))?;
+        group.close().map(drop)
+    };
+    // One wave is written while the next is encoded. Small waves reuse memory, which is dear to get anew.
     let groups = Vec::from_iter(0..table.num_rows().div_ceil(ROWS_PER_GROUP));
-    for wave in groups.chunks(rayon::current_num_threads()) {
-        for chunks in wave.par_iter().map(|&group| encode(group)).collect::<Result<Vec<_>>>()? {
-            let mut group = file.next_row_group()?;
-            chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut group))?;
-            group.close()?;
-        }
+    let mut encoded = Vec::new();
+    for wave in groups.chunks(rayon::current_num_threads().div_ceil(2)) {
+        let encode_wave = || wave.par_iter().map(|&group| encode(group)).collect::<Result<Vec<_>>>();
+        let (written, next) = rayon::join(|| encoded.into_iter().try_for_each(&mut append), encode_wave);
+        encoded = written.and(next)?;
     }
+    encoded.into_iter().try_for_each(append)?;
     file.close().map(drop)
 }
 
 /// Numbers are stored plain: coordinates neither repeat nor compress, and trying costs four times the time.
+/// Nor are they in any order, so their ranges would let a reader skip nothing.
 fn properties(table: &RecordBatch) -> WriterProperties {
-    let mut properties =
-        WriterProperties::builder().set_dictionary_enabled(false).set_statistics_enabled(EnabledStatistics::Chunk);
+    let mut properties = WriterProperties::builder()
+        .set_dictionary_enabled(false)
+        .set_statistics_enabled(EnabledStatistics::None)
+        .set_data_page_row_count_limit(ROWS_PER_PAGE);
     for field in table.schema().fields() {
         let repeats = matches!(field.data_type(), DataType::Dictionary(..));
         if repeats || !(field.data_type().is_numeric() || field.data_type().is_nested()) {

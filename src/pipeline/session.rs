@@ -70,9 +70,13 @@ impl Session {
         self.machine.used()
     }
 
+    pub(super) fn host_memory(&self) -> usize {
+        self.memory.unwrap_or_else(free_host_memory)
+    }
+
     /// Waits for the device, and refuses stages that would not fit it or the host.
     pub(super) fn equip(&self, shape: Shape, settings: &Settings, steps: &[&Step]) -> Result<Bench<'_>> {
-        let memory = self.memory.unwrap_or_else(free_host_memory);
+        let memory = self.host_memory();
         let bench = Bench { session: self, backend: self.machine.backend(shape, &*self.progress)?, memory };
         let stages = Vec::from_iter(steps.iter().map(|step| step.stage));
         stage::check_memory(&bench.context(&bench.watch("", None)), shape, settings, &stages)?;

@@ -5,11 +5,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use indicatif::BinaryBytes;
 use serde::{Deserialize, Serialize};
 
 use super::Session;
 use crate::{
-    error::{Error, Result},
+    error::{Result, invalid},
     files::Watched,
     input::{self, Columns, Input, Selection, Vectors},
     recipe::Hash,
@@ -69,7 +70,7 @@ impl<'a> Source<'a> {
             false => vectors.check().map(|()| None),
         });
         self.watched.check_unchanged()?;
-        let hash = checked.map_err(|error| Error::Invalid(format!("{}: {error}", self.path.display())))?;
+        let hash = checked.map_err(|error| invalid!("{}: {error}", self.path.display()))?;
         let input = self.input()?;
         Ok(Facts { hash, shape: vectors.shape(), metric: input.metric(), summary: input.describe()?.summary() })
     }
@@ -77,6 +78,14 @@ impl<'a> Source<'a> {
     pub fn vectors(&mut self) -> Result<&Vectors> {
         if self.vectors.is_none() {
             let input = self.input()?;
+            let (need, free) = (input.memory(), || self.session.host_memory());
+            if need > 0 && need > free() {
+                let (path, need, free) = (self.path.display(), BinaryBytes(need as u64), BinaryBytes(free() as u64));
+                return Err(invalid!(
+                    "decoding {path} needs {need} of memory, and {free} is free: allow more with --memory, \
+                     or save the vectors as .npy, which is read in place"
+                ));
+            }
             self.vectors = Some(self.session.timeline.time("input", || input.vectors())?);
         }
         Ok(self.vectors.as_ref().expect("just read"))

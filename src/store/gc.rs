@@ -10,7 +10,11 @@ use std::{
 use serde::Serialize;
 
 use super::{Bucket, Entry, Record, Run, Store, checkpoint};
-use crate::{error::Result, files::Temp, recipe::Hash};
+use crate::{
+    error::Result,
+    files::Temp,
+    recipe::{Hash, Recipe},
+};
 
 /// An interrupted stage can be resumed for this long, unless the policy names another age.
 const CHECKPOINT_LIFE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
@@ -100,8 +104,10 @@ impl Collector<'_> {
         for entry in self.store.entries(Bucket::Checkpoints) {
             let path = self.store.path(entry.bucket, entry.name);
             let expired = age(entry.touched) > self.policy.older_than.unwrap_or(CHECKPOINT_LIFE);
+            let is_finished =
+                |recipe: &Recipe| self.store.record(recipe).is_some_and(|record| self.store.holds(&record));
             match checkpoint::recipe_of(&path) {
-                Some(recipe) if self.used.contains(&recipe.key()) || !expired => {
+                Some(recipe) if self.used.contains(&recipe.key()) || !(expired || is_finished(&recipe)) => {
                     self.used.extend(recipe.inputs.values());
                     self.outcome.kept_bytes += entry.bytes;
                 }

@@ -3,9 +3,9 @@
 use std::{
     fs::{self, File},
     io::{self, BufWriter, Write},
+    time::SystemTime,
 };
 
-use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, utimensat};
 use serde::Serialize;
 
 use super::{Bucket, Record, Run, Store, records::seal};
@@ -48,9 +48,8 @@ impl Lease {
     /// Keeps a record's object from `gc` while this lease lasts, and notes the use for `gc` by age.
     pub fn pin(&self, record: &Record) {
         self.list(record.output);
-        let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
-        let path = self.store.path(Bucket::Recipes, record.recipe.key());
-        let _ = utimensat(CWD, path, &Timestamps { last_access: now, last_modification: now }, AtFlags::empty());
+        let file = File::options().write(true).open(self.store.path(Bucket::Recipes, record.recipe.key()));
+        let _ = file.and_then(|file| file.set_modified(SystemTime::now()));
     }
 
     /// Keeps a recipe's checkpoint from `gc`. Each call also shows other hosts that this job is alive.

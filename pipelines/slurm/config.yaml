@@ -1,0 +1,17 @@
+# A Snakemake profile that runs each rule as a Slurm job. It needs snakemake-executor-plugin-slurm:
+#
+#     snakemake -s pipelines/Snakefile --profile pipelines/slurm --config path=vectors.npy shards=8 device=cuda
+
+executor: slurm
+jobs: 64
+# A job that is preempted or runs out of time resumes from its checkpoint.
+retries: 3
+rerun-incomplete: true
+# Seconds for a file written on one node to show on another.
+latency-wait: 60
+default-resources:
+  # Minutes.
+  runtime: 60
+  mem_mb: max(4 * input.size_mb, 4000)
+  # slurm_partition: gpu
+  # slurm_account: my-lab

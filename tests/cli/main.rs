@@ -1,0 +1,12 @@
+//! The real binary, driven as a user would. One program, so that it links once.
+
+mod common;
+
+mod caching;
+mod inspection;
+mod pipeline_file;
+mod refusals;
+mod resume;
+mod stages;
+mod survival;
+mod upkeep;
