@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use super::Meta;
 use crate::matrix::Matrix;
 
-const AXES: [&str; 3] = ["x", "y", "z"];
+pub const AXES: [&str; 3] = ["x", "y", "z"];
 
 pub(super) trait Number: ArrowNativeType {
     type Arrow: ArrowPrimitiveType<Native = Self>;
@@ -42,7 +42,7 @@ pub(super) fn lists<T: Number>(offsets: &OffsetBuffer<i64>, values: &ScalarBuffe
 }
 
 /// The columns `x`, `y` and perhaps `z`.
-pub(super) fn axes(positions: &Matrix<f32>) -> Vec<(&'static str, ArrayRef)> {
+pub fn axes(positions: &Matrix<f32>) -> Vec<(&'static str, ArrayRef)> {
     let rows = || positions.values().par_chunks_exact(positions.width()).with_min_len(1 << 16);
     let axis = |axis: usize| plain(&rows().map(|row| row[axis]).collect::<Vec<_>>().into());
     AXES[..positions.width()].iter().enumerate().map(|(index, &name)| (name, axis(index))).collect()

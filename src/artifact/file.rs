@@ -5,7 +5,6 @@ use std::{
     panic::{self, AssertUnwindSafe},
     path::Path,
     sync::Arc,
-    thread,
 };
 
 use arrow_array::RecordBatch;
@@ -15,6 +14,7 @@ use arrow_schema::{ArrowError, Field, Schema};
 use arrow_select::concat::concat_batches;
 use bytes::Bytes;
 use parquet::{arrow::arrow_reader::ParquetRecordBatchReaderBuilder, errors::ParquetError};
+use rayon::ThreadPool;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -39,7 +39,8 @@ pub struct Encoded {
 impl Encoded {
     pub fn new(artifact: &Artifact, meta: &Meta) -> Result<Self> {
         let (names, columns): (Vec<_>, Vec<_>) = artifact.columns().into_iter().unzip();
-        let fields = names.into_iter().zip(&columns).map(|(name, array)| Field::new(name, array.data_type().clone(), false));
+        let fields =
+            names.into_iter().zip(&columns).map(|(name, array)| Field::new(name, array.data_type().clone(), false));
         let schema = Schema::new_with_metadata(Vec::from_iter(fields), [(METADATA_KEY, json(meta).to_string())]);
         let table = RecordBatch::try_new(Arc::new(schema), columns);
         let table = table.map_err(|error| failed!("cannot encode the {}: {error}", meta.kind.name()))?;
@@ -64,17 +65,20 @@ impl Encoded {
     }
 
     /// Writes the file, and tells its hash as soon as that is known: for Arrow, long before the end.
-    /// Both are done from memory, on the current rayon pool.
-    pub fn write_and_hash(&self, out: impl Write + Send, tell: impl FnOnce(Hash) + Send) -> io::Result<()> {
-        if self.is_arrow {
-            // Writing blocks, so it gets a thread that is not the pool's.
-            return thread::scope(|scope| {
-                let writer = scope.spawn(|| self.write_to(out));
-                self.hash_through(io::sink()).map(tell)?;
-                writer.join().unwrap_or_else(|panic| panic::resume_unwind(panic))
-            });
+    pub fn write_and_hash(
+        &self,
+        out: impl Write + Send,
+        pool: &ThreadPool,
+        tell: impl FnOnce(Hash) + Send,
+    ) -> io::Result<()> {
+        if !self.is_arrow {
+            return pool.install(|| self.hash_through(out)).map(tell);
         }
-        self.hash_through(out).map(tell)
+        pool.in_place_scope(|scope| {
+            // Only a fault of encoding can stop this, and that stops the writing too.
+            scope.spawn(|_| _ = self.hash_through(io::sink()).map(tell));
+            self.write_to(out)
+        })
     }
 
     fn hash_through(&self, out: impl Write + Send) -> io::Result<Hash> {

@@ -13,6 +13,7 @@ mod tables;
 #[cfg(test)]
 mod tests;
 
+pub use columns::{AXES, axes};
 pub use file::{Decoded, Encoded, decode, read, read_if_artifact};
 pub use kinds::{Artifact, Kind, Table};
 pub use meta::{Extent, Meta, Shard, VECTORS};

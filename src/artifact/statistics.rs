@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use serde_json::{Map, Value, json};
 
-use super::{Artifact, Extent, Graph};
+use super::{AXES, Artifact, Extent, Graph};
 use crate::matrix::Matrix;
 
 impl Artifact {
@@ -56,11 +56,7 @@ impl Artifact {
 }
 
 fn coordinates(positions: &Matrix<f32>) -> Value {
-    ["x", "y", "z"]
-        .into_iter()
-        .zip(0..positions.width())
-        .map(|(name, axis)| (name, spread(column(positions, axis))))
-        .collect()
+    AXES.into_iter().zip(0..positions.width()).map(|(name, axis)| (name, spread(column(positions, axis)))).collect()
 }
 
 fn column(matrix: &Matrix<f32>, index: usize) -> Vec<f32> {

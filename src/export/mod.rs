@@ -15,13 +15,11 @@ pub use self::{
     formats::{Format, write},
 };
 use crate::{
-    artifact::{Graph, Map},
+    artifact::{self, AXES, Graph, Map},
     error::{Error, Result, failed, invalid},
     input::{Columns, free_name},
     matrix::Matrix,
 };
-
-const AXES: [&str; 3] = ["x", "y", "z"];
 
 type Named = (String, ArrayRef);
 
@@ -111,10 +109,7 @@ fn check_rows(map: &Map, columns: &Columns) -> Result<()> {
 }
 
 fn axes(positions: &Matrix<f32>) -> impl Iterator<Item = Named> {
-    AXES.iter().take(positions.width()).enumerate().map(|(axis, &name)| {
-        let values = positions.values().chunks_exact(positions.width()).map(|point| point[axis]);
-        (name.into(), Arc::new(Float32Array::from_iter_values(values)) as ArrayRef)
-    })
+    artifact::axes(positions).into_iter().map(|(name, axis)| (name.into(), axis))
 }
 
 fn table(columns: Vec<Named>) -> Result<RecordBatch> {

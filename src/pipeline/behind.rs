@@ -103,17 +103,14 @@ impl Filing {
 
     fn file(&self, computed: &Computed, receipt: &Receipt, pool: &ThreadPool, timeline: &Timeline) -> Result<Record> {
         let Computed { artifact, seconds, device, .. } = computed;
-        let label = |action: &str| format!("{action} {}", artifact.kind().name());
         let recipe = self.recipe()?;
         let parents = self.parents.values().map(|parent| parent.wait_until_sealed().map(|(_, meta)| meta));
         let meta = Meta::new(artifact, recipe.clone(), self.shape, &parents.collect::<Result<Vec<_>>>()?);
-        let encoded = timeline.time_behind(label("encode"), || pool.install(|| Encoded::new(artifact, &meta)))?;
-
-        let draft = pool.in_place_scope(|scope| {
-            scope.spawn(|_| _ = receipt.sealed.set(Ok((timeline.time_behind(label("hash"), || encoded.hash()), meta))));
-            timeline.time_behind(label("write"), || self.lease.draft(|out| encoded.write_to(out)))
-        });
-        let ((draft, bytes), output) = (draft?, receipt.wait_for_hash()?);
+        let (draft, bytes) = timeline.time_behind(format!("hash and write {}", artifact.kind().name()), || {
+            let encoded = pool.install(|| Encoded::new(artifact, &meta))?;
+            self.lease.draft(|out| encoded.write_and_hash(out, pool, |hash| _ = receipt.sealed.set(Ok((hash, meta)))))
+        })?;
+        let output = receipt.wait_for_hash()?;
         self.inputs.check_unchanged()?;
         let record =
             Record { recipe, output, bytes, device: device.clone(), seconds: *seconds, headline: artifact.headline() };

@@ -14,7 +14,7 @@ use crate::{
     artifact::{Kind, Map},
     error::Result,
     export::{self, Format},
-    files::{self, Output, Sink, Watched},
+    files::{self, Draft, Output, Sink, Watched},
     input::Columns,
     recipe::Hash,
     store::{Record, Run, Store, Written},
@@ -69,31 +69,26 @@ impl<'a> Results<'a> {
             let name = name_of(output);
             match previous.results.get(&name) {
                 _ if !output.path().exists() => Some(format!("{name} is missing")),
-                Some(written) if written.stamp.matches(output.path()) && Some(written.source) == self.source(map) => {
-                    None
-                }
                 Some(written) if !written.stamp.matches(output.path()) => Some(format!("{name} was changed")),
+                Some(written) if Some(written.source) == self.source(map) => None,
                 _ => Some(format!("{name} is from another map or other columns")),
             }
         })
     }
 
-    /// Writes each result, and returns what later tells that they are up to date, given the map's hash.
-    pub fn write(
-        &self,
-        map: &Map,
-        columns: &Columns,
-    ) -> Result<impl FnOnce(Hash) -> BTreeMap<String, Written> + use<'_, 'a>> {
-        let write = |(output, rendition): &(Output, Rendition)| {
-            Ok((name_of(output), output.write(|out| rendition.write(map, columns, out))?))
-        };
-        let stamps = self.files.iter().map(write).collect::<Result<Vec<_>>>()?;
-        Ok(move |map| {
-            stamps
-                .into_iter()
-                .filter_map(|(name, stamp)| Some((name, Written { source: self.source(map)?, stamp })))
-                .collect()
-        })
+    /// Writes each result beside its destination.
+    pub fn draft(&self, map: &Map, columns: &Columns) -> Result<Vec<Draft>> {
+        self.files.iter().map(|(output, rendition)| output.draft(|out| rendition.write(map, columns, out))).collect()
+    }
+
+    /// Puts the drafts in place, and returns what later tells that they are up to date.
+    pub fn publish(&self, drafts: Vec<Draft>, map: Option<Hash>) -> Result<BTreeMap<String, Written>> {
+        let (source, mut written) = (map.and_then(|map| self.source(map)), BTreeMap::new());
+        for draft in drafts {
+            let (name, stamp) = (name_of(&draft.output), draft.publish()?);
+            written.extend(source.map(|source| (name, Written { source, stamp })));
+        }
+        Ok(written)
     }
 
     fn source(&self, map: Hash) -> Option<Hash> {

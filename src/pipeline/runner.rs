@@ -13,7 +13,7 @@ use super::{
 use crate::{
     artifact::{Artifact, Kind, Map, Table},
     error::{Result, invalid},
-    files::Output,
+    files::{Draft, Output},
     input::Columns,
     recipe::{Hash, Recipe},
     settings::Settings,
@@ -99,10 +99,10 @@ pub fn run(session: &Session, plan: &Plan, store: Option<&Store>, goal: &Goal) -
         Some(variant) => format!("variant {variant}: {summary}"),
         None => format!("{}: {summary}", plan.input.display()),
     });
-    let outcome = runner.advance();
+    let drafts = runner.advance().and_then(|stale| if stale { runner.draft_results() } else { Ok(Vec::new()) });
     let inputs = runner.source.watched.clone();
     // A changed input explains whatever else went wrong.
-    runner.finish(outcome).map_err(|error| inputs.check_unchanged().err().unwrap_or(error))
+    runner.finish(drafts).map_err(|error| inputs.check_unchanged().err().unwrap_or(error))
 }
 
 struct Runner<'a> {
@@ -250,35 +250,34 @@ impl<'a> Runner<'a> {
         Ok(())
     }
 
-    /// Writes the results, waits for the store, and records the run. Finished steps are kept even if it failed.
-    fn finish(mut self, outcome: Result<bool>) -> Result<Report> {
-        let timeline = &self.session.timeline;
-        let written = outcome.and_then(|wanted| {
-            let Some(map) = self.artifacts.get(&Kind::Map).and_then(Map::within).filter(|_| wanted) else {
-                return Ok(None);
-            };
-            let columns = self.columns.take().map_or_else(|| self.source.columns(), Ok)?;
-            let written = timeline.time("export", || self.results.write(map, &columns));
-            behind::free(columns);
-            written.map(Some)
-        });
+    fn draft_results(&mut self) -> Result<Vec<Draft>> {
+        let map = Map::within(&self.artifacts[&Kind::Map]).expect("artifacts are kept under their kind");
+        let columns = self.columns.take().map_or_else(|| self.source.columns(), Ok)?;
+        let drafts = self.session.timeline.time("export", || self.results.draft(map, &columns));
+        behind::free(columns);
+        drafts
+    }
+
+    /// Waits for the store, puts the results in place and records the run. A run that fails keeps its
+    /// finished steps, and leaves earlier results as they were.
+    fn finish(mut self, drafts: Result<Vec<Draft>>) -> Result<Report> {
         let mut stages = self.ran;
-        if let Some(mut cache) = self.cache {
-            let (records, stored) = timeline.time("writes", || cache.flush());
+        if let Some(cache) = &mut self.cache {
+            let (records, stored) = self.session.timeline.time("writes", || cache.flush());
             let map = records.get(&Kind::Map).map(|(record, _)| record.output);
+            let written = drafts.and_then(|drafts| stored.and_then(|()| self.results.publish(drafts, map)));
             let mut run = cache.store.latest_run(self.plan.owner(), self.plan.variant.as_deref());
             run.input = self.source.key();
             run.steps.extend(records.values().map(|(record, _)| (record.recipe.stage.clone(), record.clone())));
-            let failure =
-                written.map(|written| run.results.extend(written.zip(map).into_iter().flat_map(|(of, map)| of(map))));
-            failure.and(stored).and(cache.remember(&run))?;
+            let outcome = written.map(|written| run.results.extend(written));
+            outcome.and(cache.remember(&run))?;
 
             let complete = self.results.staleness(&run, map).is_none();
             self.results.describe(&cache.store, &self.facts, &records, complete, &*self.session.progress)?;
             let included = records.into_iter().filter(|&(kind, _)| self.goal.includes(Step::making(kind)));
             stages = included.map(|(kind, (record, ran))| (kind, StageReport::recorded(record, ran))).collect();
         } else {
-            written?;
+            self.results.publish(drafts?, None)?;
         }
         let results = match (self.goal.until, self.goal.copy_to) {
             (None, _) => self.results.paths(),

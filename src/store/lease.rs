@@ -66,7 +66,7 @@ impl Lease {
 
     /// Writes a file that is not yet part of the store, and gives its size. It is not synced: a file
     /// that a power cut spoils fails its hash.
-    pub fn draft(&self, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(Temp, u64)> {
+    pub fn draft(&self, content: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Result<(Temp, u64)> {
         let write = || {
             let temp = Temp::new_in(&self.store.folder("tmp"))?;
             let mut out = BufWriter::new(temp.file());
