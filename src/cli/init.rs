@@ -51,7 +51,7 @@ impl Init {
         let settings = spec.choices(input.metric()).resolve(input.shape())?;
         let mut present = json(&settings);
         present["input"] = json(&settings.quantize.space);
-        present["input"]["labels"] = "a column or a file".into();
+        present["input"]["labels"] = "label".into();
 
         let output = Output::new(&self.output, &Watched::default())?;
         output.check_writable()?;
@@ -64,7 +64,8 @@ impl Init {
         }
 
         let summary = input.describe()?.summary().replace(char::is_control, " ");
-        let mut text = format!("# {summary}\n# Run this with `qvis run`. `qvis schema --markdown` lists every key.\n");
+        let mut text =
+            format!("# {summary}\n# Run this with `qvis run FILE`. `qvis schema --markdown` lists every key.\n");
         for top in PIPELINE.keys() {
             let entry = |key: &Key| {
                 let suggested = SUGGESTED.contains(&format!("{}.{}", top.name, key.name).as_str());

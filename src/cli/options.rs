@@ -35,8 +35,8 @@ pub struct Options {
     /// The most GPU memory to use. Default: what is free
     #[arg(long, global = true, value_name = "SIZE", value_parser = size)]
     device_memory: Option<u64>,
-    /// Where artifacts are cached. Default: .qvis beside the pipeline file
-    #[arg(long, global = true, value_name = "DIR", env = "QVIS_STORE")]
+    /// Where artifacts are cached. Default: QVIS_STORE, else .qvis beside the pipeline file
+    #[arg(long, global = true, value_name = "DIR")]
     store: Option<PathBuf>,
     /// Set any key of the pipeline file, such as graph.k=64
     #[arg(long, global = true, value_name = "TABLE.KEY=VALUE", value_parser = assignment)]
@@ -96,7 +96,8 @@ impl Invocation {
 
     /// The store that the user named.
     pub fn named_store(&self) -> Option<Store> {
-        self.options.store.clone().map(Store::at)
+        let from_environment = || env::var_os("QVIS_STORE").filter(|path| !path.is_empty()).map(PathBuf::from);
+        self.options.store.clone().or_else(from_environment).map(Store::at)
     }
 
     /// That store, or else the one beside a pipeline file, or else the one in the working folder.

@@ -64,7 +64,7 @@ pub struct Run {
 impl Run {
     pub fn run(self, qvis: &Invocation) -> Result<()> {
         let force = self.force.into_iter().map(Step::of).collect();
-        let goal = Goal { until: self.until.map(Step::of), copy_to: None, force };
+        let goal = Goal { until: self.until.map(Step::of), force, ..Goal::default() };
         match self.dry_run {
             true => status::show(qvis, &self.sweep, &goal).map(drop),
             false => run_plans(qvis, &self.sweep.pipeline, &self.sweep.plans(qvis)?, &goal),
@@ -77,9 +77,10 @@ pub fn run_plans(qvis: &Invocation, pipeline: &Path, plans: &[Plan], goal: &Goal
     if plans.len() > 1 {
         pipeline::check_plans(&qvis.session, plans, &store)?;
     }
-    let mut all = Report::default();
+    let (mut all, mut goal) = (Report::default(), goal.clone());
     for plan in plans {
-        let report = pipeline::run(&qvis.session, plan, Some(&store), goal)?;
+        let report = pipeline::run(&qvis.session, plan, Some(&store), &goal)?;
+        goal.fresh.extend(report.stages.iter().filter(|stage| stage.ran).filter_map(|stage| stage.hash));
         all.stages.extend(report.stages);
         all.results.extend(report.results);
     }

@@ -133,7 +133,12 @@ impl Common {
                 }
                 let plans = qvis.plans(&pipeline, self.variant.as_slice())?;
                 let force = Vec::from_iter(self.force.then_some(step));
-                run_plans(qvis, &pipeline, &plans[..1], &Goal { until: Some(step), copy_to: output.as_deref(), force })
+                run_plans(
+                    qvis,
+                    &pipeline,
+                    &plans[..1],
+                    &Goal { until: Some(step), copy_to: output.as_deref(), force, ..Goal::default() },
+                )
             }
             (None, output) => {
                 let output = output.expect("clap requires it");

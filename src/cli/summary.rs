@@ -1,11 +1,13 @@
 //! The table that ends a run.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Map, Value, json};
 
 use super::{options::Invocation, print};
 use crate::{
     error::Result,
-    pipeline::{Report, StageReport},
+    pipeline::{Report, Span, StageReport},
     store::Store,
 };
 
@@ -15,7 +17,7 @@ const WAITS: [&str; 5] = ["input", "load", "device", "export", "writes"];
 pub fn show(qvis: &Invocation, report: &Report, store: Option<&Store>) -> Result<()> {
     let (spans, total) = (qvis.session.timeline.spans(), qvis.session.timeline.now());
     if qvis.options.verbose {
-        let line = |span: &crate::pipeline::Span| {
+        let line = |span: &Span| {
             let indent = if span.background { "    behind: " } else { "" };
             format!("{:8.3} {:8.3} {:8.3}  {indent}{}\n", span.start, span.end, span.end - span.start, span.name)
         };
@@ -42,8 +44,13 @@ pub fn show(qvis: &Invocation, report: &Report, store: Option<&Store>) -> Result
         "seconds": seconds,
     });
     qvis.answer(&data, || {
-        let mut rows = Vec::from_iter(report.stages.iter().map(row));
-        rows.push(vec!["total".into(), String::new(), format!("{total:7.2} s"), String::new()]);
+        // A stage that variants share is listed once.
+        let mut listed = BTreeSet::new();
+        let stages = report.stages.iter().filter(|stage| stage.hash.is_none_or(|hash| listed.insert(hash)));
+        let mut rows = Vec::from_iter(stages.map(row));
+        if !rows.is_empty() {
+            rows.push(vec!["total".into(), String::new(), format!("{total:7.2} s"), String::new()]);
+        }
         rows.extend(results.into_iter().map(|path| vec!["result".into(), path]));
         rows.extend(store.map(|(path, bytes)| vec!["store".into(), format!("{path} ({})", print::bytes(bytes))]));
         print::table(rows)

@@ -8,7 +8,7 @@ use std::{
 use arrow_buffer::Buffer;
 
 use super::{
-    STEPS, Step,
+    Goal, STEPS, Step,
     behind::{Filing, Receipt},
     session::{Computed, Resume},
     source::Facts,
@@ -42,6 +42,7 @@ pub(super) struct Cache {
     facts: Facts,
     settings: Settings,
     forced: BTreeSet<Kind>,
+    fresh: Vec<Hash>,
     /// By recipe. Each is read once, so that other jobs cannot change an answer during this run.
     records: BTreeMap<Hash, Record>,
     damaged: BTreeSet<Hash>,
@@ -61,11 +62,11 @@ impl Cache {
         previous: Run,
         facts: Facts,
         settings: Settings,
-        forced: &[&Step],
+        goal: &Goal,
     ) -> Self {
-        let forced = forced.iter().map(|step| step.makes).collect();
+        let (forced, fresh) = (goal.force.iter().map(|step| step.makes).collect(), goal.fresh.clone());
         let (records, damaged, receipts, ran, states) = Default::default();
-        Self { store, lease, previous, facts, settings, forced, records, damaged, receipts, ran, states }
+        Self { store, lease, previous, facts, settings, forced, fresh, records, damaged, receipts, ran, states }
     }
 
     /// Finds every step's state, given that only the `targets` are wanted for their own sake.
@@ -96,8 +97,9 @@ impl Cache {
         let recipe = step.recipe(&self.settings, self.facts.hash, |kind| self.hash(kind));
         let unknown = step.reads.iter().find(|&&kind| self.hash(kind).is_none());
         let record = if unknown.is_none() { self.look_up(&recipe) } else { None };
+        let is_fresh = record.as_ref().is_some_and(|record| self.fresh.contains(&record.output));
         match record {
-            _ if self.forced.contains(&step.makes) => State::Due("forced".into()),
+            _ if self.forced.contains(&step.makes) && !is_fresh => State::Due("forced".into()),
             Some(record) if self.store.holds(&record) && !self.damaged.contains(&record.output) => {
                 State::Cached(record)
             }

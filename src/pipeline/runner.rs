@@ -29,6 +29,8 @@ pub struct Goal<'a> {
     pub copy_to: Option<&'a Path>,
     /// Run these even if they are cached.
     pub force: Vec<&'static Step>,
+    /// The artifacts that this command has already made for another variant, and need not force again.
+    pub fresh: Vec<Hash>,
 }
 
 /// What a run would do.
@@ -150,7 +152,7 @@ impl<'a> Runner<'a> {
                 // Forgetting costs only hashing again, and a real write will report the cause.
                 let _ = lease.remember_input(key, &facts);
             }
-            Cache::new(store.clone(), lease, previous, facts.clone(), settings.clone(), &goal.force)
+            Cache::new(store.clone(), lease, previous, facts.clone(), settings.clone(), goal)
         });
         let (bench, columns, artifacts, ran) = Default::default();
         Ok(Self { session, plan, goal, source, facts, settings, results, cache, bench, columns, artifacts, ran })

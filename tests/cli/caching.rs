@@ -137,6 +137,7 @@ fn variants_share_what_they_have_in_common() {
     assert!(maps[0] != maps[1] && maps[0] != maps[2]);
     dir.ok("run --set layout.iterations=30 --set output.dir=plain --variant long");
     assert!(dir.read("plain/long/map.parquet") == maps[1] && !dir.exists("plain/map.parquet"));
+    assert_eq!(dir.ran("run --force graph"), ["graph", "near/graph"]);
     dir.refuses("run --variant lang", &["long, near"]);
 }
 
@@ -145,6 +146,8 @@ fn the_store_may_be_named() {
     let dir = Dir::new().with_pipeline();
     Outcome::of(dir.command("run").env("QVIS_STORE", "shared")).ok();
     assert!(!dir.exists(".qvis"));
+    Outcome::of(dir.command("run --until quantize").env("QVIS_STORE", "")).ok();
+    assert!(dir.exists(".qvis"));
     assert_eq!(dir.ran("embed a.npy -o m.parquet --store shared --iterations 20 --set project.iterations=20"), NOTHING);
     assert!(dir.read("m.parquet") == dir.read("out/pipeline/map.parquet"));
 }
