@@ -2,6 +2,8 @@
 
 mod anchors;
 mod formats;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use std::{ops::RangeInclusive, sync::Arc};
@@ -113,7 +115,9 @@ fn axes(positions: &Matrix<f32>) -> impl Iterator<Item = Named> {
 }
 
 fn table(columns: Vec<Named>) -> Result<RecordBatch> {
-    RecordBatch::try_from_iter(columns).map_err(unassembled)
+    // Unlike its count of nulls, this knows of a column that is of the null type.
+    let nullable = |(name, column): Named| (name, column.clone(), column.is_nullable());
+    RecordBatch::try_from_iter_with_nullable(columns.into_iter().map(nullable)).map_err(unassembled)
 }
 
 fn unassembled(error: ArrowError) -> Error {

@@ -135,7 +135,7 @@ fn features(source: &dyn Source, numeric: Vec<usize>) -> Result<(Vec<usize>, Vec
     }
     if chosen.is_empty() {
         return Err(invalid!(
-            "no column holds vectors, or numbers other than ids and classes. It has {}. \
+            "no column holds lists of numbers, or numbers other than ids and classes. It has {}. \
              Name the columns with --vectors or input.vectors",
             listed(entries)
         ));

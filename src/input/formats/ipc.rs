@@ -15,7 +15,10 @@ use super::{
     damaged,
     table::{Parts, Table, Take},
 };
-use crate::{error::Result, input::source::Source};
+use crate::{
+    error::Result,
+    input::{limits, source::Source},
+};
 
 const MAGIC: &[u8] = b"ARROW1";
 const CONTINUATION: u32 = u32::MAX;
@@ -67,6 +70,13 @@ impl Frame {
         let body = take(message(&header)?.bodyLength() as usize)?.into();
         Ok(Some(Self { header, body, end: at }))
     }
+
+    /// A compressed buffer begins with its unpacked size, or with -1 if it was left as it is.
+    fn unpacked_size(&self, buffer: &arrow_ipc::Buffer) -> usize {
+        let prefix =
+            self.body.get(buffer.offset() as usize..).and_then(<[u8]>::first_chunk).filter(|_| buffer.length() > 0);
+        prefix.map_or(0, |&size| i64::from_le_bytes(size).max(0) as usize)
+    }
 }
 
 fn message(header: &[u8]) -> Result<Message<'_>> {
@@ -76,9 +86,19 @@ fn message(header: &[u8]) -> Result<Message<'_>> {
 pub fn open(bytes: Bytes) -> Result<Box<dyn Source>> {
     let (schema, frames) = if bytes.starts_with(MAGIC) { file_frames(&bytes)? } else { stream_frames(&bytes)? };
     let mut ipc = Ipc { size: bytes.len(), schema: schema.into(), batches: vec![], compressed: false };
-    let mut dictionaries = Arc::default();
+    let (mut dictionaries, mut unpacked) = (Arc::default(), 0);
     for frame in frames {
         let message = message(&frame.header)?;
+        let data = message.header_as_record_batch().or_else(|| message.header_as_dictionary_batch()?.data());
+        if let Some(data) = data.filter(|data| data.compression().is_some()) {
+            unpacked = data
+                .buffers()
+                .iter()
+                .flatten()
+                .map(|buffer| frame.unpacked_size(buffer))
+                .fold(unpacked, usize::saturating_add);
+            limits::check_expansion(unpacked, bytes.len())?;
+        }
         if let Some(dictionary) = message.header_as_dictionary_batch() {
             let known = Arc::make_mut(&mut dictionaries);
             reader::read_dictionary(&frame.body, dictionary, &ipc.schema, known, &message.version())

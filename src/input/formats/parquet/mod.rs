@@ -9,6 +9,7 @@ use parquet::arrow::{
     ProjectionMask,
     arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder},
 };
+use parquet::basic::Compression;
 use rayon::prelude::*;
 
 use super::{
@@ -16,8 +17,8 @@ use super::{
     table::{Parts, Table, Take},
 };
 use crate::{
-    error::Result,
-    input::{block::Block, source::Source},
+    error::{Result, invalid},
+    input::{block::Block, limits, source::Source},
 };
 
 struct Parquet {
@@ -27,6 +28,12 @@ struct Parquet {
 
 pub fn open(bytes: Bytes) -> Result<Box<dyn Source>> {
     let metadata = ArrowReaderMetadata::load(&bytes, ArrowReaderOptions::new()).map_err(damaged)?;
+    let chunks = || metadata.metadata().row_groups().iter().flat_map(|group| group.columns());
+    if chunks().any(|chunk| matches!(chunk.compression(), Compression::BROTLI(_) | Compression::LZO)) {
+        return Err(invalid!("it is compressed with Brotli or LZO. Write it with Snappy, zstd, gzip or LZ4"));
+    }
+    let unpacked = chunks().fold(0usize, |sum, chunk| sum.saturating_add(chunk.uncompressed_size() as usize));
+    limits::check_expansion(unpacked, bytes.len())?;
     Table::open(Parquet { bytes, metadata })
 }
 
