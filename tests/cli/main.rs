@@ -3,6 +3,7 @@
 mod common;
 
 mod caching;
+mod export;
 mod inspection;
 mod pipeline_file;
 mod refusals;
