@@ -9,7 +9,8 @@ struct Attract {
     // Three to a packet: eight targets, then eight upper halves of weights.
     const uint4* packets;
     const u32* hubs;
-    u32 hub_count, hub_packets, block_points, padding;
+    u32 hub_count, hub_packets, block_points;
+    float strength;
 };
 
 template <int D> struct Pull {
@@ -38,12 +39,12 @@ template <int D> INLINE Pull<D> pull_along(const Attract& it, u32 point, u64 fir
     return pull;
 }
 
-template <int D, class Sum> INLINE void finish_pull(const Points& points, u32 point, Pull<D> pull, bool writer, Sum sum) {
-    FOR_AXES(axis) pull.sum[axis] = sum(pull.sum[axis]) * points.tail;
-    pull.stiffness = sum(pull.stiffness) * points.tail;
+template <int D, class Sum> INLINE void finish_pull(const Attract& it, u32 point, Pull<D> pull, bool writer, Sum sum) {
+    FOR_AXES(axis) pull.sum[axis] = sum(pull.sum[axis]) * (it.strength * it.points.tail);
+    pull.stiffness = sum(pull.stiffness) * (it.strength * it.points.tail);
     if (!writer) return;
-    store(points.pull, point, pull.sum);
-    points.stiffness[point] = pull.stiffness;
+    store(it.points.pull, point, pull.sum);
+    it.points.stiffness[point] = pull.stiffness;
 }
 
 template <int D> INLINE void attract(const Attract& it) {
@@ -51,14 +52,14 @@ template <int D> INLINE void attract(const Attract& it) {
     if (blockIdx.x < it.hub_count) {
         u32 hub = it.hubs[blockIdx.x];
         Pull<D> pull = pull_along<D>(it, hub, it.offsets[hub] + threadIdx.x, it.offsets[hub + 1], blockDim.x);
-        return finish_pull(it.points, hub, pull, threadIdx.x == 0, [](float part) { return block_sum(part); });
+        return finish_pull(it, hub, pull, threadIdx.x == 0, [](float part) { return block_sum(part); });
     }
     for (u32 index = threadIdx.x / LANES; index < it.block_points; index += blockDim.x / LANES) {
         u32 wanted = (blockIdx.x - it.hub_count) * it.block_points + index, point = min(wanted, it.points.count - 1);
         u64 first = it.offsets[point], end = it.offsets[point + 1];
-        bool ours = point == wanted && end - first <= it.hub_packets;
+        bool ours = point == wanted && end - first <= it.hub_packets && it.points.batch.holds(point);
         Pull<D> pull = pull_along<D>(it, point, first + lane() % LANES, ours ? end : first, LANES);
-        finish_pull(it.points, point, pull, ours && lane() % LANES == 0, [](float part) { return lane_sum<LANES>(part); });
+        finish_pull(it, point, pull, ours && lane() % LANES == 0, [](float part) { return lane_sum<LANES>(part); });
     }
 }
 

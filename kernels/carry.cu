@@ -20,31 +20,18 @@ KERNEL stress(const float* distances, u32 count, u32 width, float cap, const flo
     if (lane() == 0) out[cluster] = totals;
 }
 
-struct alignas(8) Tie {
-    u32 center;
-    float weight;
-};
-
-struct Drift {
-    Points points;
-    const Tie* ties;
-    // Eight floats each: the mean, then the gradient.
-    const float* clusters;
-    u32 width;
-    float falloff;
-};
-
-template <int D> INLINE void drift(const Drift& it) {
+// `centers` has eight floats for each: the mean, then the gradient. `factor` is the falloff.
+template <int D> INLINE void drift(const Tied& it) {
     u64 point = thread_index();
     if (point >= it.points.count) return;
     const Vector<D> position = load<D>(it.points.positions, point);
     Vector<D> sum = {};
     for (u32 index = 0; index < it.width; index++) {
         const Tie tie = it.ties[point * it.width + index];
-        const float* cluster = it.clusters + 8 * u64(tie.center);
-        sum.add(tie.weight * __expf(-it.falloff * (position - load<D>(cluster, 0)).square()), load<D>(cluster + 4, 0));
+        const float* cluster = it.centers + 8 * u64(tie.center);
+        sum.add(tie.weight * __expf(-it.factor * (position - load<D>(cluster, 0)).square()), load<D>(cluster + 4, 0));
     }
     store(it.points.drift, point, sum);
 }
 
-KERNELS_BY_DIMENSION(drift, Drift, 256)
+KERNELS_BY_DIMENSION(drift, Tied, 256)

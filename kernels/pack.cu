@@ -1,10 +1,5 @@
 // Packs rows of a sparse matrix as the edges of renumbered points. A warp takes a row.
-#include "common.cuh"
-
-struct Packet {
-    u32 targets[8];
-    unsigned short weights[8];
-};
+#include "points.cuh"
 
 // `offsets`, `columns` and `weights` are those of the `count` rows from `first_row` on.
 KERNEL pack_edges(const i64* offsets, const u32* columns, const float* weights, u32 first_row, u32 count, const u32* ranks,

@@ -8,13 +8,7 @@ template <int D> INLINE void pairs(const Points& points) {
     if (point < points.count) {
         const Vector<D> position = load<D>(points.positions, point);
 #pragma unroll 4
-        for (u32 other = lane(); other < points.count; other += WARP) {
-            Vector<D> offset = position - load<D>(points.positions, other);
-            float u = __fdividef(points.tail, offset.square(points.tail));
-            float q = other == point ? 0 : points.tail == 1 ? u : __powf(u, points.tail);
-            push.add(q * u, offset);
-            total += q;
-        }
+        for (u32 other = lane(); other < points.count; other += WARP) total += push_from(points, position, u32(point), other, push);
         FOR_AXES(axis) push[axis] = lane_sum(push[axis]);
         if (lane() == 0) store(points.push, point, push);
     }

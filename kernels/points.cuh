@@ -43,12 +43,56 @@ template <int D> INLINE void store(float* table, u64 point, Vector<D> value) {
     reinterpret_cast<Vector<D>*>(table)[point] = value;
 }
 
+// A bijective hash, the same as in src/device/forces.rs.
+INLINE u32 scramble(u32 bits) {
+    bits = (bits ^ bits >> 16) * 0x85ebca6b;
+    bits = (bits ^ bits >> 13) * 0xc2b2ae35;
+    return bits ^ bits >> 16;
+}
+
+struct Batch {
+    u32 key, index, count;
+
+    INLINE u32 stream(u32 point) const { return scramble(scramble(point) ^ key); }
+    INLINE bool holds(u32 point) const { return count == 1 || __umulhi(stream(point), count) == index; }
+};
+
 struct Points {
-    float *positions, *velocities, *pull, *stiffness, *push, *drift;
+    // `gains` may be null.
+    float *positions, *velocities, *pull, *stiffness, *push, *drift, *gains;
     i64* normalizer;
     float normalizer_unit, tail;
-    u32 count, padding;
+    u32 count;
+    Batch batch;
 };
+
+struct Packet {
+    u32 targets[8];
+    unsigned short weights[8];
+};
+
+struct alignas(8) Tie {
+    u32 center;
+    float weight;
+};
+
+// The points with their ties, and a table with a row for each center.
+struct Tied {
+    Points points;
+    const Tie* ties;
+    const float* centers;
+    u32 width;
+    float factor;
+};
+
+// Adds another point's repulsion to `push`, and returns their q. A point does not repel itself.
+template <int D> INLINE float push_from(const Points& points, Vector<D> position, u32 point, u32 other, Vector<D>& push) {
+    const Vector<D> offset = position - load<D>(points.positions, other);
+    const float u = __fdividef(points.tail, offset.square(points.tail));
+    const float q = other == point ? 0 : points.tail == 1 ? u : __powf(u, points.tail);
+    push.add(q * u, offset);
+    return q;
+}
 
 // Adds each thread's share of Z. Integer sums do not depend on the order of the blocks.
 INLINE void add_to_normalizer(const Points& points, float share) {

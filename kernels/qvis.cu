@@ -1,8 +1,9 @@
-// Every kernel, as one module. Each file has a twin of the same name in src/device/cuda.
+// Every kernel, as one module. src/device/cuda launches them, from files of the same names.
 
 #include "attract.cu"
 #include "calibrate.cu"
 #include "carry.cu"
+#include "codes.cu"
 #include "distances.cu"
 #include "field.cu"
 #include "means.cu"
@@ -10,7 +11,9 @@
 #include "pairs.cu"
 #include "pyramid.cu"
 #include "route.cu"
+#include "sampled.cu"
 #include "scan.cu"
 #include "step.cu"
 #include "symmetrize.cu"
+#include "tether.cu"
 #include "transfer.cu"

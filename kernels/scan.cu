@@ -25,8 +25,7 @@ namespace scanning {
 constexpr u32 THREADS = 256, WARP_QUERIES = 16, QUERIES = 128, CANDIDATES = 64;
 // Coordinates are taken in steps of 32, eight to each lane of a quad, and four steps are held at once.
 constexpr u32 STEP = 32, STEPS = 4;
-// Lifts small residuals clear of half precision's subnormals.
-constexpr float SCALE = 16, LARGEST_HALF = 65504;
+constexpr float LARGEST_HALF = 65504;
 
 // A survivor: |x|^2 - 2 q.x, and its place in the list.
 struct alignas(8) Entry {
@@ -44,7 +43,7 @@ struct Shared {
 // A query, as each lane of its quad knows it.
 struct Query {
     u32 index, queued;
-    // |q|^2, the k-th d^2, and what |x|^2 - 2 q.x must not exceed; all scaled.
+    // |q|^2, the k-th d^2, and what |x|^2 - 2 q.x must not exceed.
     float norm, limit, gate;
 };
 
@@ -59,24 +58,23 @@ INLINE void set_gate(const Scan& scan, Query& query) {
 }
 
 // An empty key's NaN becomes a limit beyond every distance.
-INLINE float limit_of(u64 key) { return fminf(key_square(key) * (SCALE * SCALE), 1e36f); }
+INLINE float limit_of(u64 key) { return fminf(key_square(key), 1e36f); }
 
 INLINE u32 pack(float low, float high) {
     __half2 pair = __floats2half2_rn(low, high);
     return *reinterpret_cast<u32*>(&pair);
 }
 
-// This lane's eight residuals of one step of a row, which may be null. Their squares are added to `norm`.
+// This lane's eight residuals of one step of a row. Their squares are added to `norm`.
 INLINE uint4 load_step(const float* row, const float* center, u32 first, u32 width, float& norm) {
     u32 pairs[4] = {};
 #pragma unroll
     for (u32 half = 0; half < 2; half++) {
         u32 at = first + half * STEP / 2 + 4 * (lane() % 4);
-        bool present = row && at < width;
+        bool present = at < width;
         float4 value = present ? __ldg(reinterpret_cast<const float4*>(row + at)) : float4{};
         float4 origin = present && center ? __ldg(reinterpret_cast<const float4*>(center + at)) : float4{};
-        float x = (value.x - origin.x) * SCALE, y = (value.y - origin.y) * SCALE;
-        float z = (value.z - origin.z) * SCALE, w = (value.w - origin.w) * SCALE;
+        float x = value.x - origin.x, y = value.y - origin.y, z = value.z - origin.z, w = value.w - origin.w;
         norm = fmaf(x, x, fmaf(y, y, fmaf(z, z, fmaf(w, w, norm))));
         pairs[2 * half] = pack(x, y);
         pairs[2 * half + 1] = pack(z, w);
@@ -138,8 +136,9 @@ INLINE u64 survivor_key(const Scan& scan, const Task& task, u32 query, float nor
     u32 row = candidate_at(scan, task, entry.place);
     if (row == MISSING || (scan.first_query != MISSING && scan.first_query + query == scan.first_candidate + row)) return NO_KEY;
     float square = entry.partial + norm;
-    if (error_bound(scan, norm, square) < scan.tolerance * square) square /= SCALE * SCALE;
-    else square = squared_distance(scan.queries + u64(query) * scan.width, scan.candidates + u64(row) * scan.width, scan.width);
+    if (!(error_bound(scan, norm, square) < scan.tolerance * square)) {
+        square = squared_distance(scan.queries + u64(query) * scan.width, scan.candidates + u64(row) * scan.width, scan.width);
+    }
     return make_key(square, scan.first_candidate + row);
 }
 
@@ -219,7 +218,8 @@ INLINE Query start_query(const Scan& scan, const Task& task, u32 visitor) {
     return query;
 }
 
-INLINE const float* row_of(const float* table, u32 row, u32 width) { return row == MISSING ? nullptr : table + u64(row) * width; }
+// The first row stands in for a missing one, whose results go nowhere.
+INLINE const float* row_of(const float* table, u32 row, u32 width) { return table + u64(row == MISSING ? 0 : row) * width; }
 
 // WIDE rows are too long for the registers, so the queries are read again for each tile of candidates.
 template <bool WIDE> INLINE void run(const Scan& scan) {
@@ -250,6 +250,7 @@ template <bool WIDE> INLINE void run(const Scan& scan) {
     u32 next = candidate_at(scan, task, task.first_place + threadIdx.x / 4);
     for (u32 place = task.first_place; place < task.end_place; place += CANDIDATES) {
         const float* candidate = row_of(scan.candidates, next, scan.width);
+        const bool present = next != MISSING;
         next = candidate_at(scan, task, place + CANDIDATES + threadIdx.x / 4);
         float sums[8][4] = {}, norm = 0;
         for (u32 first = 0; first < (WIDE ? scan.width : 1); first += STEPS * STEP) {
@@ -261,7 +262,7 @@ template <bool WIDE> INLINE void run(const Scan& scan) {
             __syncthreads();
 #pragma unroll
             for (u32 step = 0; step < STEPS; step++) shared.tile[threadIdx.x / 4][4 * step + lane() % 4] = staged[step];
-            if (lane() % 4 == 0) shared.norms[threadIdx.x / 4] = candidate ? whole : INFINITY;
+            if (lane() % 4 == 0) shared.norms[threadIdx.x / 4] = present ? whole : INFINITY;
             __syncthreads();
 #pragma unroll
             for (u32 step = 0; step < STEPS; step++) {

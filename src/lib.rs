@@ -1,6 +1,7 @@
 //! qvis maps vectors to two or three dimensions by anchor t-SNE.
 
 mod artifact;
+#[doc(hidden)]
 pub mod cli;
 mod device;
 mod error;

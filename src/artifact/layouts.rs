@@ -2,6 +2,7 @@
 
 use arrow_array::ArrayRef;
 use arrow_buffer::OffsetBuffer;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
@@ -28,20 +29,37 @@ fn require(holds: bool, otherwise: &str) -> Result<(), String> {
     if holds { Ok(()) } else { Err(otherwise.into()) }
 }
 
+/// What the centers' metadata holds.
+#[derive(Serialize, Deserialize)]
+struct CenterDetails {
+    #[serde(flatten)]
+    space: Space,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    codebook: Option<Codebook>,
+}
+
 impl Layout for Centers {
     fn columns(&self) -> Vec<(&'static str, ArrayRef)> {
         vec![("vector", fixed_lists(&self.vectors)), ("share", plain(&self.shares))]
     }
 
     fn details(&self) -> Value {
-        json(&self.space)
+        json(&CenterDetails { space: self.space.clone(), codebook: self.codebook.clone() })
     }
 
     fn read(file: &Reader) -> Result<Self, String> {
         file.expect_rows(file.meta.extent.centers)?;
-        let (vectors, space) = (file.fixed_lists("vector", f32::is_finite)?, file.details::<Space>()?);
+        let (vectors, CenterDetails { space, codebook }) =
+            (file.fixed_lists("vector", f32::is_finite)?, file.details()?);
+        let fits = |Codebook { subspaces, words }: &Codebook| {
+            let width = vectors.width();
+            (1..=width).contains(subspaces)
+                && words.len().is_multiple_of(width)
+                && (1..=256).contains(&(words.len() / width))
+        };
+        require(codebook.as_ref().is_none_or(fits), "its codebook does not fit its vectors")?;
         require(space.offset.len() == vectors.width() && space.scale > 0.0, "its offset or scale is impossible")?;
-        Ok(Self { vectors, shares: file.plain("share", is_weight)?, space })
+        Ok(Self { vectors, shares: file.plain("share", is_weight)?, space, codebook })
     }
 }
 
@@ -116,6 +134,10 @@ impl Layout for Map {
 
     fn read(file: &Reader) -> Result<Self, String> {
         file.expect_rows(file.meta.points())?;
-        Ok(Self { positions: file.axes()?, centers: file.plain("center", below(file.meta.extent.centers))? })
+        Ok(Self {
+            positions: file.axes()?,
+            centers: file.plain("center", below(file.meta.extent.centers))?,
+            snapshots: Vec::new(),
+        })
     }
 }

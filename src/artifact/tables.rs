@@ -22,6 +22,16 @@ pub struct Centers {
     /// Each center's share of the training sample.
     pub shares: ScalarBuffer<f32>,
     pub space: Space,
+    pub codebook: Option<Codebook>,
+}
+
+/// A product quantiser for the rows' residuals from their centers.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Codebook {
+    /// How many equal runs the coordinates are cut into. A row's code has a byte for each.
+    pub subspaces: usize,
+    /// Up to 256 rows, as long as the centers'. Each subspace's words are its part of these.
+    pub words: Vec<f32>,
 }
 
 /// Each point's nearest points and centers, nearest first, with distances in the input's units.
@@ -76,4 +86,15 @@ pub struct Map {
     pub positions: Matrix<f32>,
     /// Each point's nearest center.
     pub centers: ScalarBuffer<u32>,
+    /// The map on its way, if the layout was asked for that.
+    pub snapshots: Vec<Snapshot>,
+}
+
+/// The points before one iteration, or after the last.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Snapshot {
+    pub iteration: usize,
+    pub positions: Matrix<f32>,
+    /// The attraction and the repulsion, each pointing the way that it moves the point.
+    pub forces: Option<[Matrix<f32>; 2]>,
 }

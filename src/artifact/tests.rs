@@ -34,12 +34,12 @@ fn weights(edges: usize, centers_per_row: usize) -> Weights {
 struct Sparse {
     words: Vec<u64>,
     length: usize,
-    sources: Vec<*const u8>,
+    sources: Vec<usize>,
 }
 
 impl Write for Sparse {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.sources.push(bytes.as_ptr());
+        self.sources.push(bytes.as_ptr().addr());
         let file = &mut bytemuck::cast_slice_mut::<_, u8>(&mut self.words)[self.length..];
         for (to, from) in file.chunks_mut(4096).zip(bytes.chunks(4096)).filter(|(_, from)| **from != [0; 4096]) {
             to[..from.len()].copy_from_slice(from);
@@ -57,8 +57,8 @@ fn check_round_trip_without_copies(weights: &Weights) {
     let words = weights.neighbors.len() + weights.centers.values().len() + 1024;
     let mut file = Sparse { words: vec![0; words], length: 0, sources: Vec::new() };
     encode(weights).write_to(&mut file).unwrap();
-    assert!(file.sources.contains(&weights.neighbors.as_ptr().cast()));
-    assert!(file.sources.contains(&weights.center_weights.values().as_ptr().cast()));
+    assert!(file.sources.contains(&weights.neighbors.as_ptr().addr()));
+    assert!(file.sources.contains(&weights.center_weights.values().as_ptr().addr()));
 
     let bytes = Buffer::from_vec(file.words).slice_with_length(0, file.length);
     let decoded = decode(bytes.clone()).unwrap().unwrap();

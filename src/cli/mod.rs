@@ -85,6 +85,7 @@ fn command() -> clap::Command {
 /// Runs the program, and ends the process with its status.
 pub fn main() -> ! {
     let started = Instant::now();
+    crate::device::shorten_gpu_start();
     mapped::report_truncation();
     // Readers catch a library's panic on a damaged file, so only one that gets here is shown.
     static PANIC: Mutex<String> = Mutex::new(String::new());

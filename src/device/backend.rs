@@ -71,6 +71,19 @@ impl Backend {
     }
 }
 
+/// Asks the NVIDIA driver for one queue of work instead of eight, unless the user has chosen. qvis uses only one, and
+/// making and unmaking the others takes about 0.1 s.
+///
+/// It must be called before the process has a second thread.
+pub fn shorten_gpu_start() {
+    for name in ["CUDA_DEVICE_MAX_CONNECTIONS", "CUDA_DEVICE_MAX_COPY_CONNECTIONS"] {
+        if std::env::var_os(name).is_none() {
+            // SAFETY: no other thread exists to read the environment.
+            unsafe { std::env::set_var(name, "1") };
+        }
+    }
+}
+
 /// Whether the CPU would take longer than a GPU takes to start, about half a second.
 pub fn repays_gpu(shape: Shape) -> bool {
     // Microseconds a row on one core. Threads help a job this small less than in proportion.

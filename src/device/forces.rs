@@ -31,6 +31,10 @@ pub struct Points<D: Device> {
     pub normalizer: Table<D, i64>,
     /// Σ b f G, over the point's centers: the anchor carry.
     pub drift: Table<D>,
+    /// Each coordinate's factor on its gradient; no rows unless the optimiser has gains.
+    pub gains: Table<D>,
+    /// The points that move. The forces on the others may be left stale.
+    pub batch: Batch,
 }
 
 impl<D: Device> Points<D> {
@@ -47,6 +51,8 @@ impl<D: Device> Points<D> {
             push: vectors()?,
             normalizer: device.filled(1, 1, 0)?,
             drift: vectors()?,
+            gains: device.filled(0, positions.width, 0)?,
+            batch: Batch::whole(0),
             positions,
         })
     }
@@ -55,10 +61,53 @@ impl<D: Device> Points<D> {
         self.positions.rows
     }
 
-    /// What 1 counts as in `normalizer`. Z is under N².
+    /// What 1 counts as in `normalizer`. Z is under N², and the rest is room for the neighbours' repulsion.
     pub fn normalizer_unit(&self) -> f64 {
-        2f64.powi(61) / (self.count() as f64).powi(2)
+        2f64.powi(56) / (self.count() as f64).powi(2)
     }
+
+    /// N / Z, from the value of `normalizer`.
+    pub fn repulsion(&self, normalizer: i64) -> f32 {
+        (self.count() as f64 * self.normalizer_unit() / normalizer.max(1) as f64) as f32
+    }
+
+    /// How many of the other points each of so many samples stands for.
+    pub fn sample_weight(&self, negatives: u32) -> f32 {
+        (self.count() - 1) as f32 / negatives.max(1) as f32
+    }
+}
+
+/// One of `count` random parts of the points.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Batch {
+    /// Decides the parts, and each point's samples.
+    pub key: u32,
+    pub index: u32,
+    pub count: u32,
+}
+
+impl Batch {
+    pub fn whole(key: u32) -> Self {
+        Self { key, index: 0, count: 1 }
+    }
+
+    /// Where a point's random numbers start.
+    pub(super) fn stream(self, point: u32) -> u32 {
+        scramble(scramble(point) ^ self.key)
+    }
+
+    pub fn holds(self, point: u32) -> bool {
+        self.count == 1 || (u64::from(self.stream(point)) * u64::from(self.count)) >> 32 == u64::from(self.index)
+    }
+}
+
+/// The finaliser of MurmurHash3: a bijection that is cheap enough for an inner loop.
+#[inline(always)]
+pub(super) fn scramble(mut bits: u32) -> u32 {
+    bits = (bits ^ bits >> 16).wrapping_mul(0x85eb_ca6b);
+    bits = (bits ^ bits >> 13).wrapping_mul(0xc2b2_ae35);
+    bits ^ bits >> 16
 }
 
 /// Eight edges of one point. A row's last packet is padded with edges of weight zero.
@@ -126,6 +175,8 @@ pub enum Repulsion<'a> {
     AllPairs,
     /// As the slope of the field φ(y) = Σ q(y, y_j), computed on a grid.
     Field(&'a Grid),
+    /// Estimated from so many other points, drawn afresh for each.
+    Sampled(u32),
 }
 
 /// How many taps a blur has.
@@ -180,7 +231,10 @@ pub struct Cluster {
     pub gradient: [f32; 4],
 }
 
-/// v ← momentum v − rate (pull − push N / (exaggeration Z) + carry stiffness drift) / (stiffness + softening).
+/// With g = pull − push N / (exaggeration Z) + carry stiffness drift: v ← momentum v − rate g / (stiffness + softening).
+///
+/// With no softening, the step is the classic one instead: v ← momentum v − rate exaggeration gain g.
+/// A gain grows by 0.2 while g opposes v, and otherwise becomes 0.8 gain + 0.01.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Step {

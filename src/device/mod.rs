@@ -12,7 +12,7 @@ mod host;
 mod search;
 
 pub(crate) use backend::on_device;
-pub use backend::{Backend, repays_gpu, survey};
+pub use backend::{Backend, repays_gpu, shorten_gpu_start, survey};
 use bytemuck::Pod;
 pub use forces::*;
 pub use groups::Groups;
@@ -77,8 +77,8 @@ pub trait Device: Sized + Sync {
 
     /// Whether buffers live in host memory.
     const ON_HOST: bool;
-    /// Up to this many points, summing all pairs is faster than the grid.
-    const ALL_PAIRS_UP_TO: usize;
+    /// Up to this many points, in 2D and in 3D, summing all pairs is faster than the grid.
+    const ALL_PAIRS_UP_TO: [usize; 2];
     /// A batch of queries that keeps the device busy: its most rows, and its most multiply-adds.
     const BATCH: (usize, f64);
 
@@ -112,6 +112,12 @@ pub trait Device: Sized + Sync {
     /// The distance from each row of `from` to each row of `to`, in rows padded with zeros to [`LANES`].
     fn distances(&self, from: &Table<Self>, to: &Table<Self>) -> Result<Table<Self>>;
 
+    /// Each row's nearest word in each subspace.
+    fn encode(&self, coding: Coding<Self>, rows: &Table<Self>) -> Result<Table<Self, u8>>;
+
+    /// The rows that `codes` stand for.
+    fn decode(&self, coding: Coding<Self>, codes: &Table<Self, u8>) -> Result<Table<Self>>;
+
     /// The mean of each list's rows; zero for an empty list.
     fn means(&self, rows: &Table<Self>, lists: &Lists<Self>) -> Result<Vec<f32>>;
 
@@ -124,11 +130,17 @@ pub trait Device: Sized + Sync {
     /// The `count` packets of [`Edges`] whose offsets are `starts`.
     fn pack(&self, packing: Packing, starts: &Table<Self, u64>, count: usize) -> Result<Table<Self, Packet>>;
 
-    /// Sets each point's `pull` and `stiffness`.
-    fn attract(&self, edges: &Edges<Self>, points: &mut Points<Self>) -> Result<()>;
+    /// Sets each point's `pull` and `stiffness`, with the weights times `strength`.
+    fn attract(&self, edges: &Edges<Self>, strength: f32, points: &mut Points<Self>) -> Result<()>;
+
+    /// Adds to those the pull of the `centers` that the point is tied to, as if they were neighbours.
+    fn tether(&self, ties: &Ties<Self>, centers: &Table<Self>, strength: f32, points: &mut Points<Self>) -> Result<()>;
 
     /// Sets each point's `push`, and their `normalizer`.
     fn repel(&self, how: &Repulsion, points: &mut Points<Self>, workspace: &mut Self::Workspace) -> Result<()>;
+
+    /// Adds to those each point's neighbours again, `weight` times.
+    fn repel_neighbors(&self, edges: &Edges<Self>, weight: f32, points: &mut Points<Self>) -> Result<()>;
 
     /// For each cluster c: Σ s D (m_c − m) / E by axis, then Σ s D E, over all clusters.
     ///

@@ -124,3 +124,20 @@ impl<D: Device> Nearest<D> {
         Ok((ids, squares))
     }
 }
+
+/// Product quantisation: a row is its center plus, in each subspace, that part of one of the words.
+pub struct Coding<'a, D: Device> {
+    /// At most 256, as wide as the rows.
+    pub words: &'a Table<D>,
+    /// The rows' width without its padding.
+    pub dimension: usize,
+    pub subspaces: usize,
+    pub centers: &'a Table<D>,
+    /// Each row's center.
+    pub assignment: &'a Table<D, u32>,
+}
+
+/// The coordinates of subspace `index`, of `count`.
+pub fn subspace(index: usize, count: usize, dimension: usize) -> Range<usize> {
+    index * dimension / count..(index + 1) * dimension / count
+}

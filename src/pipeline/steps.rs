@@ -88,7 +88,7 @@ pub static STEPS: [Step; 5] = [
             choices.layout.resolve(from.shape.rows, dimensions, choices.seed).map(|own| settings.layout = own)
         },
         compute: |context, from, settings| {
-            stage::layout(context, from.get(), from.get(), &settings.layout).map(Artifact::Map)
+            stage::layout(context, from.get(), from.get(), None, &settings.layout).map(Artifact::Map)
         },
     },
 ];

@@ -61,6 +61,57 @@ pub enum Index {
     Ivf,
     /// Compare every pair of points.
     Exact,
+    /// As ivf, but over product-quantised rows, whose best candidates are ranked again from the input.
+    /// It is slower; use it when the device's memory is far too small for the vectors.
+    IvfPq,
+}
+
+/// Where the anchors start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum AnchorStart {
+    /// At the centers' principal components, which keeps the large-scale arrangement.
+    Principal,
+    /// At random, as in the paper.
+    Noise,
+}
+
+/// Where the points start, before their noise is added.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Start {
+    /// Among their centers' anchors, by weight.
+    Anchors,
+    /// At their nearest center's anchor, as in the paper.
+    NearestAnchor,
+    /// Among their centers' principal components, for a start that is linear in the input.
+    Principal,
+    /// All at the origin, so that the noise alone places them.
+    Noise,
+}
+
+/// How the gradient becomes a step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Optimizer {
+    /// Momentum, with each point's step scaled by how stiffly it is held.
+    Scaled,
+    /// Momentum and a gain for each coordinate, as in classic t-SNE and the paper.
+    Gains,
+    /// Shuffled mini-batches at a falling rate, with neither.
+    Sgd,
+}
+
+/// How the repulsion between all points is summed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum RepulsionMethod {
+    /// On a grid, or over all pairs for small inputs.
+    Field,
+    /// From a fresh random sample for each point, as in the paper.
+    Sampled,
+    /// Not at all.
+    Off,
 }
 
 table! {
@@ -83,6 +134,12 @@ table! {
         /// Rounds of k-means. Default: 6.
         #[schemars(range(min = 1, max = 1000))]
         rounds: usize,
+        /// The bytes of a row's code under `graph.index = "ivf_pq"`. Default: a quarter of the
+        /// dimension if that is set, else 0, which trains no codebook.
+        code_bytes: usize,
+        /// The bits of each of those bytes that are used. Default: 8.
+        #[schemars(range(min = 1, max = 8))]
+        code_bits: usize,
     }
     inherits { space: SpaceSettings, seed: u64, }
 }
@@ -104,6 +161,9 @@ table! {
         recall: f64,
         /// Lists to search per point. Default: 0, which means as many as `recall` needs.
         probes: usize,
+        /// Under ivf_pq, how many candidates are ranked again for each neighbour. Default: 3.
+        #[schemars(range(min = 1, max = 64))]
+        rerank: usize,
     }
 }
 
@@ -118,6 +178,13 @@ table! {
         /// `graph.nearest_centers`.
         #[schemars(range(min = 1.0))]
         center_perplexity: f64,
+        /// Further perplexities, whose weights are averaged in: a large one beside the usual keeps more of
+        /// the structure between neighbourhoods. Default: none.
+        #[schemars(length(max = 16), inner(range(min = 1.0)))]
+        more_perplexities: Vec<f64>,
+        /// Solve `perplexity` over neighbours and centers together and halve the centers' weights, as
+        /// the paper does. It may then reach k. Default: false.
+        joint: bool,
     }
 }
 
@@ -134,9 +201,19 @@ table! {
         /// Steps of gradient descent. Default: 250.
         #[schemars(range(max = 1_000_000))]
         iterations: usize,
-        /// The anchors' standard deviation. Default: 3.
-        #[schemars(range(min = 0.001, max = 1000.0))]
+        /// The anchors' standard deviation; 0 leaves them as t-SNE places them. Default: 3.
+        #[schemars(range(min = 0.0, max = 1000.0))]
         scale: f64,
+        /// Neighbours per center; all the others make the t-SNE exact. Default: about 1.5 times the perplexity.
+        #[schemars(range(min = 1, max = 4096))]
+        k: usize,
+        /// Where the anchors start. Default: principal.
+        start_from: AnchorStart,
+        /// How the gradient becomes a step. Default: scaled.
+        optimizer: Optimizer,
+        /// The size of the step, as `layout.step`. Default: 1.6 for the scaled optimizer, else 0.05.
+        #[schemars(range(min = 0.0001, max = 1000.0))]
+        step: f64,
     }
     inherits { seed: u64, }
 }
@@ -150,7 +227,7 @@ table! {
         /// Steps of gradient descent. Default: 400.
         #[schemars(range(max = 1_000_000))]
         iterations: usize,
-        /// The factor on attraction in the first tenth of the iterations. Default: 4.
+        /// The factor on attraction in the early iterations. Default: 4.
         #[schemars(range(min = 0.1, max = 100.0))]
         early_exaggeration: f64,
         /// The factor on attraction at the end. Above 1, clusters are tighter and further apart,
@@ -161,17 +238,60 @@ table! {
         /// more finely. Default: 1.
         #[schemars(range(min = 0.25, max = 4.0))]
         tail: f64,
-        /// The step, as a multiple of the one that would balance a point's attraction. Default: 1.6.
-        #[schemars(range(min = 0.001, max = 10.0))]
+        /// The size of the step. Under the scaled optimizer 1 would balance a point's attraction, and the
+        /// default rises from 1 at a thousand rows to 1.6 at a hundred thousand; else it is 0.05.
+        #[schemars(range(min = 0.0001, max = 1000.0))]
         step: f64,
-        /// The momentum of the middle iterations. Default: 0.97, rising with the rows to 0.985 at
-        /// ten million.
+        /// The momentum after the early iterations; the last twentieth have at most 0.8. Default: 0.97,
+        /// rising with the rows to 0.985 at ten million; in 3D from 0.9 to 0.96; 0.8 with gains.
         #[schemars(range(min = 0.0, max = 0.999))]
         momentum: f64,
         /// How firmly clusters keep the input's large-scale distances; 0 turns that off.
         /// Default: 0.002, falling above a million rows to 0.001 at ten million.
         #[schemars(range(min = 0.0, max = 1.0))]
         anchor_carry: f64,
+        /// Where the points start, unless `start` names a file. Default: anchors.
+        start_from: Start,
+        /// The standard deviation of the noise added to the start. Default: 0.015, or 3 for a start from noise.
+        #[schemars(range(min = 0.0, max = 1000.0))]
+        start_noise: f64,
+        /// Keep the positions every so many iterations, and at the end. Default: 0, which keeps none.
+        snapshot_every: usize,
+        /// Keep each point's attraction and repulsion with the snapshots. Default: false.
+        snapshot_forces: bool,
+        /// How many iterations are early. Default: a tenth.
+        #[schemars(range(max = 1_000_000))]
+        early_iterations: usize,
+        /// Over how many iterations after those the early exaggeration fades. Default: three tenths.
+        #[schemars(range(max = 1_000_000))]
+        fade_iterations: usize,
+        /// In how many last iterations the neighbours pull twice as hard, which tightens clusters. Default: 0.
+        #[schemars(range(max = 1_000_000))]
+        late_iterations: usize,
+        /// The momentum of the early iterations. Default: at most 0.9; 0.5 with gains.
+        #[schemars(range(min = 0.0, max = 0.999))]
+        early_momentum: f64,
+        /// How the gradient becomes a step. Default: scaled.
+        optimizer: Optimizer,
+        /// How the repulsion is summed. Default: field.
+        repulsion: RepulsionMethod,
+        /// Samples per point, for sampled repulsion. Default: 100.
+        #[schemars(range(min = 1, max = 100_000))]
+        negatives: usize,
+        /// Each neighbour also repels as so many samples do, or points where none are sampled. Default: 0.
+        #[schemars(range(min = 0.0, max = 10.0))]
+        neighbor_repulsion: f64,
+        /// The factor on the neighbours' attraction alone; 0 shows what the other forces do. Default: 1.
+        #[schemars(range(min = 0.0, max = 100.0))]
+        neighbor_pull: f64,
+        /// How hard each point's centers attract it, as in the paper. Default: 0.
+        #[schemars(range(min = 0.0, max = 100.0))]
+        center_pull: f64,
+        /// For how many iterations the centers pull. Default: 0, which means all.
+        center_pull_iterations: usize,
+        /// The perplexity among the centers while they pull, cut to what their number allows. Default: 50.
+        #[schemars(range(min = 1.0, max = 2000.0))]
+        center_perplexity: f64,
     }
     inherits { seed: u64, }
 }

@@ -14,13 +14,20 @@ const EXACT_SEARCH_WORK: f64 = 4e9;
 impl Choices {
     /// Resolves all five stages, including what spans them.
     pub fn resolve(&self, shape: Shape) -> Result<Settings> {
-        let quantize = self.quantize.resolve(shape, &self.space, self.seed)?;
+        let coded = (self.graph.index == Some(Index::IvfPq)).then(|| shape.dimension.div_ceil(4));
+        let quantize = QuantizeChoices { code_bytes: self.quantize.code_bytes.or(coded), ..self.quantize.clone() };
+        let quantize = quantize.resolve(shape, &self.space, self.seed)?;
         let mut graph = self.graph.clone();
-        if let (None, Some(perplexity)) = (graph.k, self.weights.perplexity) {
-            graph.k = Some(neighbors_for(perplexity, shape.rows));
+        let perplexities = self.weights.perplexity.iter().chain(self.weights.more_perplexities.iter().flatten());
+        let mut weights = self.weights.clone();
+        if let (None, Some(largest)) = (graph.k, perplexities.copied().reduce(f64::max)) {
+            // A larger perplexity beside the usual one must not raise that too.
+            let usual = graph.resolve(shape, quantize.centers)?.k as f64 * PERPLEXITY_PER_NEIGHBOR;
+            let own = *weights.perplexity.get_or_insert(usual.max(1.0));
+            graph.k = Some(neighbors_for(largest.max(own), shape.rows));
         }
         let graph = graph.resolve(shape, quantize.centers)?;
-        let weights = self.weights.resolve(shape.rows, graph.k, graph.nearest_centers)?;
+        let weights = weights.resolve(shape.rows, graph.k, graph.nearest_centers)?;
         let dimensions = self.project.dimensions.or(self.layout.dimensions);
         let project = ProjectChoices { dimensions, ..self.project.clone() };
         let project = project.resolve(quantize.centers, self.seed)?;
@@ -47,7 +54,16 @@ impl QuantizeChoices {
             ));
         }
         let space = SpaceSettings { metric: space.metric.unwrap_or_default() };
-        Ok(QuantizeSettings { centers, sample, rounds: self.rounds.unwrap_or(6), space, seed })
+        let code_bytes = at_most("quantize.code_bytes", self.code_bytes, 0, shape.dimension, "dimensions")?;
+        Ok(QuantizeSettings {
+            centers,
+            sample,
+            rounds: self.rounds.unwrap_or(6),
+            code_bytes,
+            code_bits: self.code_bits.unwrap_or(8),
+            space,
+            seed,
+        })
     }
 }
 
@@ -69,7 +85,14 @@ impl GraphChoices {
         }
         let small = (rows as f64).powi(2) * (dimension.max(32) as f64) < EXACT_SEARCH_WORK;
         let usual = if probes == 0 && (small || recall == 1.0) { Index::Exact } else { Index::Ivf };
-        Ok(GraphSettings { k, nearest_centers, index: self.index.unwrap_or(usual), recall, probes })
+        Ok(GraphSettings {
+            k,
+            nearest_centers,
+            index: self.index.unwrap_or(usual),
+            recall,
+            probes,
+            rerank: self.rerank.unwrap_or(3),
+        })
     }
 }
 
@@ -77,16 +100,18 @@ impl WeightsChoices {
     /// For a graph of `rows` points with `k` neighbours and `nearest_centers` centers each.
     pub fn resolve(&self, rows: usize, k: usize, nearest_centers: usize) -> Result<WeightsSettings> {
         let perplexity = self.perplexity.unwrap_or((k as f64 * PERPLEXITY_PER_NEIGHBOR).max(1.0));
-        let most = perplexity_limit(k);
-        if perplexity > most {
-            let needed = (perplexity / MOST_PERPLEXITY_PER_NEIGHBOR).ceil();
+        let (more_perplexities, joint) =
+            (self.more_perplexities.clone().unwrap_or_default(), self.joint.unwrap_or(false));
+        let most = if joint { k as f64 } else { perplexity_limit(k) };
+        let largest = more_perplexities.iter().copied().fold(perplexity, f64::max);
+        if largest > most {
+            let key = if largest == perplexity { "weights.perplexity is" } else { "weights.more_perplexities has" };
+            let needed = if joint { largest } else { largest / MOST_PERPLEXITY_PER_NEIGHBOR }.ceil();
             let remedy = match needed < rows as f64 {
                 true => format!("raise graph.k to at least {needed}, or lower the perplexity"),
                 false => format!("{rows} rows allow a perplexity of at most {}", perplexity_limit(rows - 1)),
             };
-            return Err(invalid!(
-                "weights.perplexity is {perplexity}, but {k} neighbours support at most {most}: {remedy}"
-            ));
+            return Err(invalid!("{key} {largest}, but {k} neighbours support at most {most}: {remedy}"));
         }
         let center_perplexity = self.center_perplexity.unwrap_or((nearest_centers as f64 / 2.0).max(1.0));
         if center_perplexity > nearest_centers as f64 {
@@ -95,18 +120,19 @@ impl WeightsChoices {
                  lower it, or raise graph.nearest_centers"
             ));
         }
-        Ok(WeightsSettings { perplexity, center_perplexity })
+        Ok(WeightsSettings { perplexity, center_perplexity, more_perplexities, joint })
     }
 }
 
 impl ProjectChoices {
     pub fn resolve(&self, centers: usize, seed: u64) -> Result<ProjectSettings> {
         let perplexity = self.perplexity.unwrap_or((centers as f64 / 4.0).clamp(1.0, 50.0));
-        let most = perplexity_limit(centers.saturating_sub(1));
+        let k = at_most("project.k", self.k, neighbors_for(perplexity, centers), centers - 1, "other centers")?;
+        let (most, optimizer) = (perplexity_limit(k), self.optimizer.unwrap_or(Optimizer::Scaled));
         if perplexity > most {
             return Err(invalid!(
-                "project.perplexity is {perplexity}, but {centers} centers support at most {most}: \
-                 lower it, or raise quantize.centers"
+                "project.perplexity is {perplexity}, but {k} neighbouring centers support at most {most}: \
+                 lower it, or raise project.k or quantize.centers"
             ));
         }
         Ok(ProjectSettings {
@@ -114,8 +140,28 @@ impl ProjectChoices {
             perplexity,
             iterations: self.iterations.unwrap_or(250),
             scale: self.scale.unwrap_or(3.0),
+            k,
+            start_from: self.start_from.unwrap_or(AnchorStart::Principal),
+            optimizer,
+            step: self.step.unwrap_or(optimizer.usual_step(1.6)),
             seed,
         })
+    }
+}
+
+impl ProjectSettings {
+    /// The layout that places the anchors.
+    pub fn descent(&self, centers: usize) -> Result<LayoutSettings> {
+        let (iterations, optimizer, step) = (Some(self.iterations), Some(self.optimizer), Some(self.step));
+        let choices =
+            LayoutChoices { iterations, optimizer, step, anchor_carry: Some(0.0), ..LayoutChoices::default() };
+        choices.resolve(centers, self.dimensions, self.seed)
+    }
+}
+
+impl Optimizer {
+    fn usual_step(self, scaled: f64) -> f64 {
+        if self == Self::Scaled { scaled } else { 0.05 }
     }
 }
 
@@ -127,19 +173,55 @@ impl LayoutChoices {
                 "layout.dimensions is {wanted}, but the anchors have {dimensions}: set project.dimensions to {wanted} too"
             ));
         }
-        // A larger map has further to expand in the same iterations.
-        let momentum = by_rows(rows, [0.97, 0.975, 0.985]);
-        Ok(LayoutSettings {
+        let (iterations, optimizer) = (self.iterations.unwrap_or(400), self.optimizer.unwrap_or(Optimizer::Scaled));
+        // A larger map has further to expand in the same iterations. In 3D there is more room, and a map that
+        // expands as far would outgrow its grid.
+        let (early_momentum, momentum) = match (optimizer, dimensions) {
+            (Optimizer::Gains, _) => (0.5, 0.8),
+            (_, 2) => (0.9, by_rows(rows, 1e6, [0.97, 0.975, 0.985])),
+            _ => (0.9, by_rows(rows, 1e6, [0.9, 0.93, 0.96])),
+        };
+        let (momentum, start_from) = (self.momentum.unwrap_or(momentum), self.start_from.unwrap_or(Start::Anchors));
+        let settings = LayoutSettings {
             dimensions,
-            iterations: self.iterations.unwrap_or(400),
+            iterations,
             early_exaggeration: self.early_exaggeration.unwrap_or(4.0),
             exaggeration: self.exaggeration.unwrap_or(1.0),
             tail: self.tail.unwrap_or(1.0),
-            step: self.step.unwrap_or(1.6),
-            momentum: self.momentum.unwrap_or(momentum),
-            anchor_carry: self.anchor_carry.unwrap_or(by_rows(rows, [0.002, 0.002, 0.001])),
+            // Few points repel each other hard, and full steps would keep them from settling.
+            step: self.step.unwrap_or(optimizer.usual_step(by_rows(rows, 1e4, [1.0, 1.2, 1.6]))),
+            momentum,
+            anchor_carry: self.anchor_carry.unwrap_or(by_rows(rows, 1e6, [0.002, 0.002, 0.001])),
+            start_from,
+            start_noise: self.start_noise.unwrap_or(if start_from == Start::Noise { 3.0 } else { 0.015 }),
+            snapshot_every: self.snapshot_every.unwrap_or(0),
+            snapshot_forces: self.snapshot_forces.unwrap_or(false),
+            early_iterations: self.early_iterations.unwrap_or(iterations.div_ceil(10)),
+            fade_iterations: self.fade_iterations.unwrap_or(3 * iterations / 10),
+            late_iterations: self.late_iterations.unwrap_or(0),
+            early_momentum: self.early_momentum.unwrap_or(momentum.min(early_momentum)),
+            optimizer,
+            repulsion: self.repulsion.unwrap_or(RepulsionMethod::Field),
+            negatives: self.negatives.unwrap_or(100),
+            neighbor_repulsion: self.neighbor_repulsion.unwrap_or(0.0),
+            neighbor_pull: self.neighbor_pull.unwrap_or(1.0),
+            center_pull: self.center_pull.unwrap_or(0.0),
+            center_pull_iterations: self.center_pull_iterations.unwrap_or(0),
+            center_perplexity: self.center_perplexity.unwrap_or(50.0),
             seed,
-        })
+        };
+        let idle = [
+            (settings.snapshot_forces && settings.snapshot_every == 0, "snapshot_forces", "snapshot_every"),
+            (
+                self.negatives.is_some() && settings.repulsion != RepulsionMethod::Sampled,
+                "negatives",
+                "repulsion = \"sampled\"",
+            ),
+        ];
+        match idle.into_iter().find(|&(idle, ..)| idle) {
+            Some((_, key, needed)) => Err(invalid!("layout.{key} does nothing without layout.{needed}: set that too")),
+            None => Ok(settings),
+        }
     }
 }
 
@@ -160,9 +242,9 @@ fn at_most(key: &str, chosen: Option<usize>, usual: usize, limit: usize, of: &st
     }
 }
 
-/// Interpolates in log(rows) between the values for 10⁵, 10⁶ and 10⁷ rows, to five decimals.
-fn by_rows(rows: usize, [small, medium, large]: [f64; 3]) -> f64 {
-    let decades = ((rows as f64).log10() - 6.0).clamp(-1.0, 1.0);
+/// Interpolates in log(rows) between the values for a tenth of `middle` rows, `middle` and ten times it, to five decimals.
+fn by_rows(rows: usize, middle: f64, [small, medium, large]: [f64; 3]) -> f64 {
+    let decades = (rows as f64 / middle).log10().clamp(-1.0, 1.0);
     let value = medium + decades * if decades < 0.0 { medium - small } else { large - medium };
     (value * 1e5).round() / 1e5
 }

@@ -6,7 +6,7 @@ use super::{Context, Stage, layout::most_nodes};
 use crate::{
     device::{Device, LANES, on_device, position_width},
     error::{Result, invalid},
-    settings::{GraphSettings, QuantizeSettings, Settings, Shape},
+    settings::{GraphSettings, Index, LayoutSettings, QuantizeSettings, Settings, Shape},
 };
 
 /// The fewest queries that a search takes at once.
@@ -21,10 +21,10 @@ pub fn check_memory(context: &Context, shape: Shape, settings: &Settings, stages
     let edges = (rows as f64 * k as f64 * EDGES_PER_NEIGHBOR) as usize;
     let needs = stages.iter().filter_map(|stage| match stage {
         Stage::Quantize => Some(quantize(shape, &settings.quantize)),
-        Stage::Graph => Some(graph(shape, rows, centers, &settings.graph)),
+        Stage::Graph => Some(graph(shape, rows, centers, settings.quantize.code_bytes, &settings.graph)),
         Stage::Weights => Some(weights(rows, k, nearest_centers)),
         Stage::Project => None,
-        Stage::Layout => Some(layout(rows, edges, centers, nearest_centers, settings.layout.dimensions)),
+        Stage::Layout => Some(layout(rows, edges, centers, nearest_centers, &settings.layout)),
     });
     on_device!(context, |device| needs.clone().try_for_each(|need| need.check(device, context)))
 }
@@ -86,12 +86,16 @@ pub fn quantize(shape: Shape, settings: &QuantizeSettings) -> Need {
 }
 
 /// For `rows` rows of the graph.
-pub fn graph(shape: Shape, rows: usize, centers: usize, settings: &GraphSettings) -> Need {
-    let batches = 4 * LEAST_BATCH.min(shape.rows) * (vector_bytes(shape) + query_bytes(settings.k, centers));
+pub fn graph(shape: Shape, rows: usize, centers: usize, code_bytes: usize, settings: &GraphSettings) -> Need {
+    let (kept, codes) = match settings.index {
+        Index::IvfPq => (settings.k * settings.rerank, (code_bytes + 4) * shape.rows + 256 * vector_bytes(shape)),
+        _ => (settings.k, 0),
+    };
+    let batches = 4 * LEAST_BATCH.min(shape.rows) * (vector_bytes(shape) + query_bytes(kept, centers));
     Need {
         stage: Stage::Graph,
         host: 8 * rows * (settings.k + settings.nearest_centers) + 8 * shape.rows,
-        buffers: centers * (vector_bytes(shape) + 8 * LEAST_BATCH) + 4 * shape.rows + batches,
+        buffers: centers * (vector_bytes(shape) + 8 * LEAST_BATCH) + 4 * shape.rows + codes + batches,
         batches,
         remedy: "or lower graph.k",
     }
@@ -108,14 +112,18 @@ pub fn weights(rows: usize, k: usize, nearest_centers: usize) -> Need {
     }
 }
 
-pub fn layout(rows: usize, edges: usize, centers: usize, nearest_centers: usize, dimensions: usize) -> Need {
+pub fn layout(rows: usize, edges: usize, centers: usize, nearest_centers: usize, settings: &LayoutSettings) -> Need {
+    let dimensions = settings.dimensions;
+    let snapshots = settings.iterations.checked_div(settings.snapshot_every).map_or(0, |count| count + 2);
+    // Each is held as the device has it, and then in the order of the rows.
+    let snapshot_tables = 2 * snapshots * if settings.snapshot_forces { 3 } else { 1 };
     let position = 4 * position_width(dimensions);
     let grid = 36 * most_nodes(rows, dimensions);
     Need {
         stage: Stage::Layout,
-        host: 8 * edges + rows * (8 * nearest_centers + 2 * position + 24),
-        buffers: 6 * edges + rows * (5 * position + 8 * nearest_centers + 40) + 4 * centers * centers + grid,
+        host: 8 * edges + rows * (8 * nearest_centers + (2 + snapshot_tables) * position + 24),
+        buffers: 6 * edges + rows * (6 * position + 8 * nearest_centers + 40) + 4 * centers * centers + grid,
         batches: 0,
-        remedy: "or lower graph.k or quantize.centers",
+        remedy: if snapshots > 0 { "or raise layout.snapshot_every" } else { "or lower graph.k or quantize.centers" },
     }
 }

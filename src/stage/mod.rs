@@ -1,5 +1,6 @@
 //! The five algorithms, each written once against [`Device`](crate::device::Device). They know nothing of files.
 
+mod codebook;
 mod graph;
 mod layout;
 mod memory;
@@ -23,6 +24,7 @@ use crate::{
     device::{Backend, on_device},
     error::Result,
     input::Vectors,
+    matrix::Matrix,
     settings::{GraphSettings, LayoutSettings, ProjectSettings, QuantizeSettings, WeightsSettings},
 };
 
@@ -107,6 +109,13 @@ pub fn project(context: &Context, centers: &Centers, settings: &ProjectSettings)
     on_device!(context, |device| project::run(device, context.monitor, centers, settings))
 }
 
-pub fn layout(context: &Context, weights: &Weights, anchors: &Anchors, settings: &LayoutSettings) -> Result<Map> {
-    on_device!(context, |device| layout::run(device, context, weights, anchors, settings))
+/// `start` holds the coordinates to start from, if the user gave any.
+pub fn layout(
+    context: &Context,
+    weights: &Weights,
+    anchors: &Anchors,
+    start: Option<&Matrix<f32>>,
+    settings: &LayoutSettings,
+) -> Result<Map> {
+    on_device!(context, |device| layout::run(device, context, (weights, anchors), start, settings))
 }

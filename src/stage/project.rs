@@ -8,10 +8,10 @@ use super::{
 };
 use crate::{
     artifact::{Anchors, Centers},
-    device::{Calibration, Device, Scan, position_width},
+    device::{Calibration, Device, Edges, Scan, position_width},
     error::Result,
     matrix::Matrix,
-    settings::{LayoutChoices, ProjectSettings, neighbors_for},
+    settings::{AnchorStart, ProjectSettings},
 };
 
 pub fn run<D: Device>(
@@ -20,34 +20,38 @@ pub fn run<D: Device>(
     centers: &Centers,
     settings: &ProjectSettings,
 ) -> Result<Anchors> {
-    let (count, dimensions) = (centers.vectors.rows(), settings.dimensions);
-    let width = position_width(dimensions);
-    let mut positions = principal::components(&centers.vectors, dimensions, width);
-    if count > 1 {
-        let k = neighbors_for(settings.perplexity, count);
-        let table = load_padded(device, &centers.vectors)?;
-        let scan = Scan { first_query: Some(0), ..Scan::all(&table, 0..count, &table) };
-        let (ids, squares) = scan.nearest(device, k)?.read(device, k)?;
-        let calibration =
-            Calibration { distances: &Matrix::new(squares, k), squared: true, perplexity: settings.perplexity as f32 };
-        let sparse = device.symmetrize(&Matrix::new(ids, k), &device.calibrate(calibration)?)?;
-        let edges = Order::unchanged(count).edges(device, &sparse.offsets, &sparse.columns, &sparse.values)?;
-
-        let layout = LayoutChoices { iterations: Some(settings.iterations), ..LayoutChoices::default() };
-        let layout = layout.resolve(count, dimensions, settings.seed)?;
-        positions.chunks_mut(width).enumerate().for_each(|(center, position)| jitter(&layout, center, position));
-        positions = Descent { device, settings: &layout, edges, anchoring: None }.run(positions, monitor)?;
+    let (count, dimensions, width) = (centers.vectors.rows(), settings.dimensions, position_width(settings.dimensions));
+    let layout = settings.descent(count)?;
+    let mut positions = match settings.start_from {
+        AnchorStart::Principal => principal::components(&centers.vectors, dimensions, width),
+        AnchorStart::Noise => vec![0.0; count * width],
+    };
+    positions.chunks_mut(width).enumerate().for_each(|(center, position)| jitter(&layout, center, position));
+    let edges = center_edges(device, &centers.vectors, settings.k, settings.perplexity)?;
+    (positions, _) = Descent { device, settings: &layout, edges, clusters: None }.run(positions, monitor)?;
+    if settings.scale > 0.0 {
+        standardize(&mut positions, dimensions, settings.scale);
     }
-    standardize(&mut positions, dimensions, settings.scale);
-    Ok(Anchors {
-        positions: unpadded(positions, width, dimensions),
-        shares: centers.shares.clone(),
-        vectors: centers.vectors.clone(),
-    })
+    let positions = unpadded(positions, width, dimensions);
+    Ok(Anchors { positions, shares: centers.shares.clone(), vectors: centers.vectors.clone() })
+}
+
+/// The affinities among the centers. A lone center has none.
+pub fn center_edges<D: Device>(device: &D, vectors: &Matrix<f32>, k: usize, perplexity: f64) -> Result<Edges<D>> {
+    let (count, order) = (vectors.rows(), Order::unchanged(vectors.rows()));
+    if count == 1 {
+        return order.edges(device, &[0, 0], &[], &[]);
+    }
+    let table = load_padded(device, vectors)?;
+    let scan = Scan { first_query: Some(0), ..Scan::all(&table, 0..count, &table) };
+    let (ids, squares) = scan.nearest(device, k)?.read(device, k)?;
+    let calibration = Calibration { distances: &Matrix::new(squares, k), squared: true, perplexity: perplexity as f32 };
+    let sparse = device.symmetrize(&Matrix::new(ids, k), &device.calibrate(calibration)?)?;
+    order.edges(device, &sparse.offsets, &sparse.columns, &sparse.values)
 }
 
 /// Centers the positions and gives the average axis the standard deviation `scale`.
-fn standardize(positions: &mut [f32], dimensions: usize, scale: f64) {
+pub fn standardize(positions: &mut [f32], dimensions: usize, scale: f64) {
     let width = position_width(dimensions);
     let count = (positions.len() / width) as f64;
     for axis in 0..dimensions {

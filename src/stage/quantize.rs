@@ -3,7 +3,7 @@
 use std::collections::BinaryHeap;
 
 use super::{
-    Context, memory,
+    Context, codebook, memory,
     random::{Purpose, Random},
     space::{Source, unpadded},
 };
@@ -50,7 +50,11 @@ pub fn run<D: Device>(
         }
         context.monitor.advance(round, settings.rounds);
     }
-    Ok(Centers { vectors: unpadded(means, width, shape.dimension), shares: shares.into(), space })
+    drop(sample);
+    let vectors = unpadded(means, width, shape.dimension);
+    let codebook =
+        (settings.code_bytes > 0).then(|| codebook::train(device, source, &vectors, settings)).transpose()?;
+    Ok(Centers { vectors, shares: shares.into(), space, codebook })
 }
 
 /// Centers to move, each onto a sampled row of one of the largest clusters.

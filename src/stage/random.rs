@@ -10,6 +10,8 @@ pub enum Purpose {
     Recall,
     Principal,
     Start,
+    Iteration,
+    Codebook,
 }
 
 #[derive(Clone, Copy)]

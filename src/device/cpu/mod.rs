@@ -3,20 +3,24 @@
 mod attract;
 mod calibrate;
 mod carry;
+mod codes;
 mod distances;
 mod field;
 mod means;
 mod pack;
 mod pairs;
 mod pyramid;
+mod sampled;
 mod scan;
 mod simd;
 mod step;
 mod symmetrize;
+mod tether;
 
 use fearless_simd::Level;
 use rayon::prelude::*;
 
+use self::sampled::Others;
 use super::*;
 
 /// Computes on the current rayon pool.
@@ -74,7 +78,7 @@ impl Device for Cpu {
     type Workspace = pyramid::Pyramid;
 
     const ON_HOST: bool = true;
-    const ALL_PAIRS_UP_TO: usize = 1500;
+    const ALL_PAIRS_UP_TO: [usize; 2] = [1500, 8000];
     const BATCH: (usize, f64) = (1 << 18, 1e12);
 
     fn room(&self, host: usize) -> usize {
@@ -119,6 +123,14 @@ impl Device for Cpu {
         distances::distances(self, from, to)
     }
 
+    fn encode(&self, coding: Coding<Self>, rows: &Table<Self>) -> Result<Table<Self, u8>> {
+        codes::encode(self, coding, rows)
+    }
+
+    fn decode(&self, coding: Coding<Self>, codes: &Table<Self, u8>) -> Result<Table<Self>> {
+        codes::decode(self, coding, codes)
+    }
+
     fn means(&self, rows: &Table<Self>, lists: &Lists<Self>) -> Result<Vec<f32>> {
         Ok(means::means(rows, lists))
     }
@@ -135,17 +147,34 @@ impl Device for Cpu {
         pack::pack(self, packing, &starts.values, count)
     }
 
-    fn attract(&self, edges: &Edges<Self>, points: &mut Points<Self>) -> Result<()> {
-        by_width!(points, attract::attract(self.level, edges, points));
+    fn attract(&self, edges: &Edges<Self>, strength: f32, points: &mut Points<Self>) -> Result<()> {
+        by_width!(points, attract::attract(self.level, edges, strength, points));
+        Ok(())
+    }
+
+    fn tether(&self, ties: &Ties<Self>, centers: &Table<Self>, strength: f32, points: &mut Points<Self>) -> Result<()> {
+        by_width!(points, tether::tether(ties, centers, strength, points));
         Ok(())
     }
 
     fn repel(&self, how: &Repulsion, points: &mut Points<Self>, pyramid: &mut Self::Workspace) -> Result<()> {
         let normalizer = match how {
+            &Repulsion::Sampled(count) => {
+                by_width!(
+                    points,
+                    sampled::repel(self.level, Others::Sample(count), points.sample_weight(count), points)
+                )
+            }
             Repulsion::AllPairs => by_width!(points, pairs::repel(self.level, points)),
             Repulsion::Field(grid) => by_width!(points, field::repel(self.level, grid, points, pyramid)),
         };
         points.normalizer.values[0] = (normalizer * points.normalizer_unit()) as i64;
+        Ok(())
+    }
+
+    fn repel_neighbors(&self, edges: &Edges<Self>, weight: f32, points: &mut Points<Self>) -> Result<()> {
+        let normalizer = by_width!(points, sampled::repel(self.level, Others::Neighbors(edges), weight, points));
+        points.normalizer.values[0] += (normalizer * points.normalizer_unit()) as i64;
         Ok(())
     }
 

@@ -164,15 +164,25 @@ fn filter_lines<S: Simd>(simd: S, pass: &Pass, first: usize, lines: &mut [f32]) 
 /// Sets or adds Σ weight × line.
 #[inline(always)]
 fn combine<S: Simd>(simd: S, terms: &[(&[f32], f32)], add: bool, out: &mut [f32]) {
-    let (runs, rest) = out.as_chunks_mut::<16>();
-    for (index, run) in runs.iter_mut().enumerate() {
-        let mut sum = if add { f32x16::load_array_ref(simd, run) } else { f32x16::splat(simd, 0.0) };
-        for &(line, weight) in terms {
-            sum = f32x16::from_slice(simd, &line[16 * index..][..16]).mul_add(weight, sum);
+    let Some(last) = out.len().checked_sub(16) else {
+        for (at, out) in out.iter_mut().enumerate() {
+            *out = terms.iter().fold(if add { *out } else { 0.0 }, |sum, (line, weight)| sum + line[at] * weight);
         }
-        sum.store_array(run);
+        return;
+    };
+    // The last vector overlaps the one before it, so it is summed before that changes.
+    let end = sum_at(simd, terms, add, out, last);
+    for at in (0..last).step_by(16) {
+        sum_at(simd, terms, add, out, at).store_slice(&mut out[at..][..16]);
     }
-    for (at, out) in (16 * runs.len()..).zip(rest) {
-        *out = terms.iter().fold(if add { *out } else { 0.0 }, |sum, (line, weight)| sum + line[at] * weight);
+    end.store_slice(&mut out[last..]);
+}
+
+#[inline(always)]
+fn sum_at<S: Simd>(simd: S, terms: &[(&[f32], f32)], add: bool, out: &[f32], at: usize) -> f32x16<S> {
+    let mut sum = if add { f32x16::from_slice(simd, &out[at..at + 16]) } else { f32x16::splat(simd, 0.0) };
+    for &(line, weight) in terms {
+        sum = f32x16::from_slice(simd, &line[at..at + 16]).mul_add(weight, sum);
     }
+    sum
 }

@@ -51,3 +51,24 @@ pub fn prefetch<T>(value: &T) {
 pub const fn axes(width: usize) -> usize {
     if width == 2 { 2 } else { 3 }
 }
+
+/// The positions of eight points, one vector per axis. Whole positions are loaded and then
+/// transposed, which is faster than the processors' gather instructions.
+#[inline(always)]
+pub fn gather<S: Simd, const W: usize>(simd: S, positions: &[[f32; W]], targets: &[u32; 8]) -> [f32x8<S>; W] {
+    let mut rows = [[0.0; W]; 8];
+    for (row, &target) in rows.iter_mut().zip(targets) {
+        *row = positions[target as usize];
+    }
+    let mut vectors = [f32x8::splat(simd, 0.0); W];
+    for (vector, run) in vectors.iter_mut().zip(rows.as_flattened().as_chunks().0) {
+        *vector = f32x8::load_array_ref(simd, run);
+    }
+    for _ in 0..W.ilog2() {
+        let mixed = vectors;
+        for pair in 0..W / 2 {
+            (vectors[pair], vectors[pair + W / 2]) = mixed[2 * pair].deinterleave(mixed[2 * pair + 1]);
+        }
+    }
+    vectors
+}

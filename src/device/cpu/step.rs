@@ -5,7 +5,9 @@ use fearless_simd_macros::simd;
 use rayon::prelude::*;
 
 use super::{Cpu, POINTS_PER_TASK};
-use crate::device::{Bounds, Points, Step};
+use crate::device::{Batch, Bounds, Points, Step};
+
+const RUN: usize = 8 * POINTS_PER_TASK;
 
 /// The forces on all points.
 struct Forces<'a, const W: usize> {
@@ -15,45 +17,68 @@ struct Forces<'a, const W: usize> {
     /// N / (exaggeration Z)
     repulsion: f32,
     drift: &'a [[f32; W]],
+    batch: Batch,
+}
+
+/// A run of points from `first` on. `gains` is empty where there are none.
+struct Run<'a, const W: usize> {
+    first: usize,
+    positions: &'a mut [[f32; W]],
+    velocities: &'a mut [[f32; W]],
+    gains: &'a mut [[f32; W]],
 }
 
 pub fn step<const W: usize>(level: Level, step: &Step, points: &mut Points<Cpu>) -> Bounds {
-    let normalizer = points.normalizer.values[0].max(1) as f64 / points.normalizer_unit();
     let forces = Forces {
-        repulsion: (points.count() as f64 / normalizer) as f32 / step.exaggeration,
+        repulsion: points.repulsion(points.normalizer.values[0]) / step.exaggeration,
         pull: points.pull.vectors::<W>(),
         stiffness: &points.stiffness.values,
         push: points.push.vectors(),
         drift: points.drift.vectors(),
+        batch: points.batch,
     };
-    let run = 8 * POINTS_PER_TASK;
-    let tasks =
-        points.positions.vectors_mut().par_chunks_mut(run).zip(points.velocities.vectors_mut().par_chunks_mut(run));
-    let boxes = tasks.enumerate().map(|(task, (positions, velocities))| {
-        dispatch!(level, simd => step_run(simd, *step, &forces, task * run, positions, velocities))
+    let mut gains = points.gains.vectors_mut().chunks_mut(RUN);
+    let runs = points.positions.vectors_mut().chunks_mut(RUN).zip(points.velocities.vectors_mut().chunks_mut(RUN));
+    let runs = (0..).step_by(RUN).zip(runs).map(|(first, (positions, velocities))| Run {
+        first,
+        positions,
+        velocities,
+        gains: gains.next().unwrap_or_default(),
     });
+    let boxes =
+        runs.collect::<Vec<_>>().into_par_iter().map(|run| match run.gains.is_empty() && forces.batch.count == 1 {
+            true => dispatch!(level, simd => step_run::<_, W, true>(simd, *step, &forces, run)),
+            false => dispatch!(level, simd => step_run::<_, W, false>(simd, *step, &forces, run)),
+        });
     boxes.reduce(|| Bounds::EMPTY, Bounds::union)
 }
 
+/// `PLAIN` promises that all points move and none has gains, which lets the loop vectorise.
 #[simd]
-fn step_run<S: Simd, const W: usize>(
-    _: S,
-    step: Step,
-    forces: &Forces<W>,
-    first: usize,
-    positions: &mut [[f32; W]],
-    velocities: &mut [[f32; W]],
-) -> Bounds {
-    let run = first..first + positions.len();
-    let (pull, stiffness) = (&forces.pull[run.clone()], &forces.stiffness[run.clone()]);
+fn step_run<S: Simd, const W: usize, const PLAIN: bool>(_: S, step: Step, forces: &Forces<W>, run: Run<W>) -> Bounds {
+    let Run { first, positions, velocities, gains } = run;
+    let (count, repulsion) = (positions.len(), forces.repulsion);
+    let (pull, stiffness) = (&forces.pull[first..][..count], &forces.stiffness[first..][..count]);
     let (push, drift, velocities) =
-        (&forces.push[run.clone()], &forces.drift[run.clone()], &mut velocities[..run.len()]);
-    for point in 0..run.len() {
-        let rate = step.rate / (stiffness[point] + step.softening);
+        (&forces.push[first..][..count], &forces.drift[first..][..count], &mut velocities[..count]);
+    for point in 0..count {
+        if !PLAIN && !forces.batch.holds((first + point) as u32) {
+            continue;
+        }
+        let rate = if step.softening > 0.0 {
+            step.rate / (stiffness[point] + step.softening)
+        } else {
+            step.rate * step.exaggeration
+        };
         let (mut velocity, mut square) = (velocities[point], 0.0);
         for axis in 0..W {
             let carry = step.carry * stiffness[point] * drift[point][axis];
-            let gradient = pull[point][axis] - forces.repulsion * push[point][axis] + carry;
+            let mut gradient = pull[point][axis] - repulsion * push[point][axis] + carry;
+            if !PLAIN && let Some(gains) = gains.get_mut(point) {
+                gains[axis] =
+                    if gradient * velocity[axis] < 0.0 { gains[axis] + 0.2 } else { 0.8 * gains[axis] + 0.01 };
+                gradient *= gains[axis];
+            }
             velocity[axis] = step.momentum * velocity[axis] - rate * gradient;
             square += velocity[axis] * velocity[axis];
         }

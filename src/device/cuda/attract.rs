@@ -22,10 +22,10 @@ struct Arguments {
     hub_count: u32,
     hub_packets: u32,
     block_points: u32,
-    padding: u32,
+    strength: f32,
 }
 
-pub fn attract(cuda: &Cuda, edges: &Edges<Cuda>, points: &mut Points<Cuda>) -> Result<()> {
+pub fn attract(cuda: &Cuda, edges: &Edges<Cuda>, strength: f32, points: &mut Points<Cuda>) -> Result<()> {
     // Runs as long as still leaves each multiprocessor several blocks.
     let block_points = (points.count() / (8 * cuda.multiprocessors * POINTS_AT_ONCE)).clamp(1, 8) * POINTS_AT_ONCE;
     let arguments = Arguments {
@@ -36,7 +36,7 @@ pub fn attract(cuda: &Cuda, edges: &Edges<Cuda>, points: &mut Points<Cuda>) -> R
         hub_count: edges.hubs.rows as u32,
         hub_packets: HUB_PACKETS as u32,
         block_points: block_points as u32,
-        padding: 0,
+        strength,
     };
     let blocks = edges.hubs.rows + points.count().div_ceil(block_points);
     cuda.launch(points.kernel("attract"), Launch::blocks(blocks, THREADS), &[&arguments])

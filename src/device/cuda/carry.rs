@@ -1,8 +1,6 @@
 //! The two halves of the anchor carry.
 
-use bytemuck::{Pod, Zeroable};
-
-use super::{Cuda, launch::Launch, points::PointArguments};
+use super::{Cuda, launch::Launch};
 use crate::{
     device::{Carry, Device, Points, Table, Ties},
     error::Result,
@@ -19,24 +17,7 @@ pub fn stress(cuda: &Cuda, distances: &Table<Cuda>, cap: f32, clusters: &[f32]) 
     cuda.download(&out)
 }
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Arguments {
-    points: PointArguments,
-    ties: u64,
-    clusters: u64,
-    width: u32,
-    falloff: f32,
-}
-
 pub fn drift(cuda: &Cuda, ties: &Ties<Cuda>, carry: &Carry, points: &mut Points<Cuda>) -> Result<()> {
     let clusters = cuda.upload(&carry.clusters, 1)?;
-    let arguments = Arguments {
-        points: points.arguments(),
-        ties: ties.address(),
-        clusters: clusters.address(),
-        width: ties.width as u32,
-        falloff: carry.falloff,
-    };
-    cuda.launch(points.kernel("drift"), Launch::threads(points.count()), &[&arguments])
+    points.launch_with_ties(cuda, "drift", ties, clusters.address(), carry.falloff)
 }

@@ -5,6 +5,7 @@
 mod attract;
 mod calibrate;
 mod carry;
+mod codes;
 mod distances;
 mod driver;
 mod field;
@@ -15,9 +16,11 @@ mod pack;
 mod points;
 mod pyramid;
 mod route;
+mod sampled;
 mod scan;
 mod step;
 mod symmetrize;
+mod tether;
 mod transfer;
 
 use std::{
@@ -124,7 +127,7 @@ impl Device for Cuda {
     type Workspace = Option<pyramid::Pyramid>;
 
     const ON_HOST: bool = false;
-    const ALL_PAIRS_UP_TO: usize = 8192;
+    const ALL_PAIRS_UP_TO: [usize; 2] = [8192, 16_384];
     const BATCH: (usize, f64) = (1 << 21, 2e14);
 
     fn room(&self, _: usize) -> usize {
@@ -164,6 +167,14 @@ impl Device for Cuda {
         distances::distances(self, from, to)
     }
 
+    fn encode(&self, coding: Coding<Self>, rows: &Table<Self>) -> Result<Table<Self, u8>> {
+        codes::encode(self, coding, rows)
+    }
+
+    fn decode(&self, coding: Coding<Self>, codes: &Table<Self, u8>) -> Result<Table<Self>> {
+        codes::decode(self, coding, codes)
+    }
+
     fn means(&self, rows: &Table<Self>, lists: &Lists<Self>) -> Result<Vec<f32>> {
         means::means(self, rows, lists)
     }
@@ -180,18 +191,27 @@ impl Device for Cuda {
         pack::pack(self, packing, starts, count)
     }
 
-    fn attract(&self, edges: &Edges<Self>, points: &mut Points<Self>) -> Result<()> {
-        attract::attract(self, edges, points)
+    fn attract(&self, edges: &Edges<Self>, strength: f32, points: &mut Points<Self>) -> Result<()> {
+        attract::attract(self, edges, strength, points)
+    }
+
+    fn tether(&self, ties: &Ties<Self>, centers: &Table<Self>, strength: f32, points: &mut Points<Self>) -> Result<()> {
+        tether::tether(self, ties, centers, strength, points)
     }
 
     fn repel(&self, how: &Repulsion, points: &mut Points<Self>, pyramid: &mut Self::Workspace) -> Result<()> {
         points.normalizer.values.fill(0)?;
         match how {
+            &Repulsion::Sampled(count) => sampled::repel(self, None, count, points.sample_weight(count), points),
             Repulsion::AllPairs => {
                 self.launch(points.kernel("pairs"), Launch::warps(points.count()), &[&points.arguments()])
             }
             Repulsion::Field(grid) => field::repel(self, grid, points, pyramid),
         }
+    }
+
+    fn repel_neighbors(&self, edges: &Edges<Self>, weight: f32, points: &mut Points<Self>) -> Result<()> {
+        sampled::repel(self, Some(edges), 0, weight, points)
     }
 
     fn stress(&self, distances: &Table<Self>, cap: f32, clusters: &[f32]) -> Result<Vec<[f32; 4]>> {

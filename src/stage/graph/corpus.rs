@@ -2,10 +2,13 @@
 
 use std::{ops::Range, sync::Arc};
 
+use super::coded::{Coded, rerank};
 use crate::{
+    artifact::Codebook,
     device::{Device, Groups, LANES, Lists, MISSING, Nearest, Route, Scan, Table},
     error::Result,
     matrix::Matrix,
+    settings::GraphSettings,
     stage::{
         memory::{LEAST_BATCH, query_bytes},
         space::{Source, load_padded},
@@ -20,6 +23,8 @@ pub struct Corpus<'a, D: Device> {
     block_rows: usize,
     /// Each block's rows by center, once they are indexed.
     lists: Vec<Lists<D>>,
+    /// The rows as codes, which searches of the lists then read instead.
+    coded: Option<Coded<D>>,
     /// The bytes left for a batch of queries.
     room: usize,
     k: usize,
@@ -61,12 +66,36 @@ impl<'a, D: Device> Corpus<'a, D> {
         let block_rows = if fits { rows } else { (room / 3 / row_bytes).clamp(1, rows) };
         let resident = fits.then(|| source.load(device, rows, |row| row).map(Arc::new)).transpose()?;
         let (centers, room) = (load_padded(device, centers)?, room - block_rows * row_bytes);
-        Ok(Self { device, source, centers, resident, block_rows, lists: Vec::new(), room, k, tolerance })
+        Ok(Self { device, source, centers, resident, block_rows, lists: Vec::new(), coded: None, room, k, tolerance })
+    }
+
+    /// The same for IVF-PQ, where the codes are resident and the rows never are.
+    pub fn coded(
+        device: &'a D,
+        source: Source<'a>,
+        centers: &Matrix<f32>,
+        codebook: &Codebook,
+        room: usize,
+        settings: &GraphSettings,
+    ) -> Result<Self> {
+        let coded = Some(Coded::new(device, codebook, centers.width(), settings.rerank)?);
+        let (row_bytes, k, tolerance) = (4 * source.width(), settings.k * settings.rerank, Scan::<D>::USUAL_TOLERANCE);
+        let block_rows = (room / 3 / row_bytes).clamp(1, D::BATCH.0);
+        let (centers, room) = (load_padded(device, centers)?, room - block_rows * row_bytes);
+        Ok(Self { device, source, centers, resident: None, block_rows, lists: Vec::new(), coded, room, k, tolerance })
     }
 
     /// Puts each row into the list of its center, or into none if that is [`MISSING`].
     pub fn index(&mut self, assignment: &[u32]) -> Result<()> {
-        for block in assignment.chunks(self.block_rows) {
+        for (first, block) in (0..).step_by(self.block_rows).zip(assignment.chunks(self.block_rows)) {
+            if let Some(coded) = &mut self.coded {
+                coded.push(
+                    self.device,
+                    &self.source.load(self.device, block.len(), |row| first + row)?,
+                    &self.centers,
+                    block,
+                )?;
+            }
             let center = |row: usize| Some(block[row]).filter(|&center| center != MISSING);
             self.lists.push(Lists::new(self.device, &Groups::new(block.len(), self.centers.rows, center))?);
         }
@@ -110,7 +139,10 @@ impl<'a, D: Device> Corpus<'a, D> {
     pub fn search(&self, queries: &Queries<D>, k: usize, probes: Option<(&Nearest<D>, usize)>) -> Result<Nearest<D>> {
         let (mut nearest, rows) = (Nearest::new(self.device, queries.len(), k)?, self.source.rows());
         for (block, first) in (0..rows).step_by(self.block_rows).enumerate() {
-            let candidates = self.queries(first..rows.min(first + self.block_rows))?.table;
+            let candidates = match self.coded.as_ref().filter(|_| probes.is_some()) {
+                Some(coded) => Arc::new(coded.decode(self.device, block, &self.centers)?),
+                None => self.queries(first..rows.min(first + self.block_rows))?.table,
+            };
             let scan = Scan {
                 first_candidate: first,
                 first_query: queries.first_id,
@@ -128,15 +160,35 @@ impl<'a, D: Device> Corpus<'a, D> {
         Ok(nearest)
     }
 
+    /// Searches for queries that are the corpus's rows `row(0)`, `row(1)` and so on, and writes their
+    /// neighbours with `unit(d²)` for each.
+    pub fn search_into(
+        &self,
+        (queries, row): (&Queries<D>, impl Fn(usize) -> usize + Sync),
+        probes: Option<(&Nearest<D>, usize)>,
+        out: (&mut [u32], &mut [f32]),
+        unit: impl Fn(f32) -> f32 + Sync,
+    ) -> Result<()> {
+        let k = out.0.len() / queries.len();
+        let Some(coded) = self.coded.as_ref().filter(|_| probes.is_some()) else {
+            return self.search(queries, k, probes)?.read_into(self.device, k, out, unit);
+        };
+        let (shortlists, _) = self.search(queries, k * coded.rerank, probes)?.read(self.device, k * coded.rerank)?;
+        rerank(self.source, row, &Matrix::new(shortlists, k * coded.rerank), out, unit);
+        Ok(())
+    }
+
     /// The `k` nearest other rows to each of `rows`, and their d²: in `depth` lists, or among all rows.
     pub fn search_rows(&self, rows: &[u32], k: usize, depth: Option<usize>) -> Result<(Vec<u32>, Vec<f32>)> {
         let depth = depth.filter(|&depth| depth < self.centers.rows);
-        let bytes = 4 * self.source.width() + query_bytes(k + LANES, depth.unwrap_or(0));
+        let bytes = 4 * self.source.width() + query_bytes(k.max(self.k) + LANES, depth.unwrap_or(0));
         let (mut ids, mut squares) = (Vec::new(), Vec::new());
         for rows in rows.chunks((self.room / 4 / bytes).clamp(1, 1 << 16)) {
             let queries = self.gather(rows)?;
             let probes = depth.map(|depth| self.probe(&queries, depth)).transpose()?;
-            let found = self.search(&queries, k + 1, probes.as_ref().zip(depth))?.read(self.device, k + 1)?;
+            let mut found = (vec![0; rows.len() * (k + 1)], vec![0.0; rows.len() * (k + 1)]);
+            let queries = (&queries, |index: usize| rows[index] as usize);
+            self.search_into(queries, probes.as_ref().zip(depth), (&mut found.0, &mut found.1), |square| square)?;
             for (row, (found, found_squares)) in rows.iter().zip(found.0.chunks(k + 1).zip(found.1.chunks(k + 1))) {
                 for (&id, &square) in found.iter().zip(found_squares).filter(|(id, _)| *id != row).take(k) {
                     ids.push(id);

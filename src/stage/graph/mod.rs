@@ -1,5 +1,6 @@
 //! Stage 2: each point's nearest points and centers.
 
+mod coded;
 mod corpus;
 mod probes;
 
@@ -16,7 +17,7 @@ use super::{Context, Monitor, memory, space::Source};
 use crate::{
     artifact::{Centers, Graph, Search},
     device::{Device, Groups, MISSING, Nearest, Scan, zeroed},
-    error::Result,
+    error::{Result, invalid},
     input::Vectors,
     matrix::Matrix,
     settings::{GraphSettings, Index},
@@ -37,22 +38,33 @@ pub fn run<D: Device>(
     rows: Range<usize>,
 ) -> Result<Graph> {
     let (source, lists) = (Source { vectors, space: &centers.space }, centers.vectors.rows());
-    let need = memory::graph(vectors.shape(), rows.len(), lists, settings);
+    let codebook = centers.codebook.as_ref().filter(|_| settings.index == Index::IvfPq);
+    let need =
+        memory::graph(vectors.shape(), rows.len(), lists, codebook.map_or(0, |codebook| codebook.subspaces), settings);
     need.check(device, context)?;
-    let tolerance = if settings.index == Index::Exact { 0.0 } else { Scan::<D>::USUAL_TOLERANCE };
-    let mut corpus = Corpus::new(device, source, &centers.vectors, need.spare(device, context), settings.k, tolerance)?;
+    let room = need.spare(device, context);
+    let mut corpus = match (settings.index, codebook) {
+        (Index::Exact, _) => Corpus::new(device, source, &centers.vectors, room, settings.k, 0.0)?,
+        (Index::Ivf, _) => Corpus::new(device, source, &centers.vectors, room, settings.k, Scan::<D>::USUAL_TOLERANCE)?,
+        (Index::IvfPq, Some(codebook)) => Corpus::coded(device, source, &centers.vectors, codebook, room, settings)?,
+        (Index::IvfPq, None) => {
+            return Err(invalid!(
+                "graph.index is ivf_pq, but the centers have no codebook: make them with quantize.code_bytes above 0"
+            ));
+        }
+    };
 
     let mut search = Search { metric: centers.space.metric, lists, probes: lists, recall: 1.0 };
     let (mut kept, mut work) = (None, source.rows() as f64);
-    if settings.index == Index::Ivf {
+    if settings.index != Index::Exact {
         let mut assignment;
         (assignment, kept) = assign(&corpus, KEPT_PROBES.max(settings.nearest_centers).min(lists))?;
         let length = drop_surplus_copies(source, &mut assignment, lists, settings.k + 1);
-        (search.probes, search.recall) = probes::choose(&corpus, &assignment, length, settings, context.monitor)?;
         corpus.index(&assignment)?;
+        (search.probes, search.recall) = probes::choose(&corpus, &assignment, length, settings, context.monitor)?;
         work = length * search.probes as f64;
     }
-    let depth = (settings.index == Index::Ivf).then_some(search.probes);
+    let depth = (settings.index != Index::Exact).then_some(search.probes);
     let width = depth.unwrap_or(0).max(settings.nearest_centers);
     let kept = kept.filter(|kept| kept.k >= width && rows.len() == source.rows());
 
@@ -180,15 +192,19 @@ impl Found {
         let [neighbors, centers] = &mut self.tables;
         let (k, batch) = (neighbors.width, self.rows..self.rows + queries.len());
         let unit = |square| corpus.source.space.distance(square);
-        let nearest = corpus.search(queries, k, depth.map(|depth| (probes, depth)))?;
-        let (ids, distances) = neighbors.rows(batch.clone());
-        nearest.read_into(corpus.device, k, (ids, distances), unit)?;
-        drop(nearest);
+        let (first, (ids, distances)) =
+            (queries.first_id.expect("a batch is a range of rows"), neighbors.rows(batch.clone()));
+        corpus.search_into(
+            (queries, |index| first + index),
+            depth.map(|depth| (probes, depth)),
+            (ids, distances),
+            unit,
+        )?;
         probes.read_into(corpus.device, centers.width, centers.rows(batch.clone()), unit)?;
         self.rows = batch.end;
 
         // Rows whose lists held fewer than k probe on.
-        let (Some(mut depth), Some(first)) = (depth, queries.first_id) else { return Ok(()) };
+        let Some(mut depth) = depth else { return Ok(()) };
         loop {
             let short = ids.par_chunks(k).enumerate().filter(|(_, ids)| ids[k - 1] == MISSING);
             let short: Vec<u32> = short.map(|(index, _)| (first + index) as u32).collect();

@@ -6,7 +6,7 @@ use super::corpus::Corpus;
 use crate::{
     device::{Device, MISSING},
     error::Result,
-    settings::GraphSettings,
+    settings::{GraphSettings, Index},
     stage::{
         Monitor,
         random::{Purpose, Random},
@@ -51,12 +51,17 @@ pub fn choose<D: Device>(
         }
         probes
     };
-    Ok((probes, curve.recall(probes).0))
+    let recall =
+        if settings.index == Index::IvfPq { curve.recall_found(corpus, probes)? } else { curve.recall(probes).0 };
+    Ok((probes, recall))
 }
 
 /// For each true neighbour of each sampled row, how many centers are nearer to the row than the neighbour's own.
 struct Curve {
     ranks: Vec<u32>,
+    sample: Vec<u32>,
+    /// Those neighbours' d².
+    squares: Vec<f32>,
     k: usize,
 }
 
@@ -64,7 +69,7 @@ impl Curve {
     fn measure<D: Device>(corpus: &Corpus<D>, assignment: &[u32], k: usize) -> Result<Self> {
         let (device, rows) = (corpus.device, assignment.len());
         let sample = Random::new(0, Purpose::Recall).sample((rows / 256).clamp(RUN, 4 * RUN), rows);
-        let (mut ranks, _) = corpus.search_rows(&sample, k, None)?;
+        let (mut ranks, squares) = corpus.search_rows(&sample, k, None)?;
         for (rows, ranks) in sample.chunks(RUN).zip(ranks.chunks_mut(RUN * k)) {
             let table = device.distances(&corpus.gather(rows)?.table, &corpus.centers)?;
             let distances = device.download(&table)?;
@@ -77,7 +82,7 @@ impl Curve {
                 }
             });
         }
-        Ok(Self { ranks, k })
+        Ok(Self { ranks, sample, squares, k })
     }
 
     /// The recall at so many probes, and its standard error.
@@ -88,6 +93,14 @@ impl Curve {
         let count = shares.len() as f64;
         let mean = shares.iter().sum::<f64>() / count;
         (mean, shares.iter().map(|share| (share - mean).powi(2)).sum::<f64>().sqrt() / count)
+    }
+
+    /// The recall of a real search, which codes make lower than the lists alone would.
+    fn recall_found<D: Device>(&self, corpus: &Corpus<D>, probes: usize) -> Result<f64> {
+        let (_, found) = corpus.search_rows(&self.sample, self.k, Some(probes))?;
+        // The slack is for the rounding in the true distances.
+        let hit = |&(at, &square): &(usize, &f32)| square <= 1.0001 * self.squares[at / self.k * self.k + self.k - 1];
+        Ok(found.iter().enumerate().filter(hit).count() as f64 / found.len() as f64)
     }
 
     /// The fewest probes whose recall is two standard errors above `target`. Only all lists are sure of all neighbours.

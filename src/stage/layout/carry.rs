@@ -7,13 +7,10 @@
 //! scale = Σ s s E² / Σ s s E D        G_c = Σ_e s_e (1 − scale D / E) (m_c − m_e)
 //! ```
 
-use rayon::prelude::*;
-
-use super::Order;
 use crate::{
-    artifact::{Anchors, Weights},
-    device::{Carry, Cluster, Device, Groups, Lists, Points, Table, Tie, Ties},
+    device::{Carry, Cluster, Device, Table},
     error::Result,
+    matrix::Matrix,
     stage::space::{load_padded, quantile},
 };
 
@@ -21,48 +18,32 @@ use crate::{
 /// island which has left its cluster is not pushed on.
 const REACH: f64 = 0.09;
 
-pub struct Anchoring<D: Device> {
-    ties: Ties<D>,
-    clusters: Lists<D>,
-    shares: Vec<f64>,
+pub struct AnchorCarry<D: Device> {
     distances: Table<D>,
     /// The most that D counts for: one remote center would otherwise decide the scale.
     cap: f32,
 }
 
-impl<D: Device> Anchoring<D> {
-    pub fn new(device: &D, weights: &Weights, anchors: &Anchors, order: &Order) -> Result<Self> {
-        let (points, width) = (order.rows.len(), weights.centers.width());
-        let ties = device.build(points, width, |first, ties: &mut [Tie]| {
-            for (&row, ties) in order.rows[first..].iter().zip(ties.chunks_exact_mut(width)) {
-                let sources = weights.centers.row(row as usize).iter().zip(weights.center_weights.row(row as usize));
-                ties.iter_mut().zip(sources).for_each(|(tie, (&center, &weight))| *tie = Tie { center, weight });
-            }
-        })?;
-        let nearest: Vec<u32> = order.rows.par_iter().map(|&row| weights.centers.row(row as usize)[0]).collect();
-        let clusters = Groups::new(points, anchors.vectors.rows(), |point| [nearest[point]]);
-        let shares = clusters.iter().map(|members| members.len() as f64 / points as f64).collect();
-        let centers = load_padded(device, &anchors.vectors)?;
-        let distances = device.distances(&centers, &centers)?;
-        Ok(Self { ties, clusters: Lists::new(device, &clusters)?, shares, distances, cap: cap(anchors) })
+impl<D: Device> AnchorCarry<D> {
+    pub fn new(device: &D, centers: &Matrix<f32>) -> Result<Self> {
+        let table = load_padded(device, centers)?;
+        Ok(Self { distances: device.distances(&table, &table)?, cap: cap(centers) })
     }
 
-    pub fn set_drift(&self, device: &D, points: &mut Points<D>) -> Result<()> {
-        let means = device.means(&points.positions, &self.clusters)?;
-        let means: Vec<[f32; 4]> = means
-            .chunks(points.positions.width)
-            .map(|mean| std::array::from_fn(|axis| *mean.get(axis).unwrap_or(&0.0)))
-            .collect();
+    /// Each cluster's G, from all their `means` and `shares`.
+    pub fn gradients(&self, device: &D, means: &[f32], shares: &[f64]) -> Result<Carry> {
+        let padded = |mean: &[f32]| std::array::from_fn(|axis| *mean.get(axis).unwrap_or(&0.0));
+        let means: Vec<[f32; 4]> = means.chunks(means.len() / shares.len()).map(padded).collect();
         let width = self.distances.width;
         let mut by_axis = vec![0.0; 4 * width];
-        for (cluster, (mean, &share)) in means.iter().zip(&self.shares).enumerate() {
+        for (cluster, (mean, &share)) in means.iter().zip(shares).enumerate() {
             (0..3).for_each(|axis| by_axis[axis * width + cluster] = mean[axis]);
             by_axis[3 * width + cluster] = share as f32;
         }
         let stress = device.stress(&self.distances, self.cap, &by_axis)?;
 
         let average = |value: &dyn Fn(usize) -> f32| {
-            self.shares.iter().enumerate().map(|(at, share)| share * f64::from(value(at))).sum::<f64>()
+            shares.iter().enumerate().map(|(at, share)| share * f64::from(value(at))).sum::<f64>()
         };
         let middle = [0, 1, 2].map(|axis| average(&|cluster| means[cluster][axis]) as f32);
         // Σ s s E² is twice the variance.
@@ -74,14 +55,13 @@ impl<D: Device> Anchoring<D> {
                 middle.get(axis).map_or(0.0, |middle| mean[axis] - middle - scale * stress[axis])
             }),
         });
-        let carry = Carry { clusters: clusters.collect(), falloff: (REACH * spread).max(1e-12).recip() as f32 };
-        device.drift(&self.ties, &carry, points)
+        Ok(Carry { clusters: clusters.collect(), falloff: (REACH * spread).max(1e-12).recip() as f32 })
     }
 }
 
 /// Twice the distance that nine in ten of some pairs of distinct centers are within.
-fn cap(anchors: &Anchors) -> f32 {
-    let (vectors, count) = (&anchors.vectors, anchors.vectors.rows());
+fn cap(vectors: &Matrix<f32>) -> f32 {
+    let count = vectors.rows();
     let distance = |pair: usize| {
         let (a, b) = (vectors.row(pair % count), vectors.row((pair * 7919 + pair / count + 1) % count));
         a.iter().zip(b).map(|(a, b)| f64::from(a - b).powi(2)).sum::<f64>().sqrt()

@@ -40,9 +40,9 @@ impl Planner {
         let (dimensions, tail) = (self.dimensions, self.tail);
         let extents = [0, 1, 2].map(|axis| if axis < dimensions { bounds.extent(axis) } else { 0.0 });
         let spacing = |step: i32| CELL * (step as f32 / STEPS_PER_OCTAVE as f32).exp2();
-        // A spline reaches one node back and two on; the rest allows for rounding.
+        // A spline reaches one node back and two on; the rest allows for the origin's rounding.
         let nodes = |step| {
-            [0, 1, 2].map(|axis| if axis < dimensions { (extents[axis] / spacing(step)) as usize + 6 } else { 1 })
+            [0, 1, 2].map(|axis| if axis < dimensions { (extents[axis] / spacing(step)) as usize + 7 } else { 1 })
         };
 
         let (widest, mut step) = (extents.into_iter().fold(0.0, f32::max), 0);
@@ -57,7 +57,8 @@ impl Planner {
         let levels = (diameter.max(8.0) / (WIDE as f32 * cell)).log2().ceil().max(1.0) as usize + 1;
 
         let grid = self.grids.entry((step, levels)).or_insert_with(|| fit(cell, levels, dimensions, tail));
-        grid.origin = [0, 1, 2].map(|axis| bounds.low[axis] - 2.0 * cell);
+        // Nodes that shifted from one iteration to the next would turn the grid's small errors into random kicks.
+        grid.origin = [0, 1, 2].map(|axis| ((bounds.low[axis] / cell).floor() - 2.0) * cell);
         let coarser = |shape: &[usize; 3]| Some(shape.map(|nodes| if nodes == 1 { 1 } else { (nodes + 5) / 2 }));
         grid.levels = std::iter::successors(Some(nodes(step)), coarser).take(levels).collect();
         grid

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use crate::{
-    device::{Bounds, Device, Edges, Groups, Packing},
+    device::{Bounds, Device, Edges, Groups, Packing, position_width, zeroed},
     error::Result,
     matrix::Matrix,
 };
@@ -31,6 +31,15 @@ impl Order {
         let mut sorted = Groups::new(centers.rows(), places.len(), |index| nearest[index]);
         sorted.members.par_iter_mut().for_each(|index| *index = by_second[*index as usize]);
         Self { ranks: sorted.ranks(), rows: sorted.members }
+    }
+
+    /// A table of the points' vectors, as a device has it, in the order of the rows.
+    pub fn by_row(&self, table: &[f32], dimensions: usize) -> Matrix<f32> {
+        let mut values = zeroed(self.ranks.len() * dimensions);
+        values.par_chunks_mut(dimensions).zip(&self.ranks).for_each(|(vector, &rank)| {
+            vector.copy_from_slice(&table[rank as usize * position_width(dimensions)..][..dimensions]);
+        });
+        Matrix::new(values, dimensions)
     }
 
     /// Packs a sparse matrix over the rows as edges between the points.

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::{
-    device::{Bounds, Device, Points, Repulsion, Step, position_width},
+    device::{Batch, Bounds, Device, Points, Repulsion, Step, Tie, position_width},
     settings::LayoutChoices,
     stage::layout::{Order, Planner},
 };
@@ -11,6 +11,9 @@ on_each_device!(
     all_pairs_match_exact_sums,
     the_field_matches_exact_sums,
     the_gradient_is_the_slope_of_the_loss,
+    samples_and_neighbors_repel_as_defined,
+    centers_pull_like_neighbors,
+    gains_and_batches_follow_their_rules,
     a_step_follows_its_formula
 );
 
@@ -27,13 +30,13 @@ fn similarity(a: &[f32], b: &[f32], tail: f64) -> (f64, f64) {
     (u, if tail == 1.0 { u } else { u.powf(tail) })
 }
 
-/// The relative errors of the pushes and of Z.
+/// The relative errors of the pushes and of Z, by the field unless `how` says otherwise.
 fn repulsion_errors<D: Device>(
     device: &D,
     positions: &Matrix<f32>,
     dimensions: usize,
     tail: f64,
-    field: bool,
+    how: Option<Repulsion>,
 ) -> Result<(f64, f64)> {
     let (count, width) = (positions.rows(), positions.width());
     let (mut pushes, mut normalizer) = (vec![0.0; count * width], 0.0);
@@ -50,11 +53,7 @@ fn repulsion_errors<D: Device>(
 
     let mut planner =
         Planner::new(count, &LayoutChoices { tail: Some(tail), ..Default::default() }.resolve(count, dimensions, 0)?);
-    let how = if field {
-        Repulsion::Field(planner.grid(&Bounds::of(positions.values(), width)))
-    } else {
-        Repulsion::AllPairs
-    };
+    let how = how.unwrap_or_else(|| Repulsion::Field(planner.grid(&Bounds::of(positions.values(), width))));
     let (mut points, mut workspace) =
         (Points::new(device, positions.values(), dimensions, tail as f32)?, D::Workspace::default());
     // The second time shows that nothing is left over from the first.
@@ -69,8 +68,14 @@ fn repulsion_errors<D: Device>(
 fn all_pairs_match_exact_sums(context: &Context) {
     for (count, dimensions, tail) in [(2, 2, 1.0), (17, 3, 1.0), (300, 2, 0.5), (301, 3, 2.0)] {
         let positions = positions(count, dimensions, 2.0);
-        let errors =
-            on_device!(context, |device| repulsion_errors(device, &positions, dimensions, tail, false)).unwrap();
+        let errors = on_device!(context, |device| repulsion_errors(
+            device,
+            &positions,
+            dimensions,
+            tail,
+            Some(Repulsion::AllPairs)
+        ))
+        .unwrap();
         assert!(errors.0 < 1e-4 && errors.1 < 1e-4, "{count} points in {dimensions}D: {errors:?}");
     }
 }
@@ -89,7 +94,7 @@ fn the_field_matches_exact_sums(context: &Context) {
     for (dimensions, size, tail, bound) in cases {
         let positions = positions(2100, dimensions, size);
         let errors =
-            on_device!(context, |device| repulsion_errors(device, &positions, dimensions, tail, true)).unwrap();
+            on_device!(context, |device| repulsion_errors(device, &positions, dimensions, tail, None)).unwrap();
         assert!(errors.0 < bound && errors.1 < 0.01, "{dimensions}D, size {size}, tail {tail}: {errors:?}");
     }
 }
@@ -105,7 +110,7 @@ fn forces<D: Device>(
     let edges =
         Order::unchanged(positions.rows()).edges(device, &weights.offsets, &weights.neighbors, &weights.weights)?;
     let mut points = Points::new(device, positions.values(), dimensions, tail as f32)?;
-    device.attract(&edges, &mut points)?;
+    device.attract(&edges, 1.0, &mut points)?;
     device.repel(&Repulsion::AllPairs, &mut points, &mut D::Workspace::default())?;
     Ok(points)
 }
@@ -204,5 +209,89 @@ fn check_step<D: Device>(device: &D, weights: &Weights, dimensions: usize) -> Re
     spoiled[77 * width] = f32::NAN;
     points.pull = device.upload(&spoiled, width)?;
     assert!(!device.step(&step, &mut points)?.extent(0).is_finite());
+    Ok(())
+}
+
+fn samples_and_neighbors_repel_as_defined(context: &Context) {
+    let weights = Job::new(&blobs(300, 5, 3, 2.0), |_| ()).weights(context);
+    for (dimensions, tail) in [(2, 1.0), (3, 0.5)] {
+        // A sample's error falls as the root of its size.
+        let positions = positions(300, dimensions, 0.3);
+        let errors = |count| {
+            on_device!(context, |device| repulsion_errors(
+                device,
+                &positions,
+                dimensions,
+                tail,
+                Some(Repulsion::Sampled(count))
+            ))
+            .unwrap()
+        };
+        let (few, many) = (errors(99), errors(9900));
+        assert!(
+            many.0 < 0.03 && (7.0..14.0).contains(&(few.0 / many.0)) && few.1 < 0.03 && many.1 < 0.003,
+            "{few:?} {many:?}"
+        );
+        on_device!(context, |device| check_neighbor_repulsion(device, &weights, &positions, dimensions, tail)).unwrap();
+    }
+}
+
+fn check_neighbor_repulsion<D: Device>(
+    device: &D,
+    weights: &Weights,
+    positions: &Matrix<f32>,
+    dimensions: usize,
+    tail: f64,
+) -> Result<()> {
+    let (mut points, width) = (forces(device, weights, positions, dimensions, tail)?, positions.width());
+    let (mut pushes, mut normalizer) = (device.download(&points.push)?, device.download(&points.normalizer)?[0] as f64);
+    for point in 0..300 {
+        for &other in &weights.neighbors[weights.offsets[point] as usize..weights.offsets[point + 1] as usize] {
+            let (own, other) = (positions.row(point), positions.row(other as usize));
+            let (u, q) = similarity(own, other, tail);
+            (0..width)
+                .for_each(|axis| pushes[point * width + axis] += 2.5 * (q * u) as f32 * (own[axis] - other[axis]));
+            normalizer += 2.5 * q * points.normalizer_unit();
+        }
+    }
+    let edges = Order::unchanged(300).edges(device, &weights.offsets, &weights.neighbors, &weights.weights)?;
+    device.repel_neighbors(&edges, 2.5, &mut points)?;
+    assert!(distance(&device.download(&points.push)?, &pushes) < 0.01);
+    assert!((device.download(&points.normalizer)?[0] as f64 / normalizer - 1.0).abs() < 1e-4);
+    Ok(())
+}
+
+fn centers_pull_like_neighbors(context: &Context) {
+    on_device!(context, |device| check_tether(device)).unwrap();
+}
+
+fn check_tether<D: Device>(device: &D) -> Result<()> {
+    let mut points = Points::new(device, &[0.0, 0.0, 3.0, 1.0], 2, 1.0)?;
+    let ties = [(0, 0.5), (1, 0.25), (1, 1.0), (0, 0.0)].map(|(center, weight)| Tie { center, weight });
+    device.tether(&device.upload(&ties, 2)?, &device.upload(&[1.0, 0.0, 0.0, 1.0], 2)?, 2.0, &mut points)?;
+    assert!(distance(&device.download(&points.pull)?, &[-0.5, -0.25, 0.6, 0.0]) < 1e-6);
+    assert!(distance(&device.download(&points.stiffness)?, &[0.75, 0.2]) < 1e-6);
+    Ok(())
+}
+
+fn gains_and_batches_follow_their_rules(context: &Context) {
+    on_device!(context, |device| check_gains(device)).unwrap();
+}
+
+fn check_gains<D: Device>(device: &D) -> Result<()> {
+    let every = |vector: [f32; 2]| device.upload(&vector.repeat(1600), 2);
+    let mut points = Points::new(device, &[0.0; 3200], 2, 1.0)?;
+    (points.pull, points.velocities, points.gains) = (every([1.0, 1.0])?, every([-1.0, 1.0])?, every([2.0, 2.0])?);
+    points.batch = Batch { key: 7, index: 3, count: 16 };
+    device.step(
+        &Step { exaggeration: 2.0, momentum: 0.5, rate: 0.1, carry: 0.0, softening: 0.0, limit: 5.0 },
+        &mut points,
+    )?;
+    let (positions, gains) = (device.download(&points.positions)?, device.download(&points.gains)?);
+    for (point, (position, gain)) in (0..).zip(positions.chunks(2).zip(gains.chunks(2))) {
+        let expected = if points.batch.holds(point) { [-0.94, 0.178, 2.2, 1.61] } else { [0.0, 0.0, 2.0, 2.0] };
+        assert!(distance(&[position, gain].concat(), &expected) < 1e-5, "point {point}: {position:?} {gain:?}");
+    }
+    assert!((70..130).contains(&(0..1600).filter(|&point| points.batch.holds(point)).count()));
     Ok(())
 }

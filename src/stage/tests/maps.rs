@@ -3,10 +3,14 @@
 use std::sync::Mutex;
 
 use super::*;
-use crate::{error::failed, settings::Index};
+use crate::{
+    error::failed,
+    settings::{Index, Optimizer, RepulsionMethod},
+};
 
 on_each_device!(
     the_descent_turns_a_poor_map_into_a_good_one,
+    a_small_map_of_noise_settles,
     anchors_keep_the_order_of_a_line,
     the_carry_keeps_large_distances,
     a_few_rows_give_distinct_finite_points,
@@ -31,7 +35,7 @@ pub fn kept_neighbors(data: &Matrix<f32>, map: &Matrix<f32>) -> f64 {
 }
 
 /// Pearson's, between the distances of some pairs in `data` and on the map.
-fn distance_correlation(data: &Matrix<f32>, map: &Matrix<f32>) -> f64 {
+pub fn distance_correlation(data: &Matrix<f32>, map: &Matrix<f32>) -> f64 {
     let centered = |table: &Matrix<f32>| {
         let distances: Vec<f64> =
             (0..100).flat_map(|a| (0..a).map(move |b| distance(table.row(a), table.row(b)))).collect();
@@ -53,6 +57,13 @@ fn the_descent_turns_a_poor_map_into_a_good_one(context: &Context) {
     };
     let (start, flat, solid) = (kept(2, 0), kept(2, 150), kept(3, 150));
     assert!(start < 0.25 && flat > 0.4 && solid > flat, "{start} at the start, {flat} in 2D, {solid} in 3D");
+}
+
+fn a_small_map_of_noise_settles(context: &Context) {
+    let uniform = |at| Random::new(7, Purpose::Start).below(at, 1000) as f32;
+    let data = Matrix::new((0..40_000).map(uniform).collect::<Vec<_>>(), 10);
+    let kept = kept_neighbors(&data, &Job::new(&data, |_| ()).map(context));
+    assert!(kept > 0.37, "{kept}");
 }
 
 fn anchors_keep_the_order_of_a_line(context: &Context) {
@@ -131,9 +142,24 @@ fn stages_resume_to_the_same_bytes(context: &Context) {
     let job = brief_job(2);
     let (centers, weights, anchors) = (job.centers(context), job.weights(context), job.anchors(context));
     assert!(
-        interrupted(context, |context| layout(context, &weights, &anchors, &job.settings.layout)).positions
+        interrupted(context, |context| layout(context, &weights, &anchors, None, &job.settings.layout)).positions
             == job.map(context)
     );
+
+    for optimizer in [Optimizer::Gains, Optimizer::Sgd] {
+        let (repulsion, center_pull, snapshot_every, snapshot_forces) = (RepulsionMethod::Sampled, 1.0, 4, true);
+        let settings = LayoutSettings {
+            optimizer,
+            repulsion,
+            negatives: 9,
+            center_pull,
+            snapshot_every,
+            snapshot_forces,
+            ..job.settings.layout
+        };
+        let stage = |context: &Context| layout(context, &weights, &anchors, None, &settings);
+        assert!(interrupted(context, stage) == stage(context).unwrap(), "{optimizer:?}");
+    }
 
     let small = context.backend.with_room(3 << 20);
     let batched = Context { backend: &small, monitor: &(), memory: 9 << 20 };

@@ -22,6 +22,7 @@ macro_rules! on_each_device {
 mod forces;
 mod maps;
 mod neighbors;
+mod options;
 mod weights;
 
 use std::io::Write;
@@ -94,6 +95,6 @@ impl Job {
     }
 
     fn map(&self, context: &Context) -> Matrix<f32> {
-        layout(context, &self.weights(context), &self.anchors(context), &self.settings.layout).unwrap().positions
+        layout(context, &self.weights(context), &self.anchors(context), None, &self.settings.layout).unwrap().positions
     }
 }

@@ -8,6 +8,7 @@ on_each_device!(
     ivf_over_every_list_finds_every_neighbor,
     ivf_reaches_the_recall_that_it_reports,
     short_lists_probe_on,
+    codes_find_more_with_more_bytes_bits_and_candidates,
     awkward_data_keeps_its_neighbors,
     cosine_distances_are_one_minus_the_cosine,
     centers_are_the_nearest_and_the_means_of_their_rows,
@@ -89,6 +90,24 @@ fn ivf_reaches_the_recall_that_it_reports(context: &Context) {
     assert!(2 * low.probes < high.probes && high.probes < high.lists / 4, "{low:?} {high:?}");
 }
 
+fn codes_find_more_with_more_bytes_bits_and_candidates(context: &Context) {
+    let data = blobs(5000, 21, 4, 3.0);
+    let search = |bytes, bits, rerank| {
+        let job = Job::new(&data, |choices| {
+            (choices.quantize.code_bytes, choices.quantize.code_bits, choices.quantize.centers) =
+                (bytes, bits, Some(20));
+            (choices.graph.index, choices.graph.rerank) = (Some(Index::IvfPq), rerank);
+        });
+        let graph = job.graph(context);
+        let found = recall(&data, &graph, 1e-5, distance);
+        assert!((found - graph.search.recall).abs() < 0.03, "{found}: {:?}", graph.search);
+        found
+    };
+    let usual = search(None, None, None);
+    let lesser = [search(Some(2), None, None), search(None, Some(3), None), search(None, None, Some(1))];
+    assert!(usual > 0.95 && lesser.iter().all(|lesser| (0.3..usual - 0.05).contains(lesser)), "{usual} {lesser:?}");
+}
+
 fn short_lists_probe_on(context: &Context) {
     let data = blobs(2000, 4, 1, 0.0);
     let job = Job::new(&data, |choices| (choices.graph.k, choices.graph.probes) = (Some(100), Some(1)));
@@ -158,14 +177,14 @@ fn centers_are_the_nearest_and_the_means_of_their_rows(context: &Context) {
 
 fn row_ranges_and_memory_change_no_byte(context: &Context) {
     let data = blobs(9000, 200, 30, 0.5);
-    for index in [Index::Ivf, Index::Exact] {
+    for index in [Index::Ivf, Index::Exact, Index::IvfPq] {
         let job = Job::new(&data, |choices| (choices.graph.index, choices.quantize.centers) = (Some(index), Some(30)));
         let (centers, whole) = (job.centers(context), job.graph(context));
         let part = |context: &Context, rows| graph(context, &job.vectors, &centers, &job.settings.graph, rows).unwrap();
 
         // The vectors take 7.2 MB, and the graph 2.7 MB of the host's.
-        let small = context.backend.with_room(3 << 20);
-        assert!(part(&Context { backend: &small, monitor: &(), memory: 6 << 20 }, 0..9000) == whole);
+        let small = context.backend.with_room(4 << 20);
+        assert!(part(&Context { backend: &small, monitor: &(), memory: 7 << 20 }, 0..9000) == whole);
         let shard = part(context, 4001..4500);
         assert_eq!(shard.neighbors.values()[..], whole.neighbors.values()[4001 * 32..4500 * 32]);
         assert_eq!(shard.distances.values()[..], whole.distances.values()[4001 * 32..4500 * 32]);

@@ -12,6 +12,8 @@ on_each_device!(
     rows_reach_their_perplexity,
     ties_share_equally,
     weights_are_the_symmetric_part,
+    several_perplexities_average_their_weights,
+    joint_weights_share_one_distribution,
     memory_changes_no_byte
 );
 
@@ -101,4 +103,46 @@ fn memory_changes_no_byte(context: &Context) {
     let small = context.backend.with_room(1300 << 10);
     let tight = super::super::weights(&super::context(&small), &job.graph(context), &job.settings.weights).unwrap();
     assert!(tight == job.weights(context));
+}
+
+fn several_perplexities_average_their_weights(context: &Context) {
+    let data = blobs(300, 6, 2, 1.0);
+    let weights = |perplexity, more: &[f64]| {
+        let job = Job::new(&data, |choices| {
+            (choices.graph.k, choices.weights.perplexity, choices.weights.more_perplexities) =
+                (Some(90), Some(perplexity), Some(more.to_vec()));
+        });
+        job.weights(context).weights
+    };
+    let apart = [5.0, 20.0, 60.0].map(|perplexity| weights(perplexity, &[]));
+    let mean: Vec<f32> =
+        (0..apart[0].len()).map(|edge| (apart[0][edge] + apart[1][edge] + apart[2][edge]) / 3.0).collect();
+    assert!(distance(&weights(5.0, &[20.0, 60.0]), &mean) < 1e-4);
+
+    let settings = Job::new(&data, |choices| choices.weights.more_perplexities = Some(vec![110.0])).settings;
+    assert_eq!((settings.graph.k, settings.weights.perplexity), (160, 22.0));
+}
+
+fn joint_weights_share_one_distribution(context: &Context) {
+    let job = Job::new(&blobs(300, 6, 2, 1.0), |choices| {
+        (choices.weights.joint, choices.weights.perplexity, choices.graph.k) = (Some(true), Some(30.0), Some(32))
+    });
+    let (graph, weights) = (job.graph(context), job.weights(context));
+    let mut on_neighbors = 0.0;
+    for row in 0..300 {
+        // Two centers' weights give β, and that gives the whole distribution.
+        let square = |distance: &f32| f64::from(*distance).powi(2);
+        let (centers, ties) = (graph.center_distances.row(row), weights.center_weights.row(row));
+        let beta = f64::from(ties[0] / ties[4]).ln() / (square(&centers[4]) - square(&centers[0]));
+        let share =
+            |distance: &f32| 2.0 * f64::from(ties[0]) * (-beta * (square(distance) - square(&centers[0]))).exp();
+        let all: Vec<f64> = graph.distances.row(row).iter().chain(centers).map(share).collect();
+        let perplexity = all.iter().map(|p| -p * p.ln()).sum::<f64>().exp();
+        assert!(
+            (all.iter().sum::<f64>() - 1.0).abs() < 0.005 && (perplexity - 30.0).abs() < 0.3,
+            "row {row}: {perplexity}"
+        );
+        on_neighbors += all[..32].iter().sum::<f64>();
+    }
+    assert!((f64::from(weights.weights.iter().sum::<f32>()) / on_neighbors - 1.0).abs() < 0.002);
 }

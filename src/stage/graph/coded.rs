@@ -1,0 +1,89 @@
+//! IVF-PQ: the rows stay on the device as codes. A block at a time is decoded and scanned as any other,
+//! and each query's shortlist is then ranked again by its true distances, from the input.
+
+use rayon::prelude::*;
+
+use crate::{
+    artifact::Codebook,
+    device::{Coding, Device, MISSING, Table},
+    error::Result,
+    matrix::Matrix,
+    stage::space::{Source, load_padded},
+};
+
+pub struct Coded<D: Device> {
+    words: Table<D>,
+    dimension: usize,
+    subspaces: usize,
+    /// Each block's centers and codes.
+    blocks: Vec<(Table<D, u32>, Table<D, u8>)>,
+    /// Candidates on the shortlist, for each neighbour wanted.
+    pub rerank: usize,
+}
+
+impl<D: Device> Coded<D> {
+    pub fn new(device: &D, codebook: &Codebook, dimension: usize, rerank: usize) -> Result<Self> {
+        let words = load_padded(device, &Matrix::new(codebook.words.clone(), dimension))?;
+        Ok(Self { words, dimension, subspaces: codebook.subspaces, blocks: Vec::new(), rerank })
+    }
+
+    fn coding<'a>(&'a self, centers: &'a Table<D>, assignment: &'a Table<D, u32>) -> Coding<'a, D> {
+        Coding { words: &self.words, dimension: self.dimension, subspaces: self.subspaces, centers, assignment }
+    }
+
+    /// Encodes the next block.
+    pub fn push(&mut self, device: &D, rows: &Table<D>, centers: &Table<D>, assignment: &[u32]) -> Result<()> {
+        // A row that is in no list is never scanned, so any center will do.
+        let assignment: Vec<u32> =
+            assignment.iter().map(|&center| if center == MISSING { 0 } else { center }).collect();
+        let assignment = device.upload(&assignment, 1)?;
+        let codes = device.encode(self.coding(centers, &assignment), rows)?;
+        self.blocks.push((assignment, codes));
+        Ok(())
+    }
+
+    pub fn decode(&self, device: &D, block: usize, centers: &Table<D>) -> Result<Table<D>> {
+        let (assignment, codes) = &self.blocks[block];
+        device.decode(self.coding(centers, assignment), codes)
+    }
+}
+
+/// Writes the `k` truly nearest of each shortlist, and `unit(d²)` for each. Query `i` is row `row(i)` of the source.
+pub fn rerank(
+    source: Source,
+    row: impl Fn(usize) -> usize + Sync,
+    shortlists: &Matrix<u32>,
+    (ids, distances): (&mut [u32], &mut [f32]),
+    unit: impl Fn(f32) -> f32 + Sync,
+) {
+    let (k, width) = (ids.len() / shortlists.rows(), source.width());
+    let scratch = || (vec![0.0; (1 + shortlists.width()) * width], Vec::new());
+    ids.par_chunks_mut(k).zip(distances.par_chunks_mut(k)).enumerate().for_each_init(
+        scratch,
+        |(vectors, ranked), (query, (ids, distances))| {
+            let shortlist = shortlists.row(query);
+            let shortlist = &shortlist[..shortlist.partition_point(|&id| id != MISSING)];
+            let vectors = &mut vectors[..(1 + shortlist.len()) * width];
+            source.fill(|index| index.checked_sub(1).map_or(row(query), |index| shortlist[index] as usize), 0, vectors);
+            let (own, candidates) = vectors.split_at(width);
+            ranked.clear();
+            ranked.extend(
+                candidates.chunks(width).zip(shortlist).map(|(candidate, &id)| (square(own, candidate).to_bits(), id)),
+            );
+            ranked.sort_unstable();
+            ranked.resize(k, (f32::NAN.to_bits(), MISSING));
+            for (&(square, found), (id, distance)) in ranked.iter().zip(ids.iter_mut().zip(distances)) {
+                (*id, *distance) = (found, unit(f32::from_bits(square)));
+            }
+        },
+    );
+}
+
+/// |a − b|², in eight lanes so that it vectorises.
+fn square(a: &[f32], b: &[f32]) -> f32 {
+    let mut sums = [0.0; 8];
+    for (a, b) in a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0) {
+        (0..8).for_each(|lane| sums[lane] += (a[lane] - b[lane]) * (a[lane] - b[lane]));
+    }
+    sums.iter().sum()
+}

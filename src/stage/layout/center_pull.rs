@@ -1,0 +1,48 @@
+//! The paper's center pull: the centers follow their clusters, take a t-SNE step of their own, and attract their points.
+
+use super::schedule::Phase;
+use crate::{
+    artifact::Anchors,
+    device::{Device, Edges, Points, Repulsion, Step, Table},
+    error::Result,
+    matrix::Matrix,
+    settings::{LayoutSettings, neighbors_for},
+    stage::project::center_edges,
+};
+
+pub struct CenterPull<D: Device> {
+    edges: Edges<D>,
+    /// Where a center with no points of its own stays.
+    anchors: Matrix<f32>,
+}
+
+impl<D: Device> CenterPull<D> {
+    pub fn new(device: &D, anchors: &Anchors, settings: &LayoutSettings) -> Result<Self> {
+        let k = neighbors_for(settings.center_perplexity, anchors.vectors.rows());
+        Ok(Self {
+            edges: center_edges(device, &anchors.vectors, k, settings.center_perplexity)?,
+            anchors: anchors.positions.clone(),
+        })
+    }
+
+    /// The centers' positions, one step on from their clusters' `means`.
+    pub fn centers(
+        &self,
+        device: &D,
+        mut means: Vec<f32>,
+        shares: &[f64],
+        like: &Points<D>,
+        phase: &Phase,
+    ) -> Result<Table<D>> {
+        for (center, mean) in
+            means.chunks_mut(like.positions.width).enumerate().filter(|&(center, _)| shares[center] == 0.0)
+        {
+            mean[..like.dimensions].copy_from_slice(self.anchors.row(center));
+        }
+        let mut centers = Points::new(device, &means, like.dimensions, like.tail)?;
+        device.attract(&self.edges, 1.0, &mut centers)?;
+        device.repel(&Repulsion::AllPairs, &mut centers, &mut D::Workspace::default())?;
+        device.step(&Step { carry: 0.0, ..phase.step }, &mut centers)?;
+        Ok(centers.positions)
+    }
+}

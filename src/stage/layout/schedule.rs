@@ -1,0 +1,55 @@
+//! How the forces and the step change as the iterations pass.
+
+use crate::{
+    device::Step,
+    settings::{LayoutSettings, Optimizer},
+};
+
+/// Keeps a point with no pull from taking an endless step.
+const SOFTENING: f32 = 0.01;
+/// The longest step; under SGD, the longest gradient.
+const LONGEST: f32 = 5.0;
+/// The carry ends after this share of the iterations, and leaves the rest to the neighbours.
+const CARRY_UNTIL: f64 = 0.8;
+/// From this share of the iterations on, the momentum is at most this.
+const SETTLE: (f64, f64) = (0.95, 0.8);
+
+/// One iteration.
+pub struct Phase {
+    pub step: Step,
+    /// The factors on the pulls of neighbours and of centers.
+    pub neighbor_pull: f32,
+    pub center_pull: f32,
+}
+
+/// Exaggeration gathers the clusters and fades; high momentum then lets the map expand, and low momentum settles it.
+pub fn phase(settings: &LayoutSettings, iteration: usize) -> Phase {
+    let progress = iteration as f64 / settings.iterations.max(1) as f64;
+    let (fade, momentum) = match iteration.checked_sub(settings.early_iterations) {
+        None => (0.0, settings.early_momentum),
+        Some(since) if since < settings.fade_iterations => {
+            (since as f64 / settings.fade_iterations as f64, settings.momentum)
+        }
+        Some(_) => (1.0, settings.momentum),
+    };
+    let momentum = if progress < SETTLE.0 { momentum } else { momentum.min(SETTLE.1) };
+    let mut step = Step {
+        exaggeration: (settings.early_exaggeration.powf(1.0 - fade) * settings.exaggeration.powf(fade)) as f32,
+        momentum: momentum as f32,
+        rate: settings.step as f32,
+        carry: if progress < CARRY_UNTIL { settings.anchor_carry as f32 } else { 0.0 },
+        softening: if settings.optimizer == Optimizer::Scaled { SOFTENING } else { 0.0 },
+        limit: LONGEST,
+    };
+    if settings.optimizer == Optimizer::Sgd {
+        let rate = step.rate * (1.0 - 0.9 * progress as f32);
+        step = Step { momentum: 0.0, rate, limit: LONGEST * rate, ..step };
+    }
+    let late = iteration + settings.late_iterations >= settings.iterations;
+    let tethered = settings.center_pull_iterations == 0 || iteration < settings.center_pull_iterations;
+    Phase {
+        step,
+        neighbor_pull: settings.neighbor_pull as f32 * if late && settings.late_iterations > 0 { 2.0 } else { 1.0 },
+        center_pull: if tethered { settings.center_pull as f32 } else { 0.0 },
+    }
+}
