@@ -11,13 +11,13 @@ MAP = "out/pipeline/map.parquet"
 
 
 def require(*probe):
-    if not shutil.which(probe[0]) or subprocess.run(probe, capture_output=True).returncode:
+    if not shutil.which(probe[0]) or subprocess.run(probe, capture_output=True, check=False).returncode:
         pytest.skip(f"`{' '.join(probe)}` does not work here")
 
 
 def test_eight_runs_and_gc_where_locks_are_unavailable():
     require("strace", "true")
-    lockless = "strace -f --seccomp-bpf -A -o calls.log -e trace=flock -e inject=flock:error=ENOLCK qvis".split()
+    lockless = ["strace", "-fA", "--seccomp-bpf", "-ocalls.log", "--trace=flock", "--inject=flock:error=ENOLCK", "qvis"]
     right = []
     for seed in range(2):
         run("qvis", "run", f"--set=seed={seed}", "--store=reference")

@@ -25,7 +25,7 @@ def test_the_recipes():
     run("qvis", "run", shutil.copy(ROOT / "pipelines/digits.toml", "pipelines"))
     found = {}
     for block in blocks("recipes.md", "python"):
-        exec(block, found)
+        exec(block, found)  # noqa: S102
 
     digits = pd.read_parquet("data-samples/digits.parquet")
     pixels = np.stack(digits["pixels"]).astype(float)
