@@ -9,8 +9,6 @@ retries: 3
 rerun-incomplete: true
 # Seconds for a file written on one node to show on another.
 latency-wait: 60
-# On a cluster that keeps no accounts, `sacct` knows nothing of a job.
-# slurm-status-command: squeue
 default-resources:
   # Minutes.
   runtime: 60

@@ -16,7 +16,6 @@ use super::{print, progress::Display};
 use crate::{
     error::{Result, failed},
     pipeline::{DeviceChoice, Overrides, Pipeline, Plan, Session, interrupt},
-    recipe::json,
     store::Store,
 };
 
@@ -48,9 +47,9 @@ pub struct Options {
     #[arg(long, global = true)]
     pub json: bool,
     /// Print no progress or summary
-    #[arg(short, long, global = true, conflicts_with = "verbose")]
+    #[arg(short, long, global = true)]
     pub quiet: bool,
-    /// Also print a timeline
+    /// Print a timeline
     #[arg(short, long, global = true)]
     pub verbose: bool,
 }
@@ -112,7 +111,8 @@ impl Invocation {
 
     /// Prints a command's answer, as JSON or as text.
     pub fn answer(&self, data: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
-        print::result(&if self.options.json { format!("{:#}", json(data)) } else { text() })
+        let text = if self.options.json { serde_json::to_string_pretty(data) } else { Ok(text()) };
+        print::result(&text.map_err(|error| failed!("cannot print JSON: {error}"))?)
     }
 }
 

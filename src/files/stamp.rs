@@ -70,9 +70,13 @@ impl Watched {
         self.0.iter().map(|(path, _)| path.as_path())
     }
 
-    /// What stands for the files' content in a later run. Names count, since they choose the format.
+    /// What stands for the files' content in a later run. A file's name counts, since it chooses the
+    /// format, and so do folders such as `year=2024`, which become columns.
     pub fn fingerprint(&self) -> Option<Vec<(String, Stamp)>> {
-        let name = |path: &Path| path.file_name().unwrap_or_default().display().to_string();
+        let name = |path: &Path| {
+            let parts = path.iter().rev().map(|part| part.to_string_lossy()).enumerate();
+            String::from_iter(parts.filter(|(at, part)| *at == 0 || part.contains('=')).map(|(_, part)| part + "/"))
+        };
         self.0.iter().map(|(path, stamp)| Some((name(path), (*stamp)?))).collect()
     }
 

@@ -100,6 +100,10 @@ impl Temp {
 
     /// If the file's process is dead, a handle that keeps it so while the caller removes it.
     pub fn claim(path: &Path) -> Option<File> {
+        // Some file systems let a process take its own lock a second time.
+        if live().iter().any(|own| own.file_name() == path.file_name()) {
+            return None;
+        }
         // NFS grants an exclusive lock only on a file that is open for writing.
         let file = File::options().write(true).open(path).or_else(|_| File::open(path)).ok()?;
         let made_here = path.file_name()?.to_str()?.starts_with(&*HOST_PREFIX);

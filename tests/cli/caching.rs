@@ -56,6 +56,18 @@ fn a_touched_or_moved_input_or_new_labels_rerun_nothing() {
 }
 
 #[test]
+fn a_renamed_partition_reaches_the_result() {
+    let dir = Dir::new().with_pipeline();
+    dir.write("parts/year=2023/a.npy", dir.read("a.npy"));
+    dir.blobs("parts/year=2024/a.npy", 100, 1);
+    dir.ok("run --set input.path=parts");
+    let before = dir.parquet("out/pipeline/map.parquet");
+    fs::rename(dir.path("parts/year=2024"), dir.path("parts/year=2025")).unwrap();
+    assert_eq!(dir.ran("run --set input.path=parts"), NOTHING);
+    assert!(*dir.parquet("out/pipeline/map.parquet")["year"] != *before["year"]);
+}
+
+#[test]
 fn a_moved_project_keeps_its_cache_and_links() {
     let dir = Dir::new();
     dir.blobs("here/a.npy", 200, 0);
