@@ -4,7 +4,7 @@ use super::*;
 
 fn map(centers: &[u32]) -> Map {
     let positions = Vec::from_iter((0..3 * centers.len()).map(|value| value as f32));
-    Map { positions: Matrix::new(positions, 3), centers: centers.to_vec().into() }
+    Map { positions: Matrix::new(positions, 3), centers: centers.to_vec().into(), snapshots: Vec::new() }
 }
 
 fn columns(columns: Vec<(&str, ArrayRef)>) -> Columns {
