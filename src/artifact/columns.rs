@@ -95,8 +95,14 @@ impl Reader<'_> {
     }
 
     pub fn axes(&self) -> Checked<Matrix<f32>> {
+        self.axes_named(str::to_owned)
+    }
+
+    /// One column for each of the table's axes, called as `name` says.
+    pub fn axes_named(&self, name: impl Fn(&str) -> String) -> Checked<Matrix<f32>> {
         let width = if self.table.column_by_name("z").is_some() { 3 } else { 2 };
-        let axes = AXES[..width].iter().map(|name| self.plain(name, f32::is_finite)).collect::<Checked<Vec<_>>>()?;
+        let axes =
+            AXES[..width].iter().map(|axis| self.plain(&name(axis), f32::is_finite)).collect::<Checked<Vec<_>>>()?;
         let indices = (0..self.table.num_rows() * width).into_par_iter().with_min_len(1 << 16);
         Ok(Matrix::new(indices.map(|index| axes[index % width][index / width]).collect::<Vec<_>>(), width))
     }

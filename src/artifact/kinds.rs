@@ -18,6 +18,11 @@ pub(super) trait Layout: Sized {
     /// These share the table's buffers wherever they can.
     fn columns(&self) -> Vec<(&'static str, ArrayRef)>;
 
+    /// Those whose number and names depend on the settings.
+    fn further_columns(&self) -> Vec<(String, ArrayRef)> {
+        Vec::new()
+    }
+
     /// What belongs to the whole table and not to a row.
     fn details(&self) -> Value {
         Value::Null
@@ -60,8 +65,9 @@ macro_rules! artifacts {
                 match self { $(Self::$table(_) => Kind::$table,)* }
             }
 
-            pub(super) fn columns(&self) -> Vec<(&'static str, ArrayRef)> {
-                match self { $(Self::$table(table) => table.columns(),)* }
+            pub(super) fn columns(&self) -> Vec<(String, ArrayRef)> {
+                let (fixed, further) = match self { $(Self::$table(table) => (table.columns(), table.further_columns()),)* };
+                fixed.into_iter().map(|(name, column)| (name.into(), column)).chain(further).collect()
             }
 
             pub(super) fn details(&self) -> Value {

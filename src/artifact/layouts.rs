@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::{
     columns::{Reader, axes, fixed_lists, lists, plain},
     kinds::Layout,
+    snapshots,
     tables::*,
 };
 use crate::recipe::json;
@@ -132,12 +133,20 @@ impl Layout for Map {
         [axes(&self.positions), vec![("center", plain(&self.centers))]].concat()
     }
 
+    fn further_columns(&self) -> Vec<(String, ArrayRef)> {
+        snapshots::side_by_side(&self.snapshots)
+    }
+
+    fn details(&self) -> Value {
+        json(&snapshots::contents(&self.snapshots))
+    }
+
     fn read(file: &Reader) -> Result<Self, String> {
         file.expect_rows(file.meta.points())?;
         Ok(Self {
             positions: file.axes()?,
             centers: file.plain("center", below(file.meta.extent.centers))?,
-            snapshots: Vec::new(),
+            snapshots: snapshots::read(file)?,
         })
     }
 }

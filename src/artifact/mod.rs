@@ -8,6 +8,7 @@ mod file;
 mod kinds;
 mod layouts;
 mod meta;
+mod snapshots;
 mod statistics;
 mod tables;
 #[cfg(test)]

@@ -23,10 +23,15 @@ impl Artifact {
         let cluster_sizes =
             |centers: &[u32], width: usize| spread(tally(centers.iter().step_by(width), extent.centers));
         match self {
-            Self::Centers(centers) => json!({
-                "metric": centers.space.metric,
-                "cluster_sizes": spread(centers.shares.iter().map(|share| (share * extent.input.rows as f32).round()).collect()),
-            }),
+            Self::Centers(centers) => {
+                let sizes = centers.shares.iter().map(|share| (share * extent.input.rows as f32).round());
+                let mut figures = json!({ "metric": centers.space.metric, "cluster_sizes": spread(sizes.collect()) });
+                if let Some(codebook) = &centers.codebook {
+                    let words = codebook.words.len() / centers.vectors.width();
+                    figures["codebook"] = json!({ "subspaces": codebook.subspaces, "words": words });
+                }
+                figures
+            }
             Self::Graph(graph) => json!({
                 "recall": graph.search.recall,
                 "probes": graph.search.probes,
@@ -49,6 +54,9 @@ impl Artifact {
             Self::Map(map) => {
                 let mut figures = coordinates(&map.positions);
                 figures["cluster_sizes"] = cluster_sizes(&map.centers, 1);
+                if !map.snapshots.is_empty() {
+                    figures["snapshots"] = map.snapshots.len().into();
+                }
                 figures
             }
         }

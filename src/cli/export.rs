@@ -42,6 +42,9 @@ pub struct Export {
     /// Give the anchors in this result of `qvis project`, with their commonest labels, in place of the points
     #[arg(long, value_name = "FILE", conflicts_with_all = ["graph", "bounds"])]
     anchors: Option<PathBuf>,
+    /// Give the map's snapshots, with a row for each snapshot and point
+    #[arg(long, conflicts_with_all = ["input", "graph", "bounds", "anchors"])]
+    snapshots: bool,
 }
 
 /// A range of each axis.
@@ -88,6 +91,9 @@ impl Export {
             None if *selection == Selection::default() => Columns::none(map.positions.rows()),
             None => return Err(invalid!("labels and other columns come with the input: name it with --input")),
         };
+        if self.snapshots {
+            return export::snapshots(map);
+        }
         if let Some(path) = &self.anchors {
             return export::anchors(self.ancestor(&file, path)?.table(path)?, map, &columns);
         }

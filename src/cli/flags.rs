@@ -46,7 +46,7 @@ pub fn add(command: Command) -> Command {
                 let words = Vec::from_iter(words.iter().map(|(word, about)| PossibleValue::new(word).help(about)));
                 flag.value_parser(words).value_name("WORD")
             }
-            Form::List(_) => flag.action(ArgAction::Append).value_name("A,B"),
+            Form::List { .. } => flag.action(ArgAction::Append).value_name("A,B"),
             _ => flag.value_name("NAME").value_hint(clap::ValueHint::AnyPath),
         }
     });

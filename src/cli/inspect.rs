@@ -118,7 +118,9 @@ fn show(qvis: &Invocation, path: &Path, Decoded { artifact, meta, table, bytes }
         let listed = |table: &Map<String, Value>| {
             table.iter().map(|(name, value)| (name.clone(), print::figures(value))).collect()
         };
-        section("columns", listed(&columns));
+        // Each snapshot repeats the axes, and the statistics count them.
+        let plain = columns.clone().into_iter().filter(|(name, _)| !name.contains('@'));
+        section("columns", listed(&plain.collect()));
         let shape = meta.extent.input;
         let vectors =
             (VECTORS.into(), format!("{}  {} × {}", short(sources.get(VECTORS)), shape.rows, shape.dimension));

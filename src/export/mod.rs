@@ -2,6 +2,7 @@
 
 mod anchors;
 mod formats;
+mod snapshots;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -15,6 +16,7 @@ use arrow_schema::{ArrowError, Field};
 pub use self::{
     anchors::anchors,
     formats::{Format, write},
+    snapshots::snapshots,
 };
 use crate::{
     artifact::{self, AXES, Graph, Map},

@@ -22,7 +22,10 @@ pub enum Form {
     /// Each word with its meaning.
     Choice(Vec<(String, String)>),
     /// A single item stands for a list of one.
-    List(Box<Form>),
+    List {
+        item: Box<Form>,
+        most: Option<u64>,
+    },
     Table(Vec<Key>),
     /// Tables under names of the user's choosing.
     Named(Box<Form>),
@@ -62,7 +65,7 @@ impl Form {
         } else if is("integer") || is("number") {
             Self::Number { whole: is("integer"), min: schema["minimum"].as_f64(), max: schema["maximum"].as_f64() }
         } else if is("array") {
-            Self::List(Self::from_schema(&schema["items"]).into())
+            Self::List { item: Self::from_schema(&schema["items"]).into(), most: schema["maxItems"].as_u64() }
         } else if is("object") {
             let keys = schema["properties"].as_object().into_iter().flatten();
             Self::Table(
@@ -88,8 +91,10 @@ impl Form {
             Self::Choice(words) => {
                 json!({ "oneOf": Value::from_iter(words.iter().map(|(word, about)| json!({ "const": word, "description": about }))) })
             }
-            Self::List(item) => {
-                json!({ "anyOf": [item.json_schema(), { "type": "array", "items": item.json_schema() }] })
+            Self::List { item, most } => {
+                let mut list = json!({ "type": "array", "items": item.json_schema() });
+                most.inspect(|&most| list["maxItems"] = most.into());
+                json!({ "anyOf": [item.json_schema(), list] })
             }
             Self::Named(table) => json!({ "type": "object", "additionalProperties": table.json_schema() }),
             Self::Table(keys) => {
@@ -130,7 +135,10 @@ impl Form {
                 }
             }
             Self::Choice(words) => Vec::from_iter(words.iter().map(|(word, _)| format!("\"{word}\""))).join(" or "),
-            Self::List(item) => format!("{}, or a list of such", item.expectation()),
+            Self::List { item, most: None } => format!("{}, or a list of such", item.expectation()),
+            Self::List { item, most: Some(most) } => {
+                format!("{}, or a list of at most {most} such", item.expectation())
+            }
             Self::Table(_) | Self::Named(_) => "a table".into(),
         }
     }
@@ -139,8 +147,8 @@ impl Form {
     pub(super) fn parse(&self, text: &str) -> Value {
         let as_toml = text.parse::<toml::Value>().ok().map(|value| crate::recipe::json(&value));
         match (self, as_toml) {
-            (Self::List(_), Some(list @ Value::Array(_))) => list,
-            (Self::List(item), _) => text.split_terminator(',').map(|text| item.parse(text)).collect(),
+            (Self::List { .. }, Some(list @ Value::Array(_))) => list,
+            (Self::List { item, .. }, _) => text.split_terminator(',').map(|text| item.parse(text)).collect(),
             (Self::Text | Self::Choice(_), Some(quoted @ Value::String(_))) => quoted,
             (Self::Text | Self::Choice(_), _) => text.into(),
             // TOML has no `.5`.
@@ -161,10 +169,11 @@ impl Form {
                 let range = min.unwrap_or(f64::MIN)..=max.unwrap_or(f64::MAX);
                 !(*whole && number.is_f64()) && number.as_f64().is_some_and(|number| range.contains(&number))
             }
-            (Self::List(item), Value::Array(items)) => {
-                return items.iter_mut().try_for_each(|value| item.conform_at(value, path, root));
+            (Self::List { item, most }, Value::Array(items)) => {
+                items.iter_mut().try_for_each(|value| item.conform_at(value, path, root))?;
+                most.is_none_or(|most| items.len() as u64 <= most)
             }
-            (Self::List(_), single) => {
+            (Self::List { .. }, single) => {
                 *single = json!([single.take()]);
                 return self.conform_at(single, path, root);
             }

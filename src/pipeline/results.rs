@@ -23,6 +23,7 @@ use crate::{
 /// A way to write a map.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Rendition {
+    Snapshots,
     Table(Format),
 }
 
@@ -33,6 +34,7 @@ impl Rendition {
 
     fn write(self, map: &Map, columns: &Columns, out: &mut Sink) -> Result<()> {
         match self {
+            Self::Snapshots => export::write(&export::snapshots(map)?, Format::Parquet, out),
             Self::Table(format) => export::write(&export::join(map, columns)?, format, out),
         }
     }
@@ -51,7 +53,15 @@ impl<'a> Results<'a> {
             Destination::Folder { folder, .. } => vec![folder.join("map.parquet")],
         };
         let files = paths.iter().map(|path| Ok((Output::new(path, inputs)?, Rendition::of(path)?)));
-        Ok(Self { plan, inputs: inputs.clone(), files: files.collect::<Result<_>>()? })
+        let mut files: Vec<_> = files.collect::<Result<_>>()?;
+        if plan.spec.layout.snapshot_every.is_some_and(|every| every > 0) {
+            let path = match &plan.destination {
+                Destination::File(file) => file.with_extension("snapshots.parquet"),
+                Destination::Folder { folder, .. } => folder.join("snapshots.parquet"),
+            };
+            files.push((Output::new(&path, inputs)?, Rendition::Snapshots));
+        }
+        Ok(Self { plan, inputs: inputs.clone(), files })
     }
 
     pub fn paths(&self) -> Vec<PathBuf> {

@@ -43,7 +43,7 @@ fn the_dag_draws_a_shared_stage_once() {
     assert_eq!(dag["nodes"][6]["inputs"], serde_json::json!(["project", "weights"]));
     assert_eq!((&dag["nodes"][2]["cached"], &dag["nodes"][3]["cached"]), (&true.into(), &false.into()));
     assert_has(&dir.ok("dag"), &["long/layout  ← project, weights  would run  iterations 20 → 30"]);
-    assert_has(&dir.ok("dag --format dot"), &["n3 -> n6;", "label=\"long/layout\\niterations 20 → 30\""]);
+    assert_has(&dir.ok("dag --format dot"), &["n3 -> n6;", "label=\"long/layout\\niterations 20 → 30"]);
     assert_has(&dir.ok("dag --format mermaid"), &["n3 --> n6;", "n2[\"graph\"];"]);
     assert_has(&dir.ok("status"), &["long/weights: shared"]);
 }

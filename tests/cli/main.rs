@@ -8,6 +8,7 @@ mod inspection;
 mod pipeline_file;
 mod refusals;
 mod resume;
+mod snapshots;
 mod stages;
 mod survival;
 mod upkeep;

@@ -117,6 +117,32 @@ fn a_stage_of_a_pipeline_runs_what_it_needs_and_copies_its_result() {
 }
 
 #[test]
+fn lists_and_switches_are_flags_too() {
+    let dir = Dir::new().with_pipeline();
+    dir.ok("run --until graph");
+    let settings = |flags: &str| {
+        dir.ok(&format!("weights out/pipeline/graph.arrow -o w.arrow {flags}"));
+        dir.json("inspect w.arrow")["recipe"]["settings"].take()
+    };
+    for flags in [
+        "--more-perplexities 5,9.5",
+        "--more-perplexities 5 --more-perplexities 9.5",
+        "--set weights.more_perplexities=[5,9.5]",
+    ] {
+        assert_eq!(settings(flags)["more_perplexities"], serde_json::json!([5.0, 9.5]));
+    }
+    assert_eq!(
+        ["--joint", "--joint=false", "--set weights.joint=true"].map(|flag| settings(flag)["joint"] == true),
+        [true, false, true]
+    );
+    let refuses = |list: &str, words: &[&str]| {
+        dir.refuses(&format!("weights out/pipeline/graph.arrow -o x.arrow --more-perplexities {list}"), words)
+    };
+    refuses("5,0.5", &["at least 1"]);
+    refuses(&["5"; 17].join(","), &["at most 16"]);
+}
+
+#[test]
 fn embed_without_a_store_writes_only_its_result() {
     let dir = Dir::new();
     dir.blobs("a.npy", 100, 0);
