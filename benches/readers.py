@@ -1,10 +1,10 @@
 """Times each reader beside the Python library that people would use, and measures its memory.
 
-    readers.py QVIS FOLDER [--rows 100000 1000000] [--dimension 128] [--only NAME ...]
+    readers.py QVIS FOLDER [--rows 100000 1000000] [--dimension 128] [--repeats 3] [--only NAME ...]
 
 qvis is timed as a whole process, `qvis inspect FILE --check`, which reads, checks and hashes the vectors and reads the
 other columns. The peer is timed from its call to having a NumPy matrix, without its import. Each time is the least of
-three, with the file in the page cache. Memory is qvis's peak, mapped files aside, over the size of the f32 matrix.
+the repeats, with the file in the page cache. Memory is qvis's peak, mapped files aside, over the size of the f32 matrix.
 Linux only.
 """
 
@@ -104,7 +104,9 @@ FORMS = {
         "numpy",
         lambda path: np.ascontiguousarray(np.load(path)),
     ),
-    "deflated.npz": Form(lambda path, data: np.savez_compressed(path, v=data), "numpy", lambda path: np.load(path)["v"]),
+    "deflated.npz": Form(
+        lambda path, data: np.savez_compressed(path, v=data), "numpy", lambda path: np.load(path)["v"]
+    ),
     "a.fvecs": Form(write_fvecs, "numpy", read_fvecs),
     "a.safetensors": Form(lambda path, data: save_file({"v": data}, path), "safetensors", load_file),
     "list.parquet": parquet_lists("f4", None),
@@ -120,7 +122,9 @@ FORMS = {
     "plain.h5": hdf5(None),
     "gzip.h5": hdf5("gzip"),
     "lzf.h5": hdf5("lzf"),
-    "wide.csv": Form(lambda path, data: wide(data).write_csv(path), "polars", lambda path: from_wide(pl.read_csv(path))),
+    "wide.csv": Form(
+        lambda path, data: wide(data).write_csv(path), "polars", lambda path: from_wide(pl.read_csv(path))
+    ),
     "counts.csv": Form(
         lambda path, data: wide(data).cast({pl.Float32: pl.Int32}).write_csv(path),
         "polars",
@@ -146,13 +150,13 @@ def clocks() -> tuple[float, float]:
     return time.perf_counter(), time.process_time() + children.ru_utime + children.ru_stime
 
 
-def seconds(action: Callable[[], Any]) -> tuple[float, float]:
+def seconds(action: Callable[[], Any], repeats: int) -> tuple[float, float]:
     def once() -> Any:
         start = clocks()
         action()
         return np.subtract(clocks(), start)
 
-    wall, cpu = np.min([once() for _ in range(3)], axis=0)
+    wall, cpu = np.min([once() for _ in range(repeats)], axis=0)
     return wall, cpu
 
 
@@ -168,15 +172,15 @@ def peak_memory(command: list[str]) -> int:
     return peak
 
 
-def measure(qvis: str, path: Path, form: Form, data: Matrix) -> str:
+def measure(qvis: str, path: Path, form: Form, data: Matrix, repeats: int) -> str:
     if not path.exists():
         form.write(path, data)
     command = [qvis, "inspect", str(path), "--check"]
-    wall, cpu = seconds(lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL))
-    peer_wall, peer_cpu = seconds(lambda: form.read(path))
     size, memory = path.stat().st_size / 1e6, peak_memory(command) / data.nbytes
-    ours = f"{wall:.2f} | {cpu:.2f} | {size / cpu:.0f} | {memory:.2f}"
-    return f"{size:.0f} | {ours} | {form.peer} | {peer_wall:.2f} | {peer_cpu:.2f}"
+    wall, cpu = seconds(lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL), repeats)
+    peer_wall, peer_cpu = seconds(lambda: form.read(path), repeats)
+    ours = f"{wall:.3f} | {cpu:.3f} | {size / cpu:.0f} | {memory:.2f}"
+    return f"{size:.0f} | {ours} | {form.peer} | {peer_wall:.3f} | {peer_cpu:.3f}"
 
 
 def main() -> None:
@@ -185,6 +189,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="where the files are written and kept")
     parser.add_argument("--rows", type=int, nargs="+", default=[100_000, 1_000_000])
     parser.add_argument("--dimension", type=int, default=128)
+    parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--only", nargs="+", choices=FORMS, default=list(FORMS))
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
@@ -194,7 +199,8 @@ def main() -> None:
         data = 3 * np.random.default_rng(0).standard_normal((rows, arguments.dimension), np.float32)
         for name in arguments.only:
             path = arguments.folder / f"{rows}x{arguments.dimension}-{name}"
-            print(f"| {rows:,} | {name} | {measure(arguments.qvis, path, FORMS[name], data)} |", flush=True)
+            figures = measure(arguments.qvis, path, FORMS[name], data, arguments.repeats)
+            print(f"| {rows:,} | {name} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":
