@@ -1,6 +1,8 @@
 //! A run of rows in the number type that the file has them in.
 
 use arrow_buffer::Buffer;
+use bytes::Bytes;
+use memmap2::MmapMut;
 
 use super::element::{Element, narrow};
 
@@ -76,6 +78,24 @@ impl Block {
         });
         if exact { Self::packed(Buffer::from_vec(singles), Element::F32, self.width) } else { self }
     }
+}
+
+/// Copies packed blocks, which have `rows` in all, into huge pages as they are decoded. Faulting in small
+/// pages takes longer than decoding plain values does. Blocks from the first of another type on stay as they are.
+pub fn consolidate(blocks: impl Iterator<Item = Block>, rows: usize) -> Vec<Block> {
+    let mut blocks = blocks.peekable();
+    let Some(&Block { element, width, stride, .. }) = blocks.peek() else { return vec![] };
+    let Ok(mut pages) = MmapMut::map_anon(rows * stride) else { return blocks.collect() };
+    // Only a hint.
+    #[cfg(target_os = "linux")]
+    let _ = pages.advise(memmap2::Advice::HugePage);
+    let mut filled = 0;
+    while let Some(block) = blocks.next_if(|block| block.element == element) {
+        pages[filled..][..block.bytes.len()].copy_from_slice(&block.bytes);
+        filled += block.bytes.len();
+    }
+    let joined = Block::packed(Bytes::from_owner(pages).slice(..filled).into(), element, width);
+    [joined].into_iter().chain(blocks).collect()
 }
 
 fn interleave<const N: usize>(columns: &[&[u8]]) -> Vec<u8> {

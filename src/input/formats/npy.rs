@@ -15,7 +15,7 @@ use super::{
 use crate::{
     error::{Result, invalid},
     input::{
-        block::{BLOCK, Block},
+        block::{BLOCK, Block, consolidate},
         element::Element,
         limits,
         source::Source,
@@ -121,7 +121,7 @@ impl Layout {
         }
         let step = BLOCK.div_ceil(width);
         let order = self.column_order();
-        let blocks = (0..rows).into_par_iter().step_by(step).map(|first| {
+        let block = |first: usize| {
             let count = step.min(rows - first);
             let block = if self.fortran {
                 let columns = order.iter().map(|column| &data[(column * rows + first) * size..][..count * size]);
@@ -130,8 +130,10 @@ impl Layout {
                 Block::packed(data.slice(first * width * size..(first + count) * width * size).into(), element, width)
             };
             if swapped { block.byte_swapped() } else { block }
-        });
-        Ok(blocks.collect())
+        };
+        let span = 16 * step;
+        let spans = (0..rows).into_par_iter().step_by(span).map(|first| first..rows.min(first + span));
+        Ok(spans.flat_map_iter(|span| consolidate(span.clone().step_by(step).map(block), span.len())).collect())
     }
 
     /// Where Fortran order keeps each value of a row that is flattened in C order.

@@ -1,6 +1,10 @@
 //! One matrix, as real writers save it.
 
 use super::*;
+use crate::input::{
+    block::{Block, consolidate},
+    element::Element,
+};
 
 #[test]
 fn every_form_gives_the_same_values_hash_and_labels() {
@@ -73,6 +77,25 @@ fn partition_folders_are_carried() {
         fs::write(root.path().join(folder).join("0.parquet"), form("shards-kind.d/part-1.parquet")).unwrap();
     }
     assert_eq!(Read::path(root.path(), "labels = 'lang'").unwrap().labels(), ["∅", "∅", "de/at", "de/at"]);
+}
+
+#[test]
+fn arrays_of_many_blocks_keep_their_order_and_precision() {
+    let (rows, width) = (4300, 1000);
+    let value = |row: usize, column: usize| ((row + 3 * column) % 251) as u8;
+    let columns = Vec::from_iter((0..width).flat_map(|column| (0..rows).map(move |row| value(row, column))));
+    let mut file = npy("'|u1'", &format!("({rows}, {width})"), &columns);
+    let order = file.windows(5).position(|word| word == b"False").unwrap();
+    file[order..][..5].copy_from_slice(b"True ");
+    let read = Read::file("a.npy", file, "").unwrap();
+    assert!((0..rows).all(|row| (0..width).all(|column| read.rows[row][column] == f64::from(value(row, column)))));
+
+    // Only the middle block needs more than f32.
+    let blocks = [0.5, 0.1, 2.0].map(|value| Block::packed(vec![value; 2].into(), Element::F64, 1).shrunk());
+    let vectors = Vectors::new(consolidate(blocks.into_iter(), 6), 1);
+    let mut values = [0.0; 6];
+    values.chunks_mut(1).enumerate().for_each(|(row, out)| vectors.read(row, out));
+    assert_eq!(values, [0.5, 0.5, 0.1, 0.1, 2.0, 2.0]);
 }
 
 #[test]

@@ -16,9 +16,12 @@ use parquet::{
 use rayon::prelude::*;
 
 use crate::input::{
-    block::{BLOCK, Block},
+    block::{BLOCK, Block, consolidate},
     element::Element,
 };
+
+/// Fewer values do not fill enough huge pages. Tests use small spans, so that a small file has several.
+const LEAST_SPAN: usize = if cfg!(test) { 1 } else { 1 << 21 };
 
 pub struct Lists<'a> {
     pub file: &'a Bytes,
@@ -38,7 +41,7 @@ impl Lists<'_> {
         };
         // Each span of pages is its first page's number and the count of values before that.
         let (mut spans, mut values, mut pages) = (vec![(0, 0)], 0usize, self.pages(0)?);
-        let span = total.div_ceil(4 * rayon::current_num_threads());
+        let span = total.div_ceil(4 * rayon::current_num_threads()).max(LEAST_SPAN);
         for number in 0.. {
             let Some(page) = pages.peek_next_page().ok()? else { break };
             if values >= spans[spans.len() - 1].1 + span {
@@ -85,7 +88,8 @@ impl Lists<'_> {
             let count = step.min(rows.end - first);
             Some(Block::packed(Buffer::from_vec(next(count, count * self.width)?), element, self.width).shrunk())
         };
-        rows.clone().step_by(step).map(block).collect()
+        let blocks = consolidate(rows.clone().step_by(step).map_while(block), rows.len());
+        (blocks.iter().map(|block| block.rows).sum::<usize>() == rows.len()).then_some(blocks)
     }
 }
 
