@@ -12,6 +12,7 @@ mod mapped;
 mod matrix;
 mod pipeline;
 mod recipe;
+mod report;
 mod settings;
 mod stage;
 mod store;

@@ -8,6 +8,7 @@ mod generate;
 mod init;
 mod inspect;
 mod options;
+mod plot;
 mod print;
 mod progress;
 mod run;
@@ -58,6 +59,8 @@ enum Command {
     Layout(stage::Layout),
     /// Join the input's labels and other columns to a map
     Export(export::Export),
+    /// Draw a map as a PNG image, or as an HTML page to explore
+    Plot(plot::Plot),
     /// Write a pipeline file for some data
     Init(init::Init),
     /// Say which stages of a pipeline would run, and why
@@ -117,6 +120,7 @@ fn dispatch(started: Instant) -> Result<()> {
         Command::Project(command) => command.run(qvis),
         Command::Layout(command) => command.run(qvis),
         Command::Export(command) => command.run(qvis),
+        Command::Plot(command) => command.run(qvis),
         Command::Init(command) => command.run(qvis),
         Command::Status(command) => command.run(qvis),
         Command::Dag(command) => command.run(qvis),

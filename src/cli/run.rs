@@ -15,7 +15,7 @@ use crate::{
 pub struct Embed {
     /// A file of vectors, a folder of shards or a glob
     input: PathBuf,
-    /// The map with the input's other columns, in the format of its extension
+    /// The map with the input's other columns, in the format of its extension, or its picture as .png or .html
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
 }

@@ -17,11 +17,12 @@ pub use self::{
     anchors::anchors,
     formats::{Format, write},
     snapshots::snapshots,
+    text::in_utc,
 };
 use crate::{
     artifact::{self, AXES, Graph, Map},
     error::{Error, Result, failed, invalid},
-    input::{Columns, free_name},
+    input::{Columns, LABELS_KEY, free_name},
     matrix::Matrix,
 };
 
@@ -70,7 +71,11 @@ pub fn select(
         };
         result.push(keep((free_name(field.name(), is_taken), column.clone()))?);
     }
-    table(result)
+    let labels = fields.iter().position(|field| Some(field.name()) == columns.labels.as_ref());
+    let labels = labels.map(|at| (LABELS_KEY, result[ours + at].0.clone()));
+    let mut table = table(result)?;
+    table.schema_metadata_mut().extend(labels.map(|(key, name)| (key.to_owned(), name)));
+    Ok(table)
 }
 
 /// Embedding Atlas reads a struct of `ids` and `distances`, the ids being row numbers in the same

@@ -53,7 +53,7 @@ fn lines(table: &RecordBatch, delimiter: char) -> Result<String, ArrowError> {
 }
 
 /// The same instants with no named time zone, which would take a zone database to print.
-fn in_utc(column: &ArrayRef) -> Result<ArrayRef, ArrowError> {
+pub fn in_utc(column: &ArrayRef) -> Result<ArrayRef, ArrowError> {
     match column.data_type() {
         DataType::Timestamp(unit, Some(_)) => {
             arrow_cast::cast(column, &DataType::Timestamp(*unit, Some("+00:00".into())))

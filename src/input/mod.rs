@@ -17,6 +17,7 @@ mod paths;
 mod selection;
 mod shards;
 mod source;
+mod table;
 #[cfg(test)]
 mod tests;
 mod vectors;
@@ -29,6 +30,7 @@ pub use self::{
     description::Description,
     paths::files,
     selection::Selection,
+    table::{LABELS_KEY, Table},
     vectors::Vectors,
 };
 use crate::{
@@ -67,15 +69,8 @@ impl Input {
         let shape = data.shape(&vectors)?;
 
         let (side, labels) = match (&selection.labels, own_labels) {
-            (Some(name), None) => {
-                let (file, column) = selection.labels_file(base).ok_or_else(|| {
-                    let known = choose::listed(data.entries());
-                    data.blame(invalid!(
-                        "the labels `{name}` are neither a file nor a part of the input, which has {known}"
-                    ))
-                })?;
-                let side = Shards::open(&file, Hints { labels: Some(shape.rows), header: None })?;
-                let labels = choose::labels(side.entries(), column).map_err(|error| side.blame(error))?;
+            (Some(_), None) => {
+                let (side, labels) = table::open_labels(&data, selection, base, shape.rows)?;
                 (Some(side), Some(data.entries().len() + labels))
             }
             _ => (None, own_labels),

@@ -91,6 +91,11 @@ pub trait Source: Send + Sync {
         None
     }
 
+    /// The name of the entry that the file declares to hold labels.
+    fn labels(&self) -> Option<&str> {
+        None
+    }
+
     /// The metric that the file declares.
     fn metric(&self) -> Option<Metric> {
         None

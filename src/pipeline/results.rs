@@ -17,6 +17,7 @@ use crate::{
     files::{self, Draft, Output, Sink, Watched},
     input::Columns,
     recipe::Hash,
+    report::{Picture, Plot},
     store::{Record, Run, Store, Written},
 };
 
@@ -25,17 +26,22 @@ use crate::{
 pub(super) enum Rendition {
     Snapshots,
     Table(Format),
+    Picture(Picture),
 }
 
 impl Rendition {
     pub fn of(path: &Path) -> Result<Self> {
-        Format::of(path).map(Self::Table)
+        Picture::of(path).map_or_else(|| Format::of(path).map(Self::Table), |picture| Ok(Self::Picture(picture)))
     }
 
-    fn write(self, map: &Map, columns: &Columns, out: &mut Sink) -> Result<()> {
+    fn write(self, map: &Map, columns: &Columns, plan: &Plan, progress: &dyn Progress, out: &mut Sink) -> Result<()> {
         match self {
             Self::Snapshots => export::write(&export::snapshots(map)?, Format::Parquet, out),
             Self::Table(format) => export::write(&export::join(map, columns)?, format, out),
+            Self::Picture(picture) => {
+                let plot = Plot::of_map(map, columns, &plan.spec.output.page_columns)?;
+                picture.write(&plot, &Default::default(), out, &|note| progress.note(note))
+            }
         }
     }
 }
@@ -50,7 +56,10 @@ impl<'a> Results<'a> {
     pub fn new(plan: &'a Plan, inputs: &Watched) -> Result<Self> {
         let paths = match &plan.destination {
             Destination::File(file) => vec![file.clone()],
-            Destination::Folder { folder, .. } => vec![folder.join("map.parquet")],
+            Destination::Folder { folder, .. } => {
+                let pictures = ["map.png", "map.html"].into_iter().filter(|_| plan.spec.output.pictures != Some(false));
+                ["map.parquet"].into_iter().chain(pictures).map(|name| folder.join(name)).collect()
+            }
         };
         let files = paths.iter().map(|path| Ok((Output::new(path, inputs)?, Rendition::of(path)?)));
         let mut files: Vec<_> = files.collect::<Result<_>>()?;
@@ -68,7 +77,9 @@ impl<'a> Results<'a> {
         self.files.iter().map(|(output, _)| output.path().into()).collect()
     }
 
-    pub fn check_writable(&self) -> Result<()> {
+    /// Fails now if writing would.
+    pub fn check(&self, columns: &Columns) -> Result<()> {
+        Plot::check_columns(columns, &self.plan.spec.output.page_columns)?;
         self.files.iter().try_for_each(|(output, _)| output.check_writable())
     }
 
@@ -87,8 +98,11 @@ impl<'a> Results<'a> {
     }
 
     /// Writes each result beside its destination.
-    pub fn draft(&self, map: &Map, columns: &Columns) -> Result<Vec<Draft>> {
-        self.files.iter().map(|(output, rendition)| output.draft(|out| rendition.write(map, columns, out))).collect()
+    pub fn draft(&self, map: &Map, columns: &Columns, progress: &dyn Progress) -> Result<Vec<Draft>> {
+        self.files
+            .iter()
+            .map(|(output, rendition)| output.draft(|out| rendition.write(map, columns, self.plan, progress, out)))
+            .collect()
     }
 
     /// Puts the drafts in place, and returns what later tells that they are up to date.

@@ -211,8 +211,7 @@ impl<'a> Runner<'a> {
         self.cache.as_ref().map_or(Ok(()), Cache::check_writable)?;
         copy.map_or(Ok(()), Output::check_writable)?;
         if self.goal.until.is_none() {
-            self.columns = Some(self.source.columns()?);
-            self.results.check_writable()?;
+            self.results.check(self.columns.insert(self.source.columns()?))?;
         }
         if due[0].reads_vectors {
             self.source.vectors()?;
@@ -255,7 +254,8 @@ impl<'a> Runner<'a> {
     fn draft_results(&mut self) -> Result<Vec<Draft>> {
         let map = Map::within(&self.artifacts[&Kind::Map]).expect("artifacts are kept under their kind");
         let columns = self.columns.take().map_or_else(|| self.source.columns(), Ok)?;
-        let drafts = self.session.timeline.time("export", || self.results.draft(map, &columns));
+        let drafts =
+            self.session.timeline.time("export", || self.results.draft(map, &columns, &*self.session.progress));
         behind::free(columns);
         drafts
     }

@@ -59,6 +59,10 @@ pub struct OutputTable {
     /// The folder of results, relative to the pipeline file. Default: `out/` and that file's name.
     #[serde(skip_serializing)]
     pub dir: Option<PathBuf>,
+    /// Whether `run` draws map.png and map.html. Default: true.
+    pub pictures: Option<bool>,
+    /// The carried columns that map.html holds, for anyone who gets the page to read. Default: only the labels.
+    pub page_columns: Vec<String>,
 }
 
 impl Spec {

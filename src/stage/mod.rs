@@ -17,6 +17,7 @@ use std::ops::Range;
 
 use arrow_buffer::Buffer;
 pub use memory::check_memory;
+pub use random::{Purpose, Random};
 use serde::{Deserialize, Serialize};
 
 use crate::{

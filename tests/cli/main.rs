@@ -5,6 +5,7 @@ mod common;
 mod caching;
 mod export;
 mod inspection;
+mod pictures;
 mod pipeline_file;
 mod refusals;
 mod resume;

@@ -84,6 +84,10 @@ impl<P: Parts> Source for Table<P> {
         &self.entries
     }
 
+    fn labels(&self) -> Option<&str> {
+        self.file.schema().metadata().get(crate::input::LABELS_KEY).map(String::as_str)
+    }
+
     fn is_table(&self) -> bool {
         true
     }

@@ -1,0 +1,185 @@
+//! A column's distinct values, found on all cores.
+
+use std::cmp::Ordering;
+
+use arrow_array::{Array, ArrayRef, cast::AsArray, types::UInt32Type};
+use arrow_cast::{
+    cast,
+    display::{ArrayFormatter, FormatOptions},
+};
+use arrow_schema::{ArrowError, DataType};
+use rayon::prelude::*;
+
+use super::MISSING;
+use crate::{
+    error::{Result, invalid},
+    export::in_utc,
+    report::RUN,
+};
+
+pub struct Classes {
+    /// For each row, 1 more than its place in `names`, or [`MISSING`].
+    pub codes: Vec<u32>,
+    /// Only those that some row has: numbers by value, then text in natural order.
+    pub names: Vec<String>,
+    pub counts: Vec<usize>,
+}
+
+/// A run of rows, coded by itself.
+struct Run {
+    /// Each row's place in `classes`.
+    keys: Vec<u32>,
+    /// A name, unless the value is missing, and its number of rows.
+    classes: Vec<(Option<String>, usize)>,
+}
+
+impl Classes {
+    /// The classes of several columns, laid end to end.
+    pub fn of(parts: &[ArrayRef]) -> Result<Self> {
+        let slices = parts.iter().flat_map(|part| {
+            (0..part.len()).step_by(RUN).map(move |first| part.slice(first, RUN.min(part.len() - first)))
+        });
+        let runs = Vec::from_iter(slices).par_iter().map(Run::new).collect::<Result<Vec<_>, _>>();
+        let runs = runs.map_err(|error| invalid!("a column cannot be shown as text: {error}"))?;
+
+        // Sorting brings together the runs' entries for one name.
+        let entries = runs.par_iter().enumerate().flat_map_iter(|(at, run)| {
+            let named = run.classes.iter().enumerate().filter_map(|(key, (name, _))| Some((key, name.as_deref()?)));
+            named.map(move |(key, name)| (Name::new(name), at, key))
+        });
+        let mut entries: Vec<_> = entries.collect();
+        entries.par_sort_unstable_by(|a, b| a.0.order(&b.0));
+        let mut codes_of: Vec<_> = runs.iter().map(|run| vec![MISSING; run.classes.len()]).collect();
+        let (mut names, mut counts) = (vec![], vec![]);
+        for class in entries.chunk_by(|a, b| a.0.text == b.0.text) {
+            names.push(class[0].0.text.to_owned());
+            counts.push(class.iter().map(|&(_, at, key)| runs[at].classes[key].1).sum());
+            class.iter().for_each(|&(_, at, key)| codes_of[at][key] = names.len() as u32);
+        }
+
+        let mut codes = vec![MISSING; runs.iter().map(|run| run.keys.len()).sum()];
+        let mut rest = &mut codes[..];
+        let outs: Vec<_> = runs.iter().filter_map(|run| rest.split_off_mut(..run.keys.len())).collect();
+        (outs, &runs, codes_of).into_par_iter().for_each(|(out, run, codes)| {
+            out.iter_mut().zip(&run.keys).for_each(|(out, &key)| *out = codes[key as usize]);
+        });
+        Ok(Self { codes, names, counts })
+    }
+
+    pub fn code_of(&self, name: &str) -> Option<u32> {
+        self.names.iter().position(|other| other == name).map(|at| at as u32 + 1)
+    }
+}
+
+impl Run {
+    fn new(column: &ArrayRef) -> Result<Self, ArrowError> {
+        let (mut keys, values) = dictionary(column)?;
+        let missing = values.len();
+        if let Some(nulls) = column.logical_nulls() {
+            keys.iter_mut().zip(&nulls).filter(|(_, valid)| !valid).for_each(|(key, _)| *key = missing as u32);
+        }
+        // A dictionary may list values that no row has, and a shared picture must not reveal those.
+        let (mut places, mut used) = (vec![0u32; missing + 1], Vec::<(usize, usize)>::new());
+        for key in &mut keys {
+            let place = &mut places[*key as usize];
+            if *place == 0 {
+                used.push((*key as usize, 0));
+                *place = used.len() as u32;
+            }
+            *key = *place - 1;
+            used[*key as usize].1 += 1;
+        }
+
+        let values = in_utc(&values)?;
+        let formatter = ArrayFormatter::try_new(&values, &FormatOptions::new())?;
+        let name = |key: usize| -> Result<_, ArrowError> {
+            let text = if key == missing { String::new() } else { formatter.value(key).try_to_string()? };
+            // pandas stores whole numbers with gaps as floats.
+            let is_float = values.data_type().is_floating();
+            let text = if is_float { text.strip_suffix(".0").unwrap_or(&text).into() } else { text };
+            Ok(Some(text).filter(|text| !(text.is_empty() || is_float && text == "NaN")))
+        };
+        let classes = used.into_iter().map(|(key, count)| Ok((name(key)?, count)));
+        Ok(Self { keys, classes: classes.collect::<Result<_, ArrowError>>()? })
+    }
+}
+
+/// Each row's place among some values, which may repeat. That of a null means nothing.
+fn dictionary(column: &ArrayRef) -> Result<(Vec<u32>, ArrayRef), ArrowError> {
+    let packed = |values: DataType| cast(column, &DataType::Dictionary(DataType::UInt32.into(), values.into()));
+    let packed = match column.data_type() {
+        DataType::Dictionary(_, values) => packed((**values).clone())?,
+        DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View | DataType::Boolean => packed(DataType::LargeUtf8)?,
+        DataType::Float16 => packed(DataType::Float32)?,
+        number if number.is_integer() || number.is_floating() => packed(number.clone())?,
+        _ => return Ok(((0..column.len() as u32).collect(), column.clone())),
+    };
+    let packed = packed.as_dictionary::<UInt32Type>();
+    Ok((packed.keys().values().to_vec(), packed.values().clone()))
+}
+
+struct Name<'a> {
+    text: &'a str,
+    /// Infinite for text that is no number.
+    number: f64,
+}
+
+impl<'a> Name<'a> {
+    fn new(text: &'a str) -> Self {
+        Self { text, number: text.parse().ok().filter(|number: &f64| number.is_finite()).unwrap_or(f64::INFINITY) }
+    }
+
+    fn order(&self, other: &Self) -> Ordering {
+        let by_text = || natord::compare(self.text, other.text).then_with(|| self.text.cmp(other.text));
+        self.number.total_cmp(&other.number).then_with(by_text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow_array::{
+        BooleanArray, Date32Array, DictionaryArray, Float32Array, Int8Array, Int64Array, NullArray, StringArray,
+        StringViewArray,
+    };
+
+    use super::*;
+
+    fn classes(column: impl Array + 'static) -> (Vec<u32>, String) {
+        let classes = Classes::of(&[Arc::new(column)]).unwrap();
+        (classes.codes, classes.names.join(" "))
+    }
+
+    #[test]
+    fn every_type_of_label_gives_ordered_classes() {
+        assert_eq!(
+            classes(Int64Array::from(vec![Some(10), Some(-1), None, Some(-2)])),
+            (vec![3, 2, 0, 1], "-2 -1 10".into())
+        );
+        assert_eq!(classes(Float32Array::from(vec![2.0, f32::NAN, 0.5])), (vec![2, 0, 1], "0.5 2".into()));
+        assert_eq!(
+            classes(StringViewArray::from(vec!["t10", "", "t9", "NaN"])),
+            (vec![3, 0, 2, 1], "NaN t9 t10".into())
+        );
+        assert_eq!(classes(BooleanArray::from(vec![true, false])), (vec![2, 1], "false true".into()));
+        assert_eq!(classes(Date32Array::from(vec![1, 0, 1])), (vec![2, 1, 2], "1970-01-01 1970-01-02".into()));
+        assert_eq!(classes(NullArray::new(2)), (vec![0, 0], "".into()));
+    }
+
+    #[test]
+    fn a_category_that_no_row_has_is_no_class() {
+        let values = Arc::new(StringArray::from(vec![Some("b"), Some("secret"), None, Some("a")]));
+        let column = DictionaryArray::new(Int8Array::from(vec![Some(0), Some(3), Some(2), None]), values);
+        assert_eq!(classes(column), (vec![2, 1, 0, 0], "a b".into()));
+    }
+
+    #[test]
+    fn runs_and_parts_of_different_types_share_their_classes() {
+        let rows = RUN as i64 + 2;
+        let long: ArrayRef = Arc::new(Int64Array::from_iter_values((0..rows).map(|row| 7 - row / (rows - 1))));
+        let classes = Classes::of(&[long, Arc::new(StringArray::from(vec!["7", "8"]))]).unwrap();
+        assert_eq!(classes.counts, [1, RUN + 2, 1]);
+        assert_eq!(classes.codes[RUN - 1..], [2, 2, 1, 2, 3]);
+    }
+}

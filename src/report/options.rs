@@ -1,0 +1,164 @@
+//! What the user may choose about a picture.
+
+use std::{ops::RangeInclusive, path::PathBuf};
+
+use super::Picture;
+use crate::error::{Result, invalid};
+
+/// The value of `--color` that names no column.
+pub const DENSITY: &str = "density";
+const SIDES: RangeInclusive<u32> = 200..=10_000;
+const POINT_SIZES: RangeInclusive<f32> = 1.0..=60.0;
+const IMAGE: &str = "For a PNG";
+const PAGE: &str = "For an HTML page";
+
+#[derive(Clone, Debug, Default, clap::Args)]
+#[group(skip)]
+pub struct Options {
+    /// A column of the map, a file of labels, FILE:COLUMN, or `density` [default: the map's labels, or else density]
+    #[arg(long, visible_alias = "labels", value_name = "WHAT")]
+    pub color: Option<String>,
+    /// How to read that column [default: text and a few whole numbers are classes]
+    #[arg(long = "as", value_name = "KIND")]
+    pub reading: Option<Reading>,
+    /// The background
+    #[arg(long, value_enum, default_value_t)]
+    pub theme: Theme,
+    /// A title above the map
+    #[arg(long)]
+    pub title: Option<String>,
+    /// Show only this part of the map
+    #[arg(long = "box", value_name = "X0,Y0,X1,Y1", value_parser = zoom, allow_hyphen_values = true)]
+    pub zoom: Option<[f32; 4]>,
+    /// Rows to pick out: numbers from 0 such as `7,100-120`, or COLUMN=VALUE. May be repeated
+    #[arg(long, value_name = "ROWS", value_parser = highlight)]
+    pub highlight: Vec<Highlight>,
+    /// Where to look at a 3D map from, in degrees [default: 30,25]
+    #[arg(long, value_name = "AZIMUTH,ELEVATION", value_parser = numbers::<2>, allow_hyphen_values = true)]
+    pub angle: Option<[f32; 2]>,
+    /// Of a file of snapshots, draw only the one taken at this iteration
+    #[arg(long, value_name = "N")]
+    pub iteration: Option<u32>,
+    /// The diameter of a point, in pixels [default: smaller the more points there are]
+    #[arg(long, value_name = "PIXELS", value_parser = point_size)]
+    pub point_size: Option<f32>,
+    /// Do not write the classes' names on the map
+    #[arg(long)]
+    pub no_names: bool,
+
+    /// The pixels of each map, as its longer side or WIDTHxHEIGHT [default: 1600, or 1000 for several]
+    #[arg(long, value_name = "PIXELS", value_parser = size, help_heading = IMAGE)]
+    pub size: Option<Size>,
+    /// Leave out the legend or colour bar
+    #[arg(long, help_heading = IMAGE)]
+    pub no_legend: bool,
+    /// Frame the map with its coordinates, from which to choose a --box
+    #[arg(long, help_heading = IMAGE)]
+    pub axes: bool,
+    /// Mark each anchor at the mean of its points
+    #[arg(long, help_heading = IMAGE)]
+    pub anchors: bool,
+    /// Draw the attraction and repulsion that snapshots recorded
+    #[arg(long, help_heading = IMAGE)]
+    pub forces: bool,
+    /// A TrueType or OpenType font, for scripts other than Latin, Greek and Cyrillic
+    #[arg(long, value_name = "FILE", help_heading = IMAGE)]
+    pub font: Option<PathBuf>,
+
+    /// More columns for the page to hold, as names or patterns [default: only row numbers and labels]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', help_heading = PAGE)]
+    pub columns: Vec<String>,
+    /// The most rows that the page holds: of more, it takes a sample [default: 1000000]
+    #[arg(long, value_name = "ROWS", value_parser = clap::value_parser!(u32).range(1..=5_000_000), help_heading = PAGE)]
+    pub sample: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Reading {
+    Classes,
+    Numbers,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Theme {
+    #[default]
+    Light,
+    Dark,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Highlight {
+    Rows(Vec<RangeInclusive<u32>>),
+    Equal { column: String, value: String },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Size {
+    LongerSide(u32),
+    Exactly(u32, u32),
+}
+
+impl Options {
+    /// Refuses an option that this kind of picture would ignore.
+    pub fn check(&self, picture: Picture) -> Result<()> {
+        let (foreign, extension) = match picture {
+            Picture::Image => (vec![("columns", !self.columns.is_empty()), ("sample", self.sample.is_some())], "html"),
+            Picture::Page => {
+                let given = [
+                    ("size", self.size.is_some()),
+                    ("no-legend", self.no_legend),
+                    ("axes", self.axes),
+                    ("anchors", self.anchors),
+                    ("forces", self.forces),
+                    ("font", self.font.is_some()),
+                ];
+                (given.into(), "png")
+            }
+        };
+        match foreign.iter().find(|(_, given)| *given) {
+            Some((flag, _)) => Err(invalid!("--{flag} is only for an output that ends in .{extension}")),
+            None => Ok(()),
+        }
+    }
+}
+
+fn numbers<const N: usize>(text: &str) -> Result<[f32; N], String> {
+    let number = |part: &str| part.trim().parse().ok().filter(|number: &f32| number.is_finite());
+    let numbers: Option<Vec<_>> = text.split(',').map(number).collect();
+    numbers.and_then(|numbers| numbers.try_into().ok()).ok_or(format!("give {N} numbers with commas between them"))
+}
+
+fn zoom(text: &str) -> Result<[f32; 4], String> {
+    let edges @ [left, bottom, right, top] = numbers(text)?;
+    if left < right && bottom < top {
+        Ok(edges)
+    } else {
+        Err("give the lower left corner, then the upper right".into())
+    }
+}
+
+fn point_size(text: &str) -> Result<f32, String> {
+    let size = text.parse().ok().filter(|size| POINT_SIZES.contains(size));
+    size.ok_or(format!("give a number from {} to {}", POINT_SIZES.start(), POINT_SIZES.end()))
+}
+
+fn size(text: &str) -> Result<Size, String> {
+    let sides = text.split(['x', 'X', '×']).map(|side| side.parse().ok().filter(|side| SIDES.contains(side)));
+    match sides.collect::<Vec<_>>()[..] {
+        [Some(side)] => Ok(Size::LongerSide(side)),
+        [Some(width), Some(height)] => Ok(Size::Exactly(width, height)),
+        _ => Err(format!("give a side such as 1600, or 1600x900, each from {} to {}", SIDES.start(), SIDES.end())),
+    }
+}
+
+fn highlight(text: &str) -> Result<Highlight, String> {
+    if let Some((column, value)) = text.split_once('=') {
+        return Ok(Highlight::Equal { column: column.into(), value: value.into() });
+    }
+    let range = |part: &str| {
+        let (first, last) = part.split_once('-').unwrap_or((part, part));
+        Some(first.trim().parse().ok()?..=last.trim().parse().ok()?).filter(|range| !range.is_empty())
+    };
+    let ranges: Option<_> = text.split(',').map(range).collect();
+    ranges.map(Highlight::Rows).ok_or("give row numbers such as 7,100-120, or COLUMN=VALUE".into())
+}
