@@ -29,7 +29,7 @@ Maker = tuple[Array, Callable[[slice], Array]]
 
 def make(folder: Path, name: str) -> Path:
     """The set's file, which is made if it is not there."""
-    path, partial = folder / f"{name}.npy", folder / "partial.npy"
+    path, partial = folder / f"{name}.npy", folder / f"{name}.partial.npy"
     if path.exists():
         return path
     folder.mkdir(parents=True, exist_ok=True)

@@ -154,6 +154,7 @@ pub(super) const HUB_PACKETS: u64 = 64;
 
 impl<D: Device> Edges<D> {
     pub fn new(device: &D, packing: Packing) -> Result<Self> {
+        assert!(packing.ranks.par_iter().all(|&point| (point as usize) < packing.rows.len()));
         let mut starts: Vec<u64> = zeroed(packing.rows.len() + 1);
         let counts = starts[1..].par_iter_mut().enumerate();
         counts.for_each(|(point, count)| *count = packing.entries(point).len().div_ceil(Packet::EDGES) as u64);
@@ -167,6 +168,11 @@ impl<D: Device> Edges<D> {
         }
         let offsets = device.upload(&starts, 1)?;
         Ok(Self { packets: device.pack(packing, &offsets, total as usize)?, offsets, hubs: device.upload(&hubs, 1)? })
+    }
+
+    /// Makes sure that every target is one of `points`. `new` has seen that each is one of the edges' own.
+    pub(super) fn check(&self, points: &Points<D>) {
+        assert_eq!(self.offsets.rows, points.count() + 1);
     }
 }
 

@@ -37,6 +37,7 @@ use crate::{
     error::{Result, invalid},
     settings::{Metric, Shape},
 };
+pub use limits::DIMENSION as MOST_DIMENSIONS;
 
 /// An opened input, of which little more than the headers has been read.
 pub struct Input {

@@ -48,6 +48,13 @@ impl Vectors {
         block.element.widen(block.row(row), out);
     }
 
+    /// Starts a row on its way from memory. Doing so for many rows before reading any overlaps the waits.
+    #[inline]
+    pub fn fetch(&self, row: usize) {
+        let (block, row) = self.locate(row);
+        std::hint::black_box(block.row(row).iter().step_by(64).take(8).fold(0, |any, byte| any | byte));
+    }
+
     #[inline]
     fn locate(&self, row: usize) -> (&Block, usize) {
         let index = self.starts.partition_point(|&start| start <= row) - 1;

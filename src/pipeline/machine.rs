@@ -13,9 +13,13 @@ use crate::{
     settings::Shape,
 };
 
+/// What to compute on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum DeviceChoice {
+    /// A GPU if there is one and the job repays starting it, else the CPU.
     Auto,
+    /// All threads of the CPU.
     Cpu,
     /// Counted among the GPUs that `CUDA_VISIBLE_DEVICES` leaves visible.
     Cuda(usize),

@@ -4,6 +4,7 @@ mod behind;
 mod cache;
 mod document;
 mod form;
+mod in_memory;
 pub mod interrupt;
 mod machine;
 mod overrides;
@@ -21,6 +22,7 @@ mod timeline;
 
 pub use cache::State;
 pub use form::{Form, Key};
+pub use in_memory::{Options, embed};
 pub use machine::DeviceChoice;
 pub use overrides::Overrides;
 pub use plan::{Pipeline, Plan};

@@ -131,7 +131,7 @@ table! {
         /// How many rows to train on. Default: a quarter of the rows, within 16 to 64 a center.
         #[schemars(range(min = 1))]
         sample: usize,
-        /// Rounds of k-means. Default: 6.
+        /// Rounds of k-means. Default: 4.
         #[schemars(range(min = 1, max = 1000))]
         rounds: usize,
         /// The bytes of a row's code under `graph.index = "ivf_pq"`. Default: a quarter of the

@@ -58,7 +58,7 @@ impl QuantizeChoices {
         Ok(QuantizeSettings {
             centers,
             sample,
-            rounds: self.rounds.unwrap_or(6),
+            rounds: self.rounds.unwrap_or(4),
             code_bytes,
             code_bits: self.code_bits.unwrap_or(8),
             space,

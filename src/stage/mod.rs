@@ -40,7 +40,7 @@ pub enum Stage {
 }
 
 impl Stage {
-    /// In an order in which they can run.
+    #[cfg(test)]
     pub const ALL: [Self; 5] = [Self::Quantize, Self::Graph, Self::Weights, Self::Project, Self::Layout];
 
     pub fn name(self) -> &'static str {

@@ -20,6 +20,7 @@ struct Job<'a, const W: usize> {
 }
 
 pub fn attract<const W: usize>(level: Level, edges: &Edges<Cpu>, strength: f32, points: &mut Points<Cpu>) {
+    edges.check(points);
     let job =
         Job { edges, positions: points.positions.vectors::<W>(), tail: points.tail, strength, batch: points.batch };
     let pull = points.pull.vectors_mut().par_chunks_mut(POINTS_PER_TASK);
@@ -46,7 +47,8 @@ fn attract_run<S: Simd, const W: usize>(
         }
         let (mut sums, mut total) = ([zero; W], zero);
         for packet in &edges.packets.values[ends[0] as usize..ends[1] as usize] {
-            let mut offsets = gather(simd, positions, &packet.targets);
+            // SAFETY: `Edges::check` has passed.
+            let mut offsets = unsafe { gather(simd, positions, &packet.targets) };
             let mut spread = f32x8::splat(simd, tail);
             for axis in 0..axes(W) {
                 offsets[axis] = f32x8::splat(simd, position[axis]) - offsets[axis];

@@ -9,7 +9,11 @@ use fearless_simd::{Level, dispatch, f32x4, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 use rayon::prelude::*;
 
-use super::{Cpu, POINTS_PER_TASK, pyramid::Pyramid, simd::axes};
+use super::{
+    Cpu, POINTS_PER_TASK,
+    pyramid::Pyramid,
+    simd::{ROUNDER, axes},
+};
 use crate::device::{Grid, Points, host};
 
 /// Sets the pushes and returns Z.
@@ -46,7 +50,8 @@ fn slabs<const W: usize>(grid: &Grid, positions: &[[f32; W]]) -> impl Iterator<I
 fn locate(grid: &Grid, coordinate: f32, axis: usize) -> (usize, f32) {
     let scaled = (coordinate - grid.origin[axis]) * grid.cell.recip();
     let node = scaled.floor();
-    (node as u32 as usize - 1, scaled - node)
+    // `as` would spend longer on saturating than this takes.
+    (((node + ROUNDER).to_bits() - ROUNDER.to_bits() - 1) as usize, scaled - node)
 }
 
 /// The cubic B-spline's four weights.

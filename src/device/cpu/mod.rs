@@ -1,5 +1,6 @@
 //! The operations on the CPU: rayon's threads, and SIMD chosen when the program runs.
 
+mod aligned;
 mod attract;
 mod calibrate;
 mod carry;
@@ -16,11 +17,12 @@ mod simd;
 mod step;
 mod symmetrize;
 mod tether;
+mod tile;
 
 use fearless_simd::Level;
 use rayon::prelude::*;
 
-use self::sampled::Others;
+use self::{aligned::Aligned, sampled::Others};
 use super::*;
 
 /// Computes on the current rayon pool.
@@ -74,7 +76,7 @@ macro_rules! by_width {
 }
 
 impl Device for Cpu {
-    type Buffer<T: Element> = Vec<T>;
+    type Buffer<T: Element> = Aligned<T>;
     type Workspace = pyramid::Pyramid;
 
     const ON_HOST: bool = true;
@@ -95,7 +97,7 @@ impl Device for Cpu {
         width: usize,
         fill: impl Fn(usize, &mut [T]) + Sync,
     ) -> Result<Table<Self, T>> {
-        let mut values = zeroed(rows * width);
+        let mut values = Aligned::zeroed(rows * width);
         let run = TASK_BYTES.div_ceil(width * size_of::<T>());
         values.par_chunks_mut(run * width).enumerate().for_each(|(task, rows)| fill(task * run, rows));
         Ok(Table { values, rows, width })

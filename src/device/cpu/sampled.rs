@@ -65,7 +65,9 @@ fn push_on<S: Simd, const W: usize>(
                 }
             }
         }
-        let (mut offsets, mut spread) = (gather(simd, positions, &targets), f32x8::splat(simd, tail));
+        assert!(targets.iter().fold(true, |all, &target| all & ((target as usize) < positions.len())));
+        // SAFETY: just checked.
+        let (mut offsets, mut spread) = (unsafe { gather(simd, positions, &targets) }, f32x8::splat(simd, tail));
         for axis in 0..axes(W) {
             offsets[axis] = f32x8::splat(simd, position[axis]) - offsets[axis];
             spread = offsets[axis].mul_add(offsets[axis], spread);

@@ -16,45 +16,53 @@ use rayon::prelude::*;
 use super::{
     Cpu,
     simd::{prefetch, squared_distance},
+    tile::{self, Products, Scale},
 };
 use crate::device::{Groups, LANES, Nearest, Scan};
 
-const TILE_QUERIES: usize = 6;
-/// The most candidates in a tile: four vectors of sixteen.
-const TILE_CANDIDATES: usize = 64;
 const BLOCK_BYTES: usize = 400 << 10;
 /// Enough queries to repay packing a block.
-const TASK_QUERIES: usize = 256 * TILE_QUERIES;
+const TASK_QUERIES: usize = 512 * tile::QUERIES;
+/// In few dimensions an error comes near its bound, so an estimate is trusted as if the bound were at least this.
+const LEAST_ERROR: f32 = 1e-3;
 
 /// One query's results, which tasks on any thread improve.
 struct Slot<'a> {
     keys: Mutex<&'a mut [u64]>,
     /// The bits of the k-th d², readable without the lock.
     limit: AtomicU32,
-    /// |q|²
-    norm: f32,
+    scale: Scale,
 }
 
 struct Job<'a> {
     scan: &'a Scan<'a, Cpu>,
     slots: Vec<Slot<'a>>,
     k: usize,
-    /// The estimate of d² is within `error` × (|q|² + |x|²).
     error: f32,
     origin: Vec<f32>,
 }
 
-/// Candidates in strips of one vector's width: all of a strip's first coordinates, then its second, and so on.
+/// Narrowed candidates, in strips, with their scales. The padding's norm is infinite.
 #[derive(Default)]
 struct Block {
     strips: Vec<CacheLine>,
-    /// |x|², and infinity for the padding.
     norms: Vec<f32>,
+    units: Vec<f32>,
+    /// Room for a strip's or a tile's narrowed rows, one after another.
+    rows: Vec<i32>,
 }
 
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C, align(64))]
-struct CacheLine([f32; 16]);
+struct CacheLine([i32; 16]);
+
+/// A tile's candidates: their rows in the table, and their scales.
+#[derive(Clone, Copy)]
+struct Columns<'a> {
+    rows: &'a [u32],
+    norms: &'a [f32],
+    units: &'a [f32],
+}
 
 pub fn scan(level: Level, scan: &Scan<Cpu>, nearest: &mut Nearest<Cpu>) {
     let (k, width, queries) = (nearest.k, scan.queries.width, scan.batch.len());
@@ -63,9 +71,9 @@ pub fn scan(level: Level, scan: &Scan<Cpu>, nearest: &mut Nearest<Cpu>) {
         nearest.keys.values.par_chunks_mut(nearest.keys.width).zip(scan.batch.clone()).map(|(keys, row)| Slot {
             limit: AtomicU32::new((keys[k - 1] >> 32) as u32),
             keys: Mutex::new(keys),
-            norm: dispatch!(level, simd => squared_distance(simd, scan.queries.row(row), &origin)),
+            scale: Scale::new(dispatch!(level, simd => squared_distance(simd, scan.queries.row(row), &origin))),
         });
-    let job = Job { scan, slots: slots.collect(), k, error: (width + 4) as f32 * f32::EPSILON, origin };
+    let job = Job { scan, slots: slots.collect(), k, error: tile::error(width), origin };
 
     let Some(route) = &scan.route else {
         let all: Vec<u32> = (0..queries.max(scan.candidates.rows) as u32).collect();
@@ -81,12 +89,16 @@ pub fn scan(level: Level, scan: &Scan<Cpu>, nearest: &mut Nearest<Cpu>) {
 impl Job<'_> {
     /// Scans each pair of queries and candidates, in tasks of about equal work.
     fn run<'a>(&self, level: Level, meetings: impl Iterator<Item = (&'a [u32], &'a [u32])>) {
-        let block = (BLOCK_BYTES / (4 * self.origin.len())).next_multiple_of(TILE_CANDIDATES).max(TILE_CANDIDATES);
-        let tasks: Vec<_> =
-            meetings.flat_map(|(queries, list)| queries.chunks(TASK_QUERIES).map(move |run| (run, list))).collect();
-        tasks.into_par_iter().with_max_len(1).for_each(|(queries, list)| {
-            list.par_chunks(block).for_each_init(Block::default, |block, candidates| {
-                dispatch!(level, simd => meet(simd, self, queries, candidates, block));
+        let block = (BLOCK_BYTES / (2 * self.origin.len())).max(1).next_multiple_of(tile::CANDIDATES);
+        let tasks = meetings.flat_map(|(queries, list)| queries.chunks(TASK_QUERIES).map(move |run| (run, list)));
+        // Blocks are large enough to come from fresh pages, so they are passed on from task to task.
+        let blocks = Mutex::new(Vec::new());
+        let spare = || blocks.lock().expect("no scan panics");
+        tasks.collect::<Vec<_>>().into_par_iter().with_max_len(1).for_each(|(queries, list)| {
+            list.par_chunks(block).for_each(|candidates| {
+                let mut block = spare().pop().unwrap_or_default();
+                dispatch!(level, simd => meet(simd, self, queries, candidates, &mut block));
+                spare().push(block);
             });
         });
     }
@@ -99,35 +111,42 @@ impl Job<'_> {
 
 #[simd]
 fn meet<S: Simd>(simd: S, job: &Job, queries: &[u32], candidates: &[u32], block: &mut Block) {
-    let (lanes, width) = (S::f32s::LEN, job.origin.len());
+    let (lanes, pairs) = (S::i32s::LEN, job.origin.len() / 2);
     pack(simd, job, candidates, block);
-    let strips: &[f32] = bytemuck::cast_slice(&block.strips);
-    // A tile's sums must fit the registers: 32 with AVX-512 and NEON, else 16.
-    let most_strips = if lanes == 16 || cfg!(target_arch = "aarch64") { 4 } else { 2 };
+    let (strips, narrowed): (&[i32], _) =
+        (bytemuck::cast_slice(&block.strips), &mut block.rows[..tile::QUERIES * pairs]);
+    // A tile's sums must fit the registers: 32 with AVX-512, else 16, or 32 that also hold unpacked halves.
     let strip_count = candidates.len().div_ceil(lanes);
-    let tile_strips = strip_count.div_ceil(strip_count.div_ceil(most_strips));
+    let tile_strips = strip_count.div_ceil(strip_count.div_ceil(if lanes == 16 { 4 } else { 2 }));
 
-    let mut products = [[0.0; TILE_CANDIDATES]; TILE_QUERIES];
-    for (index, group) in queries.chunks(TILE_QUERIES).enumerate() {
-        for &next in queries.iter().skip((index + 1) * TILE_QUERIES).take(TILE_QUERIES) {
-            prefetch(&job.slots[next as usize]);
-            job.query(next).iter().step_by(16).take(8).for_each(prefetch);
+    let mut products: Products = [[0; _]; _];
+    for (index, group) in queries.chunks(tile::QUERIES).enumerate() {
+        for (&query, pairs) in group.iter().zip(narrowed.chunks_exact_mut(pairs)) {
+            job.slots[query as usize].scale.narrow(job.query(query), pairs);
         }
-        let rows = std::array::from_fn(|row| job.query(group[row.min(group.len() - 1)]));
+        let mut next = [&[][..]; tile::QUERIES];
+        for (row, &query) in next.iter_mut().zip(queries.iter().skip((index + 1) * tile::QUERIES)) {
+            prefetch(&job.slots[query as usize]);
+            *row = job.query(query);
+        }
         for first in (0..strip_count).step_by(tile_strips) {
-            let count = tile_strips.min(strip_count - first);
-            let tile = &strips[first * lanes * width..];
-            match count {
-                1 => multiply::<S, 1>(simd, rows, tile, &mut products),
-                2 => multiply::<S, 2>(simd, rows, tile, &mut products),
-                3 => multiply::<S, 3>(simd, rows, tile, &mut products),
-                _ => multiply::<S, 4>(simd, rows, tile, &mut products),
+            let (count, tile) = (tile_strips.min(strip_count - first), &strips[first * lanes * pairs..]);
+            match (count, std::mem::take(&mut next)) {
+                (1, next) => tile::multiply::<S, 1>(simd, narrowed, tile, next, &mut products),
+                (2, next) => tile::multiply::<S, 2>(simd, narrowed, tile, next, &mut products),
+                (3, next) => tile::multiply::<S, 3>(simd, narrowed, tile, next, &mut products),
+                (_, next) => tile::multiply::<S, 4>(simd, narrowed, tile, next, &mut products),
             }
-            let (norms, candidates) = (&block.norms[first * lanes..][..count * lanes], &candidates[first * lanes..]);
+            let padded = first * lanes..(first + count) * lanes;
+            let columns = Columns {
+                rows: &candidates[padded.start..],
+                norms: &block.norms[padded.clone()],
+                units: &block.units[padded],
+            };
             for (&query, products) in group.iter().zip(&products) {
-                let survivors = sift(simd, job, query, products, norms) & (u64::MAX >> (64 - candidates.len().min(64)));
+                let survivors = sift(simd, job, query, products, columns);
                 if survivors != 0 {
-                    admit(simd, job, query, survivors, products, norms, candidates);
+                    admit(simd, job, query, survivors, products, columns);
                 }
             }
         }
@@ -136,99 +155,62 @@ fn meet<S: Simd>(simd: S, job: &Job, queries: &[u32], candidates: &[u32], block:
 
 #[inline(always)]
 fn pack<S: Simd>(simd: S, job: &Job, candidates: &[u32], block: &mut Block) {
-    let (lanes, width) = (S::f32s::LEN, job.origin.len());
+    let (lanes, pairs) = (S::i32s::LEN, job.origin.len() / 2);
     let padded = candidates.len().next_multiple_of(lanes);
-    block.strips.resize((padded * width).div_ceil(16), CacheLine([0.0; 16]));
+    block.strips.resize(block.strips.len().max((padded * pairs).div_ceil(16)), CacheLine([0; 16]));
+    block.rows.resize(lanes.max(tile::QUERIES) * pairs, 0);
     block.norms.clear();
-    let strips: &mut [f32] = bytemuck::cast_slice_mut(&mut block.strips);
-    for (strip, members) in strips.chunks_mut(lanes * width).zip(candidates.chunks(lanes)) {
-        let mut rows = [job.origin.as_slice(); 16];
-        for (row, &member) in rows.iter_mut().zip(members) {
-            *row = job.scan.candidates.row(member as usize);
-            block.norms.push(squared_distance(simd, row, &job.origin));
+    block.units.clear();
+    let strips: &mut [i32] = bytemuck::cast_slice_mut(&mut block.strips);
+    for (strip, members) in strips.chunks_mut(lanes * pairs).zip(candidates.chunks(lanes)) {
+        for (&member, narrowed) in members.iter().zip(block.rows.chunks_exact_mut(pairs)) {
+            let row = job.scan.candidates.row(member as usize);
+            let scale = Scale::new(squared_distance(simd, row, &job.origin));
+            scale.narrow(row, narrowed);
+            block.norms.push(scale.norm);
+            block.units.push(scale.unit);
         }
-        for (run, out) in strip.chunks_exact_mut(LANES * lanes).enumerate() {
-            for (lane, row) in rows[..lanes].iter().enumerate() {
-                for (axis, &value) in row[run * LANES..][..LANES].iter().enumerate() {
-                    out[axis * lanes + lane] = value;
+        for (run, out) in strip.chunks_exact_mut(LANES / 2 * lanes).enumerate() {
+            for lane in 0..lanes {
+                for (pair, &value) in block.rows[lane * pairs + run * LANES / 2..][..LANES / 2].iter().enumerate() {
+                    out[pair * lanes + lane] = value;
                 }
             }
         }
     }
     block.norms.resize(padded, f32::INFINITY);
-}
-
-/// The dot products of six queries with the first `STRIPS` strips of `tile`.
-#[simd]
-#[inline(never)]
-fn multiply<S: Simd, const STRIPS: usize>(
-    simd: S,
-    queries: [&[f32]; TILE_QUERIES],
-    tile: &[f32],
-    products: &mut [[f32; TILE_CANDIDATES]; TILE_QUERIES],
-) {
-    let (lanes, width) = (S::f32s::LEN, queries[0].len());
-    assert!(tile.len() >= STRIPS * lanes * width && queries.iter().all(|query| query.len() == width));
-    let mut sums = [[S::f32s::splat(simd, 0.0); STRIPS]; TILE_QUERIES];
-    for axis in 0..width {
-        let mut columns = [S::f32s::splat(simd, 0.0); STRIPS];
-        for (strip, column) in columns.iter_mut().enumerate() {
-            let at = (strip * width + axis) * lanes;
-            // SAFETY: within STRIPS × width × lanes, asserted above.
-            *column = S::f32s::from_slice(simd, unsafe { tile.get_unchecked(at..at + lanes) });
-        }
-        for (sums, query) in sums.iter_mut().zip(queries) {
-            // SAFETY: every query has `width` values, asserted above.
-            let value = S::f32s::splat(simd, unsafe { *query.get_unchecked(axis) });
-            for (sum, column) in sums.iter_mut().zip(columns) {
-                *sum = value.mul_add(column, *sum);
-            }
-        }
-    }
-    for (sums, products) in sums.iter().zip(products) {
-        for (sum, out) in sums.iter().zip(products.chunks_exact_mut(lanes)) {
-            sum.store_slice(out);
-        }
-    }
+    block.units.resize(padded, 0.0);
 }
 
 /// A bit for each candidate that may be within the query's limit.
 #[inline(always)]
-fn sift<S: Simd>(simd: S, job: &Job, query: u32, products: &[f32], norms: &[f32]) -> u64 {
+fn sift<S: Simd>(simd: S, job: &Job, query: u32, products: &[i32], columns: Columns) -> u64 {
     let (lanes, slot) = (S::f32s::LEN, &job.slots[query as usize]);
-    let limit = f32::from_bits(slot.limit.load(Relaxed));
-    let mut survivors = 0;
-    for (strip, (products, norms)) in products.chunks_exact(lanes).zip(norms.chunks_exact(lanes)).enumerate() {
-        let norms = (S::f32s::from_slice(simd, norms) + slot.norm) * (1.0 - job.error);
-        let least = S::f32s::from_slice(simd, products).mul_add(-2.0, norms);
-        // Nothing is greater than the NaN limit of a query that has fewer than k.
-        survivors |= (!least.simd_gt(limit)).to_bitmask() << (strip * lanes);
+    // A query that has fewer than k has a NaN, which becomes a limit that only the padding exceeds.
+    let limit = f32::from_bits(slot.limit.load(Relaxed)).min(f32::MAX);
+    let (scales, mut survivors) = (columns.norms.chunks_exact(lanes).zip(columns.units.chunks_exact(lanes)), 0);
+    for (strip, (products, (norms, units))) in products.chunks_exact(lanes).zip(scales).enumerate() {
+        let norms = (S::f32s::from_slice(simd, norms) + slot.scale.norm) * (1.0 - job.error);
+        let products = S::i32s::from_slice(simd, products).to_float::<S::f32s>() * S::f32s::from_slice(simd, units);
+        survivors |= products.mul_add(-2.0 * slot.scale.unit, norms).simd_le(limit).to_bitmask() << (strip * lanes);
     }
     survivors
 }
 
 #[inline(always)]
-fn admit<S: Simd>(
-    simd: S,
-    job: &Job,
-    query: u32,
-    mut survivors: u64,
-    products: &[f32],
-    norms: &[f32],
-    candidates: &[u32],
-) {
+fn admit<S: Simd>(simd: S, job: &Job, query: u32, mut survivors: u64, products: &[i32], columns: Columns) {
     let (scan, slot) = (job.scan, &job.slots[query as usize]);
     let itself = scan.first_query.map(|first| first + query as usize);
     let mut keys = slot.keys.lock().expect("no scan panics");
     while survivors != 0 {
         let at = survivors.trailing_zeros() as usize;
         survivors &= survivors - 1;
-        let (row, norms) = (candidates[at] as usize, norms[at] + slot.norm);
+        let (row, norms) = (columns.rows[at] as usize, columns.norms[at] + slot.scale.norm);
         if itself == Some(scan.first_candidate + row) {
             continue;
         }
-        let mut square = norms - 2.0 * products[at];
-        if job.error * norms >= scan.tolerance * square.max(0.0) {
+        let mut square = norms - 2.0 * slot.scale.unit * (products[at] as f32 * columns.units[at]);
+        if job.error.max(LEAST_ERROR) * norms >= scan.tolerance * square.max(0.0) {
             square = squared_distance(simd, job.query(query), scan.candidates.row(row));
         }
         insert(simd, &mut keys, u64::from(square.to_bits()) << 32 | (scan.first_candidate + row) as u64);

@@ -2,6 +2,9 @@
 
 use fearless_simd::{f32x8, f32x16, prelude::*};
 
+/// Adding this leaves a small number's nearest integer in the low bits.
+pub const ROUNDER: f32 = 12_582_912.0;
+
 /// |a − b|², for rows padded to a multiple of eight.
 #[inline(always)]
 pub fn squared_distance<S: Simd>(simd: S, a: &[f32], b: &[f32]) -> f32 {
@@ -26,8 +29,6 @@ pub fn squared_distance<S: Simd>(simd: S, a: &[f32], b: &[f32]) -> f32 {
 /// e^−x for x ≥ 0, within 4 × 10⁻⁶; zero where that is under 2⁻¹⁰⁰. Unlike libm's, it vectorises.
 #[inline(always)]
 pub fn decay(x: f32) -> f32 {
-    /// Adding this leaves a number's nearest integer in the low bits.
-    const ROUNDER: f32 = 12_582_912.0;
     let power = (x * -std::f32::consts::LOG2_E).max(-101.0);
     let shifted = power + ROUNDER;
     let r = (power - (shifted - ROUNDER)) * std::f32::consts::LN_2;
@@ -54,11 +55,16 @@ pub const fn axes(width: usize) -> usize {
 
 /// The positions of eight points, one vector per axis. Whole positions are loaded and then
 /// transposed, which is faster than the processors' gather instructions.
+///
+/// # Safety
+///
+/// Every target must be an index of `positions`. Checking that here slows the attraction by a fifth.
 #[inline(always)]
-pub fn gather<S: Simd, const W: usize>(simd: S, positions: &[[f32; W]], targets: &[u32; 8]) -> [f32x8<S>; W] {
+pub unsafe fn gather<S: Simd, const W: usize>(simd: S, positions: &[[f32; W]], targets: &[u32; 8]) -> [f32x8<S>; W] {
     let mut rows = [[0.0; W]; 8];
     for (row, &target) in rows.iter_mut().zip(targets) {
-        *row = positions[target as usize];
+        // SAFETY: the caller promises it.
+        *row = unsafe { *positions.get_unchecked(target as usize) };
     }
     let mut vectors = [f32x8::splat(simd, 0.0); W];
     for (vector, run) in vectors.iter_mut().zip(rows.as_flattened().as_chunks().0) {

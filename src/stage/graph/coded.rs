@@ -63,6 +63,7 @@ pub fn rerank(
         |(vectors, ranked), (query, (ids, distances))| {
             let shortlist = shortlists.row(query);
             let shortlist = &shortlist[..shortlist.partition_point(|&id| id != MISSING)];
+            shortlist.iter().for_each(|&id| source.vectors.fetch(id as usize));
             let vectors = &mut vectors[..(1 + shortlist.len()) * width];
             source.fill(|index| index.checked_sub(1).map_or(row(query), |index| shortlist[index] as usize), 0, vectors);
             let (own, candidates) = vectors.split_at(width);

@@ -30,9 +30,9 @@ fn rows_reach_their_perplexity(context: &Context) {
         // Rows in all sorts of units; every third has a wild last distance, and every fifth a large first one.
         let row = |row: usize| {
             let mut distances: Vec<f32> =
-                (0..k).map(|at| noise(row as u64)(at).abs() + if row % 5 == 0 { 50.0 } else { 0.0 }).collect();
+                (0..k).map(|at| noise(row as u64)(at).abs() + if row.is_multiple_of(5) { 50.0 } else { 0.0 }).collect();
             distances.sort_by(f32::total_cmp);
-            distances[k - 1] *= if row % 3 == 0 { 1e6 } else { 1.0 };
+            distances[k - 1] *= if row.is_multiple_of(3) { 1e6 } else { 1.0 };
             distances.into_iter().map(move |distance| distance * 10f32.powi(row as i32 % 41 - 20))
         };
         let distances = Matrix::new((0..200).flat_map(row).collect::<Vec<_>>(), k);
