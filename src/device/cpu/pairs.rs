@@ -40,10 +40,10 @@ fn push_on<S: Simd, const W: usize>(simd: S, strips: &[Strip<W>], tail: f32, poi
     let (mut sums, mut total) = ([zero; W], zero);
     for strip in strips {
         let (mut offsets, mut spread) = ([zero; W], f32x16::splat(simd, tail));
-        for axis in 0..axes(W) {
-            offsets[axis] =
+        for (axis, offset) in offsets[..axes(W)].iter_mut().enumerate() {
+            *offset =
                 f32x16::splat(simd, own.axes[axis][point % LANES]) - f32x16::load_array_ref(simd, &strip.axes[axis]);
-            spread = offsets[axis].mul_add(offsets[axis], spread);
+            spread = offset.mul_add(*offset, spread);
         }
         let u = f32x16::splat(simd, tail) / spread;
         let q = if tail == 1.0 { u } else { f32x16::load_array(simd, u.to_array().map(|u| u.powf(tail))) };
