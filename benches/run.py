@@ -6,10 +6,13 @@
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -25,20 +28,30 @@ STAGES = ["quantize", "graph", "weights", "project", "layout"]
 GIB = 2**30
 
 
+def peak_memory(process: subprocess.Popen[bytes]) -> int:
+    """The most bytes that the process is seen to hold, mapped files aside, looking every 10 ms."""
+    peak = 0
+    with suppress(OSError):
+        while process.returncode is None:
+            held = re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+            peak = max(peak, 1024 * int(held[1]) if held else 0)
+            time.sleep(0.01)
+    return peak
+
+
 def embed(command: list[str]) -> Row:
     """The wall time, memory and summary of one run."""
     start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-        assert process.stdout
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - start
-    if status:
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process, ThreadPoolExecutor(1) as watcher:
+        host = watcher.submit(peak_memory, process)
+        output, _ = process.communicate()
+        seconds = time.perf_counter() - start
+    if process.returncode:
         sys.exit(f"failed: {' '.join(command)}")
     summary = json.loads(output)
     waits = summary["seconds"]
     row = {"seconds": seconds, "start": waits["input"] + waits["device"], **{stage: waits[stage] for stage in STAGES}}
-    row |= {"finish": seconds - sum(list(row.values())[1:]), "host GiB": usage.ru_maxrss * 1024 / GIB}
+    row |= {"finish": seconds - sum(list(row.values())[1:]), "host GiB": host.result() / GIB}
     if peak := summary["device"]["peak_memory"]:
         row["GPU GiB"] = peak / GIB
     return row | {"probes": next(stage["probes"] for stage in summary["stages"] if stage["stage"] == "graph")}

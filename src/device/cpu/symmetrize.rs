@@ -10,47 +10,60 @@ use crate::{
     matrix::Matrix,
 };
 
+/// How many edges ahead memory is asked for.
+const AHEAD: usize = 32;
 const ROWS_PER_TASK: usize = 1024;
 
 pub fn symmetrize(neighbors: &Matrix<u32>, probabilities: &[f32]) -> Sparse {
     let (rows, k) = (neighbors.rows(), neighbors.width());
 
-    // For each edge, where its reverse stands in the target's row; k if it has none.
-    let mut reverses: Vec<u16> = zeroed(rows * k);
+    // For each edge, where its reverse stands in the target's row of the result: among its neighbours, or after them.
+    let mut reverses: Vec<u32> = zeroed(rows * k);
     let mut arrivals = zeroed(rows);
     let counters = shared(&mut arrivals);
     reverses.par_chunks_mut(k).enumerate().for_each(|(row, reverses)| {
-        for &target in neighbors.row((row + 1) % rows) {
-            neighbors.row(target as usize).iter().step_by(16).take(3).for_each(prefetch);
-        }
-        for (reverse, &target) in reverses.iter_mut().zip(neighbors.row(row)) {
+        let edges = neighbors.row(row).iter().zip(neighbors.row((row + 1) % rows));
+        for (reverse, (&target, &coming)) in reverses.iter_mut().zip(edges) {
+            let ahead = neighbors.row(coming as usize);
+            [&ahead[0], &ahead[k / 2], &ahead[k - 1]].into_iter().for_each(prefetch);
+            prefetch(&counters[coming as usize]);
             *reverse = position(neighbors.row(target as usize), row as u32);
         }
-        for (_, &target) in reverses.iter().zip(neighbors.row(row)).filter(|(at, _)| **at as usize == k) {
-            counters[target as usize].fetch_add(1, Relaxed);
+        for (reverse, &target) in reverses.iter_mut().zip(neighbors.row(row)).filter(|(at, _)| **at as usize == k) {
+            *reverse += counters[target as usize].fetch_add(1, Relaxed);
         }
     });
 
     let mut sparse = Sparse::with_arrivals(k, &arrivals);
     let Sparse { offsets, columns, values } = &mut sparse;
-    let (cursors, column_slots, value_slots) =
-        (shared(&mut arrivals), shared(columns), shared(bytemuck::cast_slice_mut(values)));
+    let (columns, values) = (shared(host::touched(columns)), shared(bytemuck::cast_slice_mut(host::touched(values))));
     let put = |at: usize, column: u32, value: f32| {
-        column_slots[at].store(column, Relaxed);
-        value_slots[at].store((value / 2.0).to_bits(), Relaxed);
+        columns[at].store(column, Relaxed);
+        values[at].store((value / 2.0).to_bits(), Relaxed);
     };
-    (0..rows).into_par_iter().for_each_init(Vec::new, |places, row| {
-        // An atomic update waits for every store before it, so a row's updates all go ahead of its scattered stores.
-        let edges = || neighbors.row(row).iter().zip(&reverses[row * k..]).zip(&probabilities[row * k..]);
-        places.clear();
-        for ((&target, _), &forward) in edges().filter(|((_, at), _)| **at as usize == k) {
-            let left = cursors[target as usize].fetch_sub(1, Relaxed);
-            places.push((offsets[target as usize + 1] as usize - left as usize, forward));
+    let edge = |edge: usize| (neighbors.values()[edge] as usize, reverses[edge] as usize);
+    // Each edge meets two places that are in no cache, the second found through the first. Both are asked for early.
+    let look_ahead = |at: usize| {
+        prefetch(&offsets[edge(at + 2 * AHEAD).0]);
+        match edge(at + AHEAD) {
+            (target, reverse) if reverse < k => prefetch(&probabilities[target * k + reverse]),
+            (target, reverse) => {
+                [columns, values].iter().for_each(|table| prefetch(&table[offsets[target] as usize + reverse]))
+            }
         }
-        places.iter().for_each(|&(at, forward)| put(at, row as u32, forward));
-        for (at, ((&target, &reverse), &forward)) in (offsets[row] as usize..).zip(edges()) {
-            let back = probabilities[target as usize * k..][..k].get(reverse as usize);
-            put(at, target, forward + back.unwrap_or(&0.0));
+    };
+    (0..rows).into_par_iter().for_each(|row| {
+        for (at, place) in (row * k..(row + 1) * k).zip(offsets[row] as usize..) {
+            if at + 2 * AHEAD < reverses.len() {
+                look_ahead(at);
+            }
+            let ((target, reverse), forward) = (edge(at), probabilities[at]);
+            if reverse < k {
+                put(place, target as u32, forward + probabilities[target * k + reverse]);
+            } else {
+                put(place, target as u32, forward);
+                put(offsets[target] as usize + reverse, row as u32, forward);
+            }
         }
     });
     sort_arrivals(&mut sparse, k);
@@ -58,9 +71,13 @@ pub fn symmetrize(neighbors: &Matrix<u32>, probabilities: &[f32]) -> Sparse {
 }
 
 /// Where `id` stands in `row`, or the row's length. It has no early exit, so that it vectorises.
-fn position(row: &[u32], id: u32) -> u16 {
-    let from_end: u32 = (1..).zip(row.iter().rev()).map(|(at, &other)| if other == id { at } else { 0 }).sum();
-    (row.len() as u32).saturating_sub(from_end) as u16
+fn position(row: &[u32], id: u32) -> u32 {
+    let len = row.len() as u32;
+    len - row
+        .iter()
+        .zip((1..len + 1).rev())
+        .fold(0, |found, (&other, from_end)| found | if other == id { from_end } else { 0 })
+        .min(len)
 }
 
 /// The scatter leaves each row's arrivals in the order that threads reached them.
