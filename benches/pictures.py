@@ -24,7 +24,8 @@ def write_map(path: Path, rows: int) -> None:
     label = random.integers(0, 100, rows)
     x, y = random.uniform(-100, 100, (2, 100)).astype("f4")[:, label] + 5 * random.standard_normal((2, rows), "f4")
     name = pa.array([f"topic {number}" for number in range(100)]).take(label)
-    table = pa.table({"x": x, "y": y, "label": label, "name": name, "score": x * y})
+    columns = {"x": x, "y": y, "label": label, "name": name, "score": x * y}
+    table = pa.table(columns, metadata={"qvis.labels": "label"})
     pq.write_table(table, path, row_group_size=1 << 17, compression="none", use_dictionary=["name"])
 
 
