@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::{
     Array, ArrayRef, ArrowPrimitiveType, FixedSizeListArray, LargeListArray, PrimitiveArray, RecordBatch,
     cast::AsArray,
-    types::{Float32Type, UInt32Type},
+    types::{Float32Type, Float64Type, UInt32Type},
 };
 use arrow_buffer::{ArrowNativeType, OffsetBuffer, ScalarBuffer};
 use arrow_schema::{Field, FieldRef};
@@ -23,6 +23,10 @@ pub(super) trait Number: ArrowNativeType {
 
 impl Number for f32 {
     type Arrow = Float32Type;
+}
+
+impl Number for f64 {
+    type Arrow = Float64Type;
 }
 
 impl Number for u32 {

@@ -81,6 +81,11 @@ impl Encoded {
         })
     }
 
+    /// The hash that the file would have.
+    pub fn hash(&self) -> Result<Hash> {
+        self.hash_through(io::sink()).map_err(|error| failed!("cannot encode an artifact: {error}"))
+    }
+
     fn hash_through(&self, out: impl Write + Send) -> io::Result<Hash> {
         // The buffer gathers small writes into pieces worth sharing among threads; large ones pass it by.
         let mut hashing = BufWriter::with_capacity(1 << 20, Hashing { hasher: blake3::Hasher::new(), out });

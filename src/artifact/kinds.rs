@@ -86,6 +86,7 @@ macro_rules! artifacts {
 }
 
 artifacts! {
+    Preparation: "preparation", "arrow";
     Centers: "centers", "arrow";
     Graph: "graph", "arrow";
     Weights: "weights", "arrow";

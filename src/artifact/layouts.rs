@@ -11,7 +11,7 @@ use super::{
     snapshots,
     tables::*,
 };
-use crate::recipe::json;
+use crate::{matrix::Matrix, recipe::json, settings::Metric};
 
 fn below(count: usize) -> impl Fn(u32) -> bool {
     move |id| (id as usize) < count
@@ -28,6 +28,32 @@ fn is_distance(value: f32) -> bool {
 
 fn require(holds: bool, otherwise: &str) -> Result<(), String> {
     if holds { Ok(()) } else { Err(otherwise.into()) }
+}
+
+impl Layout for Preparation {
+    fn columns(&self) -> Vec<(&'static str, ArrayRef)> {
+        let mut columns =
+            vec![("mean", plain(&self.means.clone().into())), ("factor", plain(&self.factors.clone().into()))];
+        if self.components() > 0 {
+            columns.push(("loadings", fixed_lists(&Matrix::new(self.loadings.clone(), self.components()))));
+        }
+        columns
+    }
+
+    fn details(&self) -> Value {
+        serde_json::json!({ "cofactor": self.cofactor })
+    }
+
+    fn read(file: &Reader) -> Result<Self, String> {
+        file.expect_rows(file.meta.extent.input.dimension)?;
+        let loadings = file.table.column_by_name("loadings").map(|_| file.fixed_lists("loadings", f64::is_finite));
+        Ok(Self {
+            cofactor: file.meta.details["cofactor"].as_f64().ok_or("its metadata has no cofactor")?,
+            means: file.plain("mean", f64::is_finite)?.to_vec(),
+            factors: file.plain("factor", f64::is_finite)?.to_vec(),
+            loadings: loadings.transpose()?.map_or(Vec::new(), |loadings| loadings.values().to_vec()),
+        })
+    }
 }
 
 /// What the centers' metadata holds.
@@ -60,6 +86,16 @@ impl Layout for Centers {
         };
         require(codebook.as_ref().is_none_or(fits), "its codebook does not fit its vectors")?;
         require(space.offset.len() == vectors.width() && space.scale > 0.0, "its offset or scale is impossible")?;
+        let columns = file.meta.extent.input.dimension;
+        let components = space.preparation.as_ref().map(Preparation::components).filter(|&components| components > 0);
+        let is_whole = |own: &Preparation| {
+            [own.means.len(), own.factors.len()] == [columns; 2] && own.loadings.len().is_multiple_of(columns)
+        };
+        let width = components.unwrap_or(columns) + usize::from(space.metric == Metric::InnerProduct);
+        require(
+            space.preparation.iter().all(is_whole) && width == vectors.width(),
+            "its vectors do not fit the input",
+        )?;
         Ok(Self { vectors, shares: file.plain("share", is_weight)?, space, codebook })
     }
 }

@@ -23,6 +23,11 @@ impl Artifact {
         let cluster_sizes =
             |centers: &[u32], width: usize| spread(tally(centers.iter().step_by(width), extent.centers));
         match self {
+            Self::Preparation(preparation) => json!({
+                "components": preparation.components(),
+                "means": spread(preparation.means.iter().map(|&mean| mean as f32).collect()),
+                "factors": spread(preparation.factors.iter().map(|&factor| factor as f32).collect()),
+            }),
             Self::Centers(centers) => {
                 let sizes = centers.shares.iter().map(|share| (share * extent.input.rows as f32).round());
                 let mut figures = json!({ "metric": centers.space.metric, "cluster_sizes": spread(sizes.collect()) });

@@ -5,11 +5,32 @@ use serde::{Deserialize, Serialize};
 
 use crate::{matrix::Matrix, settings::Metric};
 
-/// How an input row becomes the vector that qvis computes with: prepared as the metric asks,
+/// What is done to a row before it is compared: (arcsinh(value / cofactor) − mean) × factor, column by column,
+/// and then the product with the loadings.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Preparation {
+    /// 0 for no arcsinh.
+    pub cofactor: f64,
+    pub means: Vec<f64>,
+    pub factors: Vec<f64>,
+    /// For each column, its part in each principal component. Empty if none are taken.
+    pub loadings: Vec<f64>,
+}
+
+impl Preparation {
+    pub fn components(&self) -> usize {
+        self.loadings.len() / self.means.len().max(1)
+    }
+}
+
+/// How an input row becomes the vector that qvis computes with: prepared, changed as the metric asks,
 /// less `offset`, over `scale`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Space {
     pub metric: Metric,
+    pub preparation: Option<Preparation>,
+    /// The length of the longest row, for the inner product; else 0.
+    pub longest: f64,
     pub offset: Vec<f64>,
     pub scale: f64,
 }

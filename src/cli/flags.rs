@@ -13,6 +13,8 @@ fn offered(command: &str) -> &'static [&'static str] {
         "weights" => &["weights"],
         "project" => &["seed", "project"],
         "layout" => &["seed", "layout"],
+        "evaluate" => &["input", "seed", "evaluate"],
+        "place" => &["place"],
         "export" | "inspect" => &["input"],
         _ => &[],
     }

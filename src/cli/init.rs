@@ -62,6 +62,11 @@ impl Init {
         {
             chosen["input"]["labels"] = back.join(labels).to_string_lossy().into();
         }
+        for key in ["/graph/neighbors", "/graph/distances", "/layout/start"] {
+            if let Some(Value::String(path)) = chosen.pointer_mut(key) {
+                *path = back.join(&path).to_string_lossy().into();
+            }
+        }
 
         let summary = input.describe()?.summary().replace(char::is_control, " ");
         let mut text =

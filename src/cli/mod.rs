@@ -1,5 +1,6 @@
 //! The command line: arguments in, tables and progress out.
 
+mod atsne;
 mod dag;
 mod doctor;
 mod export;
@@ -16,6 +17,7 @@ mod stage;
 mod status;
 mod summary;
 mod upkeep;
+mod uses;
 
 use std::{
     panic,
@@ -61,6 +63,12 @@ enum Command {
     Export(export::Export),
     /// Draw a map as a PNG image, or as an HTML page to explore
     Plot(plot::Plot),
+    /// Score a map, from qvis or any other tool, against its input
+    Evaluate(uses::Evaluate),
+    /// Put new rows on a finished map, without moving it
+    Place(uses::Place),
+    /// Run the paper's method, with the flags and files of its original program
+    Atsne(atsne::Flags),
     /// Write a pipeline file for some data
     Init(init::Init),
     /// Say which stages of a pipeline would run, and why
@@ -121,6 +129,9 @@ fn dispatch(started: Instant) -> Result<()> {
         Command::Layout(command) => command.run(qvis),
         Command::Export(command) => command.run(qvis),
         Command::Plot(command) => command.run(qvis),
+        Command::Evaluate(command) => command.run(qvis),
+        Command::Place(command) => command.run(qvis),
+        Command::Atsne(command) => command.run(qvis),
         Command::Init(command) => command.run(qvis),
         Command::Status(command) => command.run(qvis),
         Command::Dag(command) => command.run(qvis),

@@ -22,7 +22,8 @@ pub struct Embed {
 
 impl Embed {
     pub fn run(self, qvis: &Invocation) -> Result<()> {
-        let plan = Plan::embed(&self.input, qvis.overrides.spec("embed", |_| true)?, &self.output);
+        let applies = |key: &str| !["evaluate.", "place.", "output.scores"].iter().any(|other| key.starts_with(other));
+        let plan = Plan::embed(&self.input, qvis.overrides.spec("embed", applies)?, &self.output);
         let store = qvis.named_store();
         let report = pipeline::run(&qvis.session, &plan, store.as_ref(), &Goal::default())?;
         summary::show(qvis, &report, store.as_ref())

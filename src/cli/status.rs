@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{options::Invocation, run::Sweep};
 use crate::{
     error::{Result, failed},
-    pipeline::{Goal, State, forecast},
+    pipeline::{EVALUATE, Goal, State, forecast},
     recipe::Hash,
 };
 
@@ -59,6 +59,8 @@ pub fn show(qvis: &Invocation, sweep: &Sweep, goal: &Goal) -> Result<bool> {
         if goal.until.is_none() {
             lines.push(line("export", forecast.export.is_some(), forecast.export.unwrap_or("up to date".into()), None));
         }
+        lines
+            .extend(forecast.scores.map(|due| line(EVALUATE, due.is_some(), due.unwrap_or("up to date".into()), None)));
     }
     let up_to_date = !lines.iter().any(|line| line.would_run);
     qvis.answer(&json!({ "up_to_date": up_to_date, "stages": lines }), || {

@@ -14,15 +14,21 @@ use crate::{
 /// What a run may wait for besides its stages.
 const WAITS: [&str; 5] = ["input", "load", "device", "export", "writes"];
 
-pub fn show(qvis: &Invocation, report: &Report, store: Option<&Store>) -> Result<()> {
-    let (spans, total) = (qvis.session.timeline.spans(), qvis.session.timeline.now());
+/// Prints the timeline, if that was asked for.
+pub fn timeline(qvis: &Invocation) {
     if qvis.options.verbose {
+        let spans = qvis.session.timeline.spans();
         let line = |span: &Span| {
             let indent = if span.background { "    behind: " } else { "" };
             format!("{:8.3} {:8.3} {:8.3}  {indent}{}\n", span.start, span.end, span.end - span.start, span.name)
         };
         print::aside(&format!("   start      end  seconds\n{}", String::from_iter(spans.iter().map(line))));
     }
+}
+
+pub fn show(qvis: &Invocation, report: &Report, store: Option<&Store>) -> Result<()> {
+    let (spans, total) = (qvis.session.timeline.spans(), qvis.session.timeline.now());
+    timeline(qvis);
     if qvis.options.quiet && !qvis.options.json {
         return Ok(());
     }

@@ -24,10 +24,13 @@ mod vectors;
 
 use std::path::{Path, PathBuf};
 
+use arrow_array::ArrayRef;
+
 use self::{choose::LeftOut, formats::Hints, shards::Shards, source::Entry};
 pub use self::{
     columns::{Columns, free_name},
     description::Description,
+    faults::Faults,
     paths::files,
     selection::Selection,
     table::{LABELS_KEY, Table},
@@ -60,6 +63,15 @@ pub fn side_files(selection: &Selection, base: &Path) -> Vec<PathBuf> {
 /// Opens a file, a folder or a glob. A labels file is relative to `base`.
 pub fn open(path: &Path, selection: &Selection, base: &Path) -> Result<Input> {
     Input::new(Shards::open(path, Hints { labels: None, header: selection.header })?, selection, base)
+}
+
+/// Opens a file of numbers that is not the input, such as a map. `remedy` says how to choose among its parts.
+pub fn open_array(path: &Path, vectors: Option<Vec<String>>, remedy: &str) -> Result<Input> {
+    let data = Shards::open(path, Hints::default())?;
+    let known = choose::listed(data.entries());
+    let unclear = data.blame(invalid!("it is unclear which numbers are meant: it has {known}. {remedy}"));
+    let (is_named, selection) = (vectors.is_some(), Selection { vectors, carry: Some(vec![]), ..Selection::default() });
+    Input::new(data, &selection, Path::new("")).map_err(|error| if is_named { error } else { unclear })
 }
 
 impl Input {
@@ -123,6 +135,16 @@ impl Input {
             self.carried.iter().filter_map(|&entry| if entry < own { from_data.next() } else { from_side.next() });
         let (names, labels) = self.names();
         Columns::new(names.into_iter().zip(arrays), labels, self.shape.rows).map_err(|error| self.data.blame(error))
+    }
+
+    /// Reads the labels alone.
+    pub fn labels(&self) -> Result<Option<ArrayRef>> {
+        let Some(entry) = self.labels else { return Ok(None) };
+        let mut columns = match &self.side {
+            Some(side) => side.columns(&[entry - self.data.entries().len()])?,
+            None => self.data.columns(&[entry])?,
+        };
+        Ok(columns.pop())
     }
 
     pub fn describe(&self) -> Result<Description> {

@@ -37,7 +37,7 @@ pub enum State {
 pub(super) struct Cache {
     pub store: Store,
     /// An error matters only once something must be written, so a read-only store can still answer.
-    lease: Result<Arc<Lease>>,
+    pub lease: Result<Arc<Lease>>,
     pub previous: Run,
     facts: Facts,
     settings: Settings,
@@ -95,7 +95,7 @@ impl Cache {
             return State::Ran;
         }
         let recipe = step.recipe(&self.settings, self.facts.hash, |kind| self.hash(kind));
-        let unknown = step.reads.iter().find(|&&kind| self.hash(kind).is_none());
+        let unknown = step.operands(&self.settings).into_iter().find(|&kind| self.hash(kind).is_none());
         let record = if unknown.is_none() { self.look_up(&recipe) } else { None };
         let is_fresh = record.as_ref().is_some_and(|record| self.fresh.contains(&record.output));
         match record {
@@ -110,7 +110,7 @@ impl Cache {
                 State::Due(match (changes, unknown) {
                     (None, _) => "never run".into(),
                     (Some(changes), _) if !changes.is_empty() => changes,
-                    (_, Some(&kind)) => format!("after {}", Step::making(kind).name()),
+                    (_, Some(kind)) => format!("after {}", Step::making(kind).name()),
                     (_, None) => "its record was collected or is damaged".into(),
                 })
             }
@@ -160,18 +160,19 @@ impl Cache {
 
     /// Readies the filing of a step whose operands have all been computed or loaded.
     pub fn prepare(&self, step: &'static Step, inputs: &Watched, device: &'static str) -> Result<Pending> {
+        let operands = step.operands(&self.settings);
         let filing = Filing {
             step,
             settings: self.settings.clone(),
             vectors: self.facts.hash,
             shape: self.facts.shape,
-            parents: step.reads.iter().map(|kind| (*kind, self.receipts[kind].clone())).collect(),
+            parents: operands.iter().map(|kind| (*kind, self.receipts[kind].clone())).collect(),
             inputs: inputs.clone(),
             store: self.store.clone(),
             lease: self.lease.clone()?,
             device,
         };
-        let has_old_parents = step.reads.iter().all(|&kind| self.hash(kind).is_some());
+        let has_old_parents = operands.iter().all(|&kind| self.hash(kind).is_some());
         Ok(Pending { filing, has_old_parents, earlier: self.receipts.values().cloned().collect() })
     }
 

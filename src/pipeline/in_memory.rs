@@ -61,7 +61,7 @@ pub fn embed(vectors: Vec<f32>, dimension: usize, options: &Options) -> Result<V
     let session = Session::new(Instant::now(), options.device, None, Arc::new(Silent));
     let context =
         &Context { backend: session.machine.backend(shape, &Silent)?, monitor: &(), memory: session.host_memory() };
-    let centers = stage::quantize(context, &vectors, &settings.quantize)?;
+    let centers = stage::quantize(context, &vectors, None, &settings.quantize)?;
     let graph = stage::graph(context, &vectors, &centers, &settings.graph, 0..shape.rows)?;
     drop(vectors);
     let weights = stage::weights(context, &graph, &settings.weights)?;

@@ -32,6 +32,13 @@ impl Overrides {
         Ok(overrides)
     }
 
+    /// These, with `top` laid over them.
+    pub fn under(mut self, top: &Self) -> Self {
+        overlay(&mut self.tree, &top.tree);
+        self.keys.extend_from_slice(&top.keys);
+        self
+    }
+
     /// The settings for a command that has no pipeline file. It refuses a key that `applies` does not
     /// take, or that only a pipeline has, since that would be ignored.
     pub fn spec(&self, command: &str, applies: impl Fn(&str) -> bool) -> Result<Spec> {

@@ -10,11 +10,14 @@ use serde_json::Value;
 use super::{
     Overrides,
     document::Document,
+    given,
     spec::{Spec, overlay},
 };
 use crate::{
     error::{Error, Result, invalid},
-    settings::{Metric, Settings, Shape},
+    files::Watched,
+    settings::{EvaluateSettings, Metric, Settings, Shape},
+    store::Store,
 };
 
 /// A pipeline file: its own plan, then one for each variant.
@@ -119,8 +122,27 @@ impl Plan {
         }
     }
 
-    pub(super) fn resolve(&self, shape: Shape, metric: Option<Metric>) -> Result<Settings> {
-        self.spec.choices(metric).resolve(shape).map_err(|error| self.locate(error))
+    pub(super) fn pipeline(&self) -> Option<&Path> {
+        matches!(self.destination, Destination::Folder { .. }).then(|| self.owner())
+    }
+
+    /// With the files that the settings name.
+    pub(super) fn resolve(
+        &self,
+        shape: Shape,
+        metric: Option<Metric>,
+        store: Option<&Store>,
+    ) -> Result<(Settings, Watched)> {
+        let mut choices = self.spec.choices(metric);
+        let files = given::examine(&mut choices, &self.base, store);
+        files.and_then(|files| Ok((choices.resolve(shape)?, files))).map_err(|error| self.locate(error))
+    }
+
+    /// How a run ends by scoring its map, if it does.
+    pub(super) fn scoring(&self, rows: usize) -> Result<Option<EvaluateSettings>> {
+        let is_wanted = self.pipeline().is_some() && self.spec.output.scores != Some(false);
+        let settings = is_wanted.then(|| self.spec.evaluate.resolve(rows, self.spec.seed));
+        settings.transpose().map_err(|error| self.locate(error))
     }
 
     /// Adds the line to an error whose message opens with a key that the pipeline file sets.

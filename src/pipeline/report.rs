@@ -32,8 +32,11 @@ pub struct StageReport {
 
 impl StageReport {
     pub(super) fn ran(step: &super::Step, computed: &super::session::Computed) -> Self {
-        let (seconds, device, headline) = (computed.seconds, computed.device.clone(), computed.artifact.headline());
-        Self { variant: None, stage: step.name().into(), ran: true, seconds, device, hash: None, headline }
+        Self::of_work(step.name(), computed.seconds, computed.device.clone(), computed.artifact.headline())
+    }
+
+    pub(super) fn of_work(name: &str, seconds: f64, device: String, headline: Map<String, Value>) -> Self {
+        Self { variant: None, stage: name.into(), ran: true, seconds, device, hash: None, headline }
     }
 
     pub(super) fn recorded(record: Record, ran: bool) -> Self {

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, path::Path, sync::Arc};
 use super::{
     Plan, Report, STEPS, Session, StageReport, State, Step, behind,
     cache::Cache,
+    evaluate::{SCORES, Scoring},
     results::Results,
     session::{Bench, Resume},
     source::{Facts, Source},
@@ -16,7 +17,7 @@ use crate::{
     files::{Draft, Output},
     input::Columns,
     recipe::{Hash, Recipe},
-    settings::Settings,
+    settings::{EvaluateSettings, Settings},
     store::Store,
 };
 
@@ -29,6 +30,8 @@ pub struct Goal<'a> {
     pub copy_to: Option<&'a Path>,
     /// Run these even if they are cached.
     pub force: Vec<&'static Step>,
+    /// The artifacts that the caller wants in memory.
+    pub keep: Vec<Kind>,
     /// The artifacts that this command has already made for another variant, and need not force again.
     pub fresh: Vec<Hash>,
 }
@@ -38,6 +41,8 @@ pub struct Forecast {
     pub steps: Vec<Foreseen>,
     /// Why the results would be written, if they would.
     pub export: Option<String>,
+    /// The same for the scores, where the run ends with them.
+    pub scores: Option<Option<String>>,
 }
 
 pub struct Foreseen {
@@ -57,23 +62,34 @@ impl Goal<'_> {
     /// The steps wanted for their own sake.
     fn targets(&self) -> Vec<&'static Step> {
         let is_last = |step: &&Step| !STEPS.iter().any(|other| other.reads.contains(&step.makes));
-        self.until.map_or_else(|| STEPS.iter().filter(is_last).collect(), |until| vec![until])
+        let last = self.until.map_or_else(|| STEPS.iter().filter(is_last).collect(), |until| vec![until]);
+        last.into_iter().chain(self.keep.iter().map(|&kind| Step::making(kind))).collect()
     }
 }
 
 pub fn forecast(session: &Session, plan: &Plan, store: &Store, goal: &Goal) -> Result<Forecast> {
-    let Runner { cache, results, settings, facts, .. } = Runner::new(session, plan, Some(store), goal, true)?;
+    let Runner { cache, results, settings, scoring, facts, source, .. } =
+        Runner::new(session, plan, Some(store), goal, true)?;
     let mut cache = cache.expect("a store was given");
     let states = cache.survey(&goal.targets())?;
     let mut steps: Vec<Foreseen> = Vec::new();
-    for step in STEPS.iter().filter(|step| goal.includes(step)) {
+    for step in STEPS.iter().filter(|step| goal.includes(step) && step.is_wanted(&settings)) {
         let identity_of =
             |kind| steps.iter().find(|earlier| earlier.step.makes == kind).map(|earlier| earlier.identity);
         let recipe = step.recipe(&settings, facts.hash, identity_of);
         steps.push(Foreseen { step, state: states[&step.makes].clone(), identity: recipe.key(), recipe });
     }
     let export = results.staleness(&cache.previous, cache.hash(Kind::Map)).filter(|_| goal.until.is_none());
-    Ok(Forecast { steps, export })
+    let hashes = STEPS.iter().filter_map(|step| Some((step.makes, cache.hash(step.makes)?))).collect();
+    let scoring = scoring.map(|own| Scoring {
+        plan,
+        cache: &cache,
+        facts: &facts,
+        space: &settings.quantize.space,
+        settings: own,
+        hashes,
+    });
+    Ok(Forecast { steps, export, scores: scoring.map(|scoring| scoring.staleness(&source)).transpose()? })
 }
 
 /// Refuses a sweep whose last variant is impossible before its first has run.
@@ -88,13 +104,24 @@ pub fn check_plans(session: &Session, plans: &[Plan], store: &Store) -> Result<(
         let (shape, metric) =
             known.map_or_else(|| source.shape().and_then(|shape| Ok((shape, source.metric()?))), Ok)?;
         seen.extend(source.key().map(|key| (key, (shape, metric))));
-        plan.resolve(shape, metric)?;
+        plan.resolve(shape, metric, Some(store))?;
+        plan.scoring(shape.rows)?;
     }
     Ok(())
 }
 
 /// With no store, nothing is hashed and only the results are written.
 pub fn run(session: &Session, plan: &Plan, store: Option<&Store>, goal: &Goal) -> Result<Report> {
+    run_keeping(session, plan, store, goal).map(|(report, _)| report)
+}
+
+/// Also returns the artifacts that the goal keeps.
+pub fn run_keeping(
+    session: &Session,
+    plan: &Plan,
+    store: Option<&Store>,
+    goal: &Goal,
+) -> Result<(Report, BTreeMap<Kind, Artifact>)> {
     let mut runner = Runner::new(session, plan, store, goal, false)?;
     let summary = &runner.facts.summary;
     session.progress.note(&match &plan.variant {
@@ -103,8 +130,9 @@ pub fn run(session: &Session, plan: &Plan, store: Option<&Store>, goal: &Goal) -
     });
     let drafts = runner.advance().and_then(|stale| if stale { runner.draft_results() } else { Ok(Vec::new()) });
     let inputs = runner.source.watched.clone();
+    let kept = runner.artifacts.extract_if(.., |kind, _| goal.keep.contains(kind)).collect();
     // A changed input explains whatever else went wrong.
-    runner.finish(drafts).map_err(|error| inputs.check_unchanged().err().unwrap_or(error))
+    Ok((runner.finish(drafts).map_err(|error| inputs.check_unchanged().err().unwrap_or(error))?, kept))
 }
 
 struct Runner<'a> {
@@ -114,6 +142,7 @@ struct Runner<'a> {
     source: Source<'a>,
     facts: Facts,
     settings: Settings,
+    scoring: Option<EvaluateSettings>,
     results: Results<'a>,
     cache: Option<Cache>,
     bench: Option<Bench<'a>>,
@@ -131,7 +160,7 @@ impl<'a> Runner<'a> {
         let previous = store.map(|store| store.latest_run(plan.owner(), plan.variant.as_deref())).unwrap_or_default();
         let mut source = Source::new(session, &plan.input, &plan.spec.input.selection, &plan.base)?;
         let remembered = store.zip(source.key()).and_then(|(store, key)| store.input::<Facts>(key));
-        let results = Results::new(plan, &source.watched)?;
+        Results::new(plan, &source.watched)?;
         let is_new = remembered.is_none();
         let facts = match remembered {
             Some(facts) => facts,
@@ -144,7 +173,13 @@ impl<'a> Runner<'a> {
                 source.examine(store.is_some())?
             }
         };
-        let settings = plan.resolve(facts.shape, facts.metric)?;
+        let (settings, named_files) = plan.resolve(facts.shape, facts.metric, store)?;
+        let scoring = plan.scoring(facts.shape.rows)?.filter(|_| goal.until.is_none());
+        source.watched = source.watched.and(&named_files);
+        let results = Results::new(plan, &source.watched)?;
+        if let Some(step) = goal.force.iter().chain(&goal.until).find(|step| !step.is_wanted(&settings)) {
+            return Err(invalid!("this pipeline's settings call for no {} step: name another stage", step.name()));
+        }
         let cache = store.map(|store| {
             let absent = dry && !store.exists();
             let lease = if absent { Err(invalid!("there is no store")) } else { store.lease().map(Arc::new) };
@@ -155,7 +190,21 @@ impl<'a> Runner<'a> {
             Cache::new(store.clone(), lease, previous, facts.clone(), settings.clone(), goal)
         });
         let (bench, columns, artifacts, ran) = Default::default();
-        Ok(Self { session, plan, goal, source, facts, settings, results, cache, bench, columns, artifacts, ran })
+        Ok(Self {
+            session,
+            plan,
+            goal,
+            source,
+            facts,
+            settings,
+            scoring,
+            results,
+            cache,
+            bench,
+            columns,
+            artifacts,
+            ran,
+        })
     }
 
     /// Runs steps until none is due. Returns whether the results must be written.
@@ -169,7 +218,7 @@ impl<'a> Runner<'a> {
             self.release(&due);
             if let Some(&step) = due.first() {
                 self.session.machine.prepare(Some(self.facts.shape));
-                if self.load(step.reads)? {
+                if self.load(&step.operands(&self.settings))? {
                     let bench = self.bench.map_or_else(|| self.equip(&due, copy.as_ref()), Ok)?;
                     self.compute(step, bench)?;
                 }
@@ -180,7 +229,7 @@ impl<'a> Runner<'a> {
             } else {
                 let is_stale = |cache: &Cache| self.results.staleness(&cache.previous, cache.hash(Kind::Map)).is_some();
                 let wanted = self.goal.until.is_none() && self.cache.as_ref().is_none_or(is_stale);
-                if !wanted || self.load(&[Kind::Map])? {
+                if self.load(&self.goal.keep)? && (!wanted || self.load(&[Kind::Map])?) {
                     return Ok(wanted);
                 }
             }
@@ -193,12 +242,17 @@ impl<'a> Runner<'a> {
             Some(states) => matches!(states[&step.makes], State::Due(_)),
             None => !self.ran.contains_key(&step.makes),
         };
-        Ok(STEPS.iter().filter(|step| self.goal.includes(step) && is_due(step)).collect())
+        Ok(STEPS
+            .iter()
+            .filter(|step| self.goal.includes(step) && step.is_wanted(&self.settings) && is_due(step))
+            .collect())
     }
 
     /// Frees what no due step reads.
     fn release(&mut self, due: &[&Step]) {
-        let is_needed = |kind: &Kind| *kind == Kind::Map || due.iter().any(|step| step.reads.contains(kind));
+        let is_needed = |kind: &Kind| {
+            *kind == Kind::Map || self.goal.keep.contains(kind) || due.iter().any(|step| step.reads.contains(kind))
+        };
         let artifacts = Vec::from_iter(self.artifacts.extract_if(.., |kind, _| !is_needed(kind)));
         let vectors = if due.iter().any(|step| step.reads_vectors) { None } else { self.source.take_vectors() };
         if !artifacts.is_empty() || vectors.is_some() {
@@ -263,7 +317,7 @@ impl<'a> Runner<'a> {
     /// Waits for the store, puts the results in place and records the run. A run that fails keeps its
     /// finished steps, and leaves earlier results as they were.
     fn finish(mut self, drafts: Result<Vec<Draft>>) -> Result<Report> {
-        let mut stages = self.ran;
+        let (mut stages, mut scored) = (self.ran, None);
         if let Some(cache) = &mut self.cache {
             let (records, stored) = self.session.timeline.time("writes", || cache.flush());
             let map = records.get(&Kind::Map).map(|(record, _)| record.output);
@@ -276,17 +330,29 @@ impl<'a> Runner<'a> {
 
             let complete = self.results.staleness(&run, map).is_none();
             self.results.describe(&cache.store, &self.facts, &records, complete, &*self.session.progress)?;
+            if let Some(settings) = self.scoring {
+                let hashes = records.iter().map(|(&kind, (record, _))| (kind, record.output)).collect();
+                let space = &self.settings.quantize.space;
+                let scoring = Scoring { plan: self.plan, cache, facts: &self.facts, space, settings, hashes };
+                scored = Some(scoring.run(self.session, &mut self.source, run)?);
+            }
             let included = records.into_iter().filter(|&(kind, _)| self.goal.includes(Step::making(kind)));
             stages = included.map(|(kind, (record, ran))| (kind, StageReport::recorded(record, ran))).collect();
         } else {
             self.results.publish(drafts?, None)?;
         }
         let results = match (self.goal.until, self.goal.copy_to) {
-            (None, _) => self.results.paths(),
+            (None, _) => self
+                .results
+                .paths()
+                .into_iter()
+                .chain(scored.as_ref().map(|_| self.plan.location().join(SCORES)))
+                .collect(),
             (Some(_), Some(copy)) => vec![copy.into()],
             (Some(_), None) => vec![self.plan.location().into()],
         };
-        let stages = stages.into_values().map(|stage| StageReport { variant: self.plan.variant.clone(), ..stage });
+        let stages =
+            stages.into_values().chain(scored).map(|stage| StageReport { variant: self.plan.variant.clone(), ..stage });
         Ok(Report { stages: stages.collect(), results })
     }
 }

@@ -74,10 +74,15 @@ impl Session {
         self.memory.unwrap_or_else(free_host_memory)
     }
 
-    /// Waits for the device, and refuses stages that would not fit it or the host.
-    pub(super) fn equip(&self, shape: Shape, settings: &Settings, steps: &[&Step]) -> Result<Bench<'_>> {
+    /// Waits for the device that suits an input of this shape.
+    pub(super) fn bench(&self, shape: Shape) -> Result<Bench<'_>> {
         let memory = self.host_memory();
-        let bench = Bench { session: self, backend: self.machine.backend(shape, &*self.progress)?, memory };
+        Ok(Bench { session: self, backend: self.machine.backend(shape, &*self.progress)?, memory })
+    }
+
+    /// Also refuses stages that would not fit the device or the host.
+    pub(super) fn equip(&self, shape: Shape, settings: &Settings, steps: &[&Step]) -> Result<Bench<'_>> {
+        let bench = self.bench(shape)?;
         let stages = Vec::from_iter(steps.iter().map(|step| step.stage));
         stage::check_memory(&bench.context(&bench.watch("", None)), shape, settings, &stages)?;
         Ok(bench)
@@ -100,17 +105,28 @@ impl Bench<'_> {
         settings: &Settings,
         resume: Option<&dyn Resume>,
     ) -> Result<Computed> {
+        let (artifact, seconds) =
+            self.work(step.name(), resume, |context| (step.compute)(context, operands, settings))?;
+        Ok(Computed { artifact, seconds, device: self.backend.name(), _hold: Hold::new() })
+    }
+
+    /// Shows the progress of any work, and times it.
+    pub fn work<T>(
+        &self,
+        name: &str,
+        resume: Option<&dyn Resume>,
+        work: impl FnOnce(&Context) -> Result<T>,
+    ) -> Result<(T, f64)> {
         if interrupt::is_requested() {
-            return Err(failed!("interrupted before {}", step.name()));
+            return Err(failed!("interrupted before {name}"));
         }
         let Session { progress, timeline, .. } = self.session;
-        let watch = self.watch(step.name(), resume);
+        let watch = self.watch(name, resume);
         let start = Instant::now();
-        progress.begin(step.name());
-        let artifact = timeline.time(step.name(), || (step.compute)(&self.context(&watch), operands, settings));
+        progress.begin(name);
+        let result = timeline.time(name, || work(&self.context(&watch)));
         progress.end();
-        let seconds = start.elapsed().as_secs_f64();
-        Ok(Computed { artifact: artifact?, seconds, device: self.backend.name(), _hold: Hold::new() })
+        Ok((result?, start.elapsed().as_secs_f64()))
     }
 
     fn watch<'a>(&'a self, stage: &'a str, resume: Option<&'a dyn Resume>) -> Watch<'a> {

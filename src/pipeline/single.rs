@@ -9,8 +9,8 @@ use arrow_buffer::Buffer;
 use serde::Deserialize;
 
 use super::{
-    Overrides, Report, Session, StageReport, Step, results::Rendition, session::Resume, source::Source, spec::overlay,
-    steps::Operands,
+    Overrides, Report, Session, StageReport, Step, given, results::Rendition, session::Resume, source::Source,
+    spec::overlay, steps::Operands,
 };
 use crate::{
     artifact::{self, Artifact, Decoded, Encoded, Kind, Meta, Shard, VECTORS},
@@ -49,6 +49,8 @@ pub fn run_on_files(
         inputs = inputs.and(&source.watched);
         session.machine.prepare(Some(source.shape()?));
     }
+    let mut choices = spec.choices(source.as_ref().map(Source::metric).transpose()?.flatten());
+    inputs = inputs.and(&given::examine(&mut choices, Path::new(""), None)?);
     let output = artifact_output(path, step.makes, &inputs)?;
 
     let read = |(&kind, path): (&Kind, &PathBuf)| {
@@ -58,7 +60,7 @@ pub fn run_on_files(
     };
     let parents: BTreeMap<_, _> =
         session.timeline.time("load", || step.reads.iter().zip(&files.artifacts).map(read).collect::<Result<_>>())?;
-    let metas = Vec::from_iter(step.reads.iter().map(|kind| &parents[kind].1.meta));
+    let metas = Vec::from_iter(step.reads.iter().filter_map(|kind| Some(&parents.get(kind)?.1.meta)));
     let facts = source.as_mut().map(|source| source.examine(true)).transpose()?;
     let vectors_hash = facts.as_ref().and_then(|facts| facts.hash);
     check_kinship(files, vectors_hash, &metas)?;
@@ -67,22 +69,35 @@ pub fn run_on_files(
     }
 
     let shape = facts.as_ref().map_or_else(|| metas[0].extent.input, |facts| facts.shape);
-    let artifacts = parents.iter().map(|(&kind, (_, decoded))| (kind, decoded.artifact.clone())).collect();
+    let mut artifacts = parents.iter().map(|(&kind, (_, decoded))| (kind, decoded.artifact.clone())).collect();
     let vectors = source.as_mut().map(Source::vectors).transpose()?;
-    let mut operands = Operands { shape, rows: 0..shape.rows, vectors, artifacts: &artifacts };
+    let operands = Operands { shape, rows: 0..shape.rows, vectors, artifacts: &artifacts };
     let mut settings = inherited_settings(shape, &metas)?;
-    (step.resolve)(&spec.choices(facts.and_then(|facts| facts.metric)), &operands, &mut settings)?;
+    (step.resolve)(&choices, &operands, &mut settings)?;
     check_space(&json(&spec.input.space), &json(&settings.quantize.space))?;
     if let Some((_, count)) = files.shard.filter(|&(_, count)| count > shape.rows) {
         return Err(invalid!("{count} shards are more than the input's {} rows: use fewer", shape.rows));
     }
     output.check_writable()?;
 
-    let bench = session.equip(shape, &settings, &[step])?;
+    // A preparation has no command of its own: the stage that reads it makes it on the way.
+    let implied = step.operands(&settings).into_iter().find(|kind| !parents.contains_key(kind)).map(Step::making);
+    let bench = session.equip(shape, &settings, &Vec::from_iter(implied.into_iter().chain([step])))?;
+    let mut hashes = BTreeMap::from_iter(parents.iter().map(|(&kind, &(hash, _))| (kind, hash)));
+    let mut implied_meta = None;
+    if let Some(implied) = implied {
+        let artifact = bench.compute(implied, &operands, &settings, None)?.artifact;
+        let meta = Meta::new(&artifact, implied.recipe(&settings, vectors_hash, |_| None), shape, &[]);
+        hashes.insert(implied.makes, Encoded::new(&artifact, implied_meta.insert(meta))?.hash()?);
+        artifacts.insert(implied.makes, artifact);
+    }
+    let metas = Vec::from_iter(implied_meta.iter().chain(metas));
+
     let device = bench.backend.kind();
     let shard = files.shard.map(|(number, count)| Shard { number, count, device: device.into() });
-    operands.rows = shard.as_ref().map_or(operands.rows, |shard| shard.rows(shape.rows));
-    let recipe = step.recipe(&settings, vectors_hash, |kind| Some(parents[&kind].0));
+    let rows = shard.as_ref().map_or(0..shape.rows, |shard| shard.rows(shape.rows));
+    let operands = Operands { shape, rows, vectors, artifacts: &artifacts };
+    let recipe = step.recipe(&settings, vectors_hash, |kind| hashes.get(&kind).copied());
     let maker = format!("{device}, rows {:?}", operands.rows);
     let resume = Beside { checkpoint: Checkpoint::beside(output.path(), recipe.clone(), &maker), inputs: &inputs };
     let computed = bench.compute(step, &operands, &settings, Some(&resume));
@@ -111,7 +126,7 @@ pub(super) fn write_artifact(artifact: &Artifact, meta: &Meta, output: &Output) 
     output.write(|out| encoded.write_to(out).writing(output.path())).map(drop)
 }
 
-fn read_whole(path: &Path, kind: Kind) -> Result<Decoded> {
+pub(super) fn read_whole(path: &Path, kind: Kind) -> Result<Decoded> {
     let decoded = artifact::read(path)?;
     match &decoded.meta.shard {
         _ if decoded.meta.kind != kind => Err(decoded.meta.is_not(kind, path)),
@@ -124,7 +139,7 @@ fn read_whole(path: &Path, kind: Kind) -> Result<Decoded> {
 }
 
 /// Refuses files that descend from different vectors or artifacts.
-fn check_kinship(files: &StageFiles, vectors: Option<Hash>, metas: &[&Meta]) -> Result<()> {
+pub(super) fn check_kinship(files: &StageFiles, vectors: Option<Hash>, metas: &[&Meta]) -> Result<()> {
     let mut seen = BTreeMap::from_iter(vectors.zip(files.vectors.as_ref()).map(|source| (VECTORS, source)));
     for (meta, path) in metas.iter().zip(&files.artifacts) {
         // The vectors come last by name, and are the first cause.
@@ -153,7 +168,7 @@ fn inherited_settings(shape: Shape, metas: &[&Meta]) -> Result<Settings> {
 }
 
 /// The centers fix how rows are compared, so a later stage can only agree.
-fn check_space(chosen: &serde_json::Value, fixed: &serde_json::Value) -> Result<()> {
+pub(super) fn check_space(chosen: &serde_json::Value, fixed: &serde_json::Value) -> Result<()> {
     match chosen.as_object().into_iter().flatten().find(|(key, value)| !value.is_null() && fixed[key] != **value) {
         Some((key, value)) => Err(invalid!(
             "input.{key} is {value}, but the centers were made with {}: give it to `qvis quantize`",

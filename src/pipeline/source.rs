@@ -5,6 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use arrow_array::ArrayRef;
 use indicatif::BinaryBytes;
 use serde::{Deserialize, Serialize};
 
@@ -99,6 +100,17 @@ impl<'a> Source<'a> {
     pub fn columns(&self) -> Result<Columns> {
         let input = self.input()?;
         self.session.timeline.time("input", || input.columns())
+    }
+
+    /// The labels alone, without the other columns.
+    pub fn labels(&self) -> Result<Option<ArrayRef>> {
+        let input = self.selection.labels.as_ref().map(|_| self.input()).transpose()?;
+        input.map_or(Ok(None), |input| self.session.timeline.time("input", || input.labels()))
+    }
+
+    /// The columns, or the one column or array, that the vectors come from.
+    pub fn vector_names(&self) -> Result<Vec<String>> {
+        Ok(self.input()?.describe()?.vectors)
     }
 
     fn input(&self) -> Result<&Input> {

@@ -37,6 +37,8 @@ pub struct Spec {
     pub weights: WeightsChoices,
     pub project: ProjectChoices,
     pub layout: LayoutChoices,
+    pub evaluate: EvaluateChoices,
+    pub place: PlaceChoices,
     pub output: OutputTable,
 }
 
@@ -59,6 +61,9 @@ pub struct OutputTable {
     /// The folder of results, relative to the pipeline file. Default: `out/` and that file's name.
     #[serde(skip_serializing)]
     pub dir: Option<PathBuf>,
+    /// Whether `run` scores the map, and writes scores.json. Default: true.
+    #[serde(skip_serializing)]
+    pub scores: Option<bool>,
     /// Whether `run` draws map.png and map.html. Default: true.
     pub pictures: Option<bool>,
     /// The carried columns that map.html holds, for anyone who gets the page to read. Default: only the labels.
@@ -73,7 +78,7 @@ impl Spec {
 
     /// `metric` is the one that the input's file declares.
     pub fn choices(&self, metric: Option<Metric>) -> Choices {
-        let Self { seed, input, quantize, graph, weights, project, layout, output: _ } = self.clone();
+        let Self { seed, input, quantize, graph, weights, project, layout, .. } = self.clone();
         let mut space = input.space;
         space.metric = space.metric.or(metric);
         Choices { seed, space, quantize, graph, weights, project, layout }

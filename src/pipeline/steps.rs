@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, ops::Range};
 
+use super::given;
 use crate::{
     artifact::{Anchors, Artifact, Centers, Graph, Kind, Table, VECTORS},
     error::Result,
@@ -22,17 +23,28 @@ pub struct Step {
 }
 
 /// Each step comes after those whose artifacts it reads.
-pub static STEPS: [Step; 5] = [
+pub static STEPS: [Step; 6] = [
+    Step {
+        stage: Stage::Prepare,
+        reads_vectors: true,
+        reads: &[],
+        makes: Kind::Preparation,
+        resolve: |choices, from, settings| {
+            choices.space.resolve(from.shape).map(|own| settings.prepare = own.preparation())
+        },
+        compute: |_, from, settings| Ok(Artifact::Preparation(stage::prepare(from.vectors(), &settings.prepare))),
+    },
     Step {
         stage: Stage::Quantize,
         reads_vectors: true,
-        reads: &[],
+        reads: &[Kind::Preparation],
         makes: Kind::Centers,
         resolve: |choices, from, settings| {
+            (Step::of(Stage::Prepare).resolve)(choices, from, settings)?;
             choices.quantize.resolve(from.shape, &choices.space, choices.seed).map(|own| settings.quantize = own)
         },
         compute: |context, from, settings| {
-            stage::quantize(context, from.vectors(), &settings.quantize).map(Artifact::Centers)
+            stage::quantize(context, from.vectors(), from.find(), &settings.quantize).map(Artifact::Centers)
         },
     },
     Step {
@@ -44,7 +56,12 @@ pub static STEPS: [Step; 5] = [
             choices.graph.resolve(from.shape, from.get::<Centers>().vectors.rows()).map(|own| settings.graph = own)
         },
         compute: |context, from, settings| {
-            stage::graph(context, from.vectors(), from.get(), &settings.graph, from.rows.clone()).map(Artifact::Graph)
+            let (vectors, own, rows) = (from.vectors(), &settings.graph, from.rows.clone());
+            let graph = match given::neighbors(&own.neighbors, &own.distances, from.shape)? {
+                Some(given) => stage::adopt(context, vectors, from.get(), &given, own, rows),
+                None => stage::graph(context, vectors, from.get(), own, rows),
+            };
+            graph.map(Artifact::Graph)
         },
     },
     Step {
@@ -88,7 +105,8 @@ pub static STEPS: [Step; 5] = [
             choices.layout.resolve(from.shape.rows, dimensions, choices.seed).map(|own| settings.layout = own)
         },
         compute: |context, from, settings| {
-            stage::layout(context, from.get(), from.get(), None, &settings.layout).map(Artifact::Map)
+            let start = settings.layout.start.path.as_deref().map(given::start).transpose()?;
+            stage::layout(context, from.get(), from.get(), start.as_ref(), &settings.layout).map(Artifact::Map)
         },
     },
 ];
@@ -104,6 +122,16 @@ impl Step {
 
     pub fn making(kind: Kind) -> &'static Self {
         STEPS.iter().find(|step| step.makes == kind).expect("every kind of artifact has a step")
+    }
+
+    /// Whether a pipeline with these settings has this step at all.
+    pub(super) fn is_wanted(&self, settings: &Settings) -> bool {
+        self.stage != Stage::Prepare || settings.prepare.is_needed()
+    }
+
+    /// Those of `reads` that such a pipeline makes.
+    pub(super) fn operands(&self, settings: &Settings) -> Vec<Kind> {
+        self.reads.iter().copied().filter(|&kind| Self::making(kind).is_wanted(settings)).collect()
     }
 
     /// Whether this step makes `kind`, or reads something made from it.
@@ -144,6 +172,10 @@ impl Operands<'_> {
     }
 
     fn get<T: Table>(&self) -> &T {
-        self.artifacts.get(&T::KIND).and_then(T::within).expect("the step lists what it reads")
+        self.find().expect("the step lists what it reads")
+    }
+
+    fn find<T: Table>(&self) -> Option<&T> {
+        self.artifacts.get(&T::KIND).and_then(T::within)
     }
 }

@@ -15,7 +15,7 @@ mod view;
 
 use std::{io::Write, path::Path};
 
-pub use self::{options::Options, plot::Plot};
+pub use self::{color::Classes, options::Options, plot::Plot};
 use crate::{
     error::Result,
     stage::{Purpose, Random},

@@ -4,8 +4,10 @@
 //! JSON Schema gives the TOML keys, flags, help text and ranges. `…Settings` is the same table with
 //! the defaults filled in from the data's shape; it is all that a stage sees, and part of its recipe.
 
+mod file;
 mod resolve;
 
+pub use file::File;
 pub use resolve::neighbors_for;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -35,6 +37,10 @@ macro_rules! table {
     };
 }
 
+// After the macro, which it uses.
+mod uses;
+pub use uses::*;
+
 /// The size of an input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shape {
@@ -51,6 +57,10 @@ pub enum Metric {
     Euclidean,
     /// One minus the cosine of the angle between the rows.
     Cosine,
+    /// One minus Pearson's correlation of the rows.
+    Correlation,
+    /// The larger the inner product, the nearer.
+    InnerProduct,
 }
 
 /// How neighbours are searched for.
@@ -119,6 +129,30 @@ table! {
     SpaceChoices => SpaceSettings {
         /// How distance is measured. Default: euclidean.
         metric: Metric,
+        /// Takes arcsinh(value / cofactor) first, with this cofactor: 5 is usual for mass cytometry, and 150 for
+        /// flow. Default: 0, which means not at all.
+        #[schemars(range(min = 0.0))]
+        arcsinh: f64,
+        /// Gives each column mean 0 and variance 1, for columns in different units. Default: false.
+        standardize: bool,
+        /// Keeps only this many principal components, which removes noise and speeds up the search.
+        /// Default: 0, which keeps the columns as they are.
+        #[schemars(range(max = 2048))]
+        pca: usize,
+    }
+}
+
+/// The part of [`SpaceSettings`] that comes before the metric.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PrepareSettings {
+    pub arcsinh: f64,
+    pub standardize: bool,
+    pub pca: usize,
+}
+
+impl PrepareSettings {
+    pub fn is_needed(&self) -> bool {
+        *self != Self::default()
     }
 }
 
@@ -164,6 +198,11 @@ table! {
         /// Under ivf_pq, how many candidates are ranked again for each neighbour. Default: 3.
         #[schemars(range(min = 1, max = 64))]
         rerank: usize,
+        /// Take the neighbours from this file, in place of a search: a table with `neighbors` and `distances`,
+        /// or an array of ids. k is then all that it holds, unless set. Default: none.
+        neighbors: File,
+        /// The distances to those, if they are in a file of their own. Default: none.
+        distances: File,
     }
 }
 
@@ -250,6 +289,9 @@ table! {
         /// Default: 0.002, falling above a million rows to 0.001 at ten million.
         #[schemars(range(min = 0.0, max = 1.0))]
         anchor_carry: f64,
+        /// Start from these coordinates, one point for each row: an array, or a table with x, y and perhaps z,
+        /// such as an earlier map. Default: none.
+        start: File,
         /// Where the points start, unless `start` names a file. Default: anchors.
         start_from: Start,
         /// The standard deviation of the noise added to the start. Default: 0.015, or 3 for a start from noise.
@@ -308,9 +350,17 @@ pub struct Choices {
     pub layout: LayoutChoices,
 }
 
+impl Choices {
+    /// The files that are named.
+    pub fn files(&mut self) -> impl Iterator<Item = &mut File> {
+        [&mut self.graph.neighbors, &mut self.graph.distances, &mut self.layout.start].into_iter().flatten()
+    }
+}
+
 /// The settings of all five stages, consistent with each other and with the input's shape.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
+    pub prepare: PrepareSettings,
     pub quantize: QuantizeSettings,
     pub graph: GraphSettings,
     pub weights: WeightsSettings,

@@ -14,7 +14,8 @@ const EXACT_SEARCH_WORK: f64 = 4e9;
 impl Choices {
     /// Resolves all five stages, including what spans them.
     pub fn resolve(&self, shape: Shape) -> Result<Settings> {
-        let coded = (self.graph.index == Some(Index::IvfPq)).then(|| shape.dimension.div_ceil(4));
+        let dimension = self.space.pca.filter(|&pca| pca > 0).unwrap_or(shape.dimension);
+        let coded = (self.graph.index == Some(Index::IvfPq)).then(|| dimension.div_ceil(4));
         let quantize = QuantizeChoices { code_bytes: self.quantize.code_bytes.or(coded), ..self.quantize.clone() };
         let quantize = quantize.resolve(shape, &self.space, self.seed)?;
         let mut graph = self.graph.clone();
@@ -32,7 +33,25 @@ impl Choices {
         let project = ProjectChoices { dimensions, ..self.project.clone() };
         let project = project.resolve(quantize.centers, self.seed)?;
         let layout = self.layout.resolve(shape.rows, project.dimensions, self.seed)?;
-        Ok(Settings { quantize, graph, weights, project, layout })
+        Ok(Settings { prepare: quantize.space.preparation(), quantize, graph, weights, project, layout })
+    }
+}
+
+impl SpaceChoices {
+    pub fn resolve(&self, shape: Shape) -> Result<SpaceSettings> {
+        at_most("input.pca", self.pca, 0, shape.rows, "rows")?;
+        Ok(SpaceSettings {
+            metric: self.metric.unwrap_or_default(),
+            arcsinh: self.arcsinh.unwrap_or(0.0),
+            standardize: self.standardize.unwrap_or(false),
+            pca: at_most("input.pca", self.pca, 0, shape.dimension, "columns")?,
+        })
+    }
+}
+
+impl SpaceSettings {
+    pub fn preparation(&self) -> PrepareSettings {
+        PrepareSettings { arcsinh: self.arcsinh, standardize: self.standardize, pca: self.pca }
     }
 }
 
@@ -53,8 +72,9 @@ impl QuantizeChoices {
                 "quantize.sample is {sample}, too few for {centers} centers: raise it to at least {centers}"
             ));
         }
-        let space = SpaceSettings { metric: space.metric.unwrap_or_default() };
-        let code_bytes = at_most("quantize.code_bytes", self.code_bytes, 0, shape.dimension, "dimensions")?;
+        let space = space.resolve(shape)?;
+        let dimension = if space.pca > 0 { space.pca } else { shape.dimension };
+        let code_bytes = at_most("quantize.code_bytes", self.code_bytes, 0, dimension, "dimensions")?;
         Ok(QuantizeSettings {
             centers,
             sample,
@@ -92,6 +112,8 @@ impl GraphChoices {
             recall,
             probes,
             rerank: self.rerank.unwrap_or(3),
+            neighbors: self.neighbors.clone().unwrap_or_default(),
+            distances: self.distances.clone().unwrap_or_default(),
         })
     }
 }
@@ -173,6 +195,9 @@ impl LayoutChoices {
                 "layout.dimensions is {wanted}, but the anchors have {dimensions}: set project.dimensions to {wanted} too"
             ));
         }
+        if self.start.is_some() && self.start_from.is_some() {
+            return Err(invalid!("layout.start names a file, and layout.start_from is set too: remove one"));
+        }
         let (iterations, optimizer) = (self.iterations.unwrap_or(400), self.optimizer.unwrap_or(Optimizer::Scaled));
         // A larger map has further to expand in the same iterations. In 3D there is more room, and a map that
         // expands as far would outgrow its grid.
@@ -192,6 +217,7 @@ impl LayoutChoices {
             step: self.step.unwrap_or(optimizer.usual_step(by_rows(rows, 1e4, [1.0, 1.2, 1.6]))),
             momentum,
             anchor_carry: self.anchor_carry.unwrap_or(by_rows(rows, 1e6, [0.002, 0.002, 0.001])),
+            start: self.start.clone().unwrap_or_default(),
             start_from,
             start_noise: self.start_noise.unwrap_or(if start_from == Start::Noise { 3.0 } else { 0.015 }),
             snapshot_every: self.snapshot_every.unwrap_or(0),
@@ -235,7 +261,7 @@ fn perplexity_limit(k: usize) -> f64 {
 }
 
 /// The chosen value if `limit` allows it, else an error; with no choice, `usual` cut to the limit.
-fn at_most(key: &str, chosen: Option<usize>, usual: usize, limit: usize, of: &str) -> Result<usize> {
+pub(super) fn at_most(key: &str, chosen: Option<usize>, usual: usize, limit: usize, of: &str) -> Result<usize> {
     match chosen {
         Some(value) if value > limit => Err(invalid!("{key} is {value}, but there are only {limit} {of}: lower it")),
         _ => Ok(chosen.unwrap_or(usual.min(limit))),

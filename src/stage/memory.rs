@@ -2,7 +2,7 @@
 
 use indicatif::BinaryBytes;
 
-use super::{Context, Stage, layout::most_nodes};
+use super::{Context, Stage, layout::most_nodes, prepare::sample_rows};
 use crate::{
     device::{Device, LANES, on_device, position_width},
     error::{Result, invalid},
@@ -20,6 +20,7 @@ pub fn check_memory(context: &Context, shape: Shape, settings: &Settings, stages
     let GraphSettings { k, nearest_centers, .. } = settings.graph;
     let edges = (rows as f64 * k as f64 * EDGES_PER_NEIGHBOR) as usize;
     let needs = stages.iter().filter_map(|stage| match stage {
+        Stage::Prepare => Some(prepare(shape, settings.prepare.pca)),
         Stage::Quantize => Some(quantize(shape, &settings.quantize)),
         Stage::Graph => Some(graph(shape, rows, centers, settings.quantize.code_bytes, &settings.graph)),
         Stage::Weights => Some(weights(rows, k, nearest_centers)),
@@ -31,7 +32,7 @@ pub fn check_memory(context: &Context, shape: Shape, settings: &Settings, stages
 
 /// The least that a stage can work in.
 pub struct Need {
-    stage: Stage,
+    stage: &'static str,
     /// Bytes of artifacts and bookkeeping, which are on the host whatever the device.
     host: usize,
     /// Bytes of the device's buffers.
@@ -45,7 +46,7 @@ pub struct Need {
 impl Need {
     pub fn check<D: Device>(&self, device: &D, context: &Context) -> Result<()> {
         let refuse = |need: usize, free: usize, place: &str, option: &str| {
-            let (stage, need, free) = (self.stage.name(), BinaryBytes(need as u64), BinaryBytes(free as u64));
+            let (stage, need, free) = (self.stage, BinaryBytes(need as u64), BinaryBytes(free as u64));
             Err(invalid!("{stage} needs {need} of {place} memory, and {free} is free: {option}, {}", self.remedy))
         };
         let host = self.host + if D::ON_HOST { self.buffers } else { 0 };
@@ -74,10 +75,16 @@ fn vector_bytes(shape: Shape) -> usize {
     4 * shape.dimension.next_multiple_of(LANES)
 }
 
+fn prepare(shape: Shape, components: usize) -> Need {
+    let sample = if components > 0 { sample_rows(components).min(shape.rows) } else { 0 };
+    let host = 8 * shape.dimension * (sample + 28 * components);
+    Need { stage: Stage::Prepare.name(), host, buffers: 0, batches: 0, remedy: "or lower input.pca" }
+}
+
 pub fn quantize(shape: Shape, settings: &QuantizeSettings) -> Need {
     let centers = settings.centers * vector_bytes(shape);
     Need {
-        stage: Stage::Quantize,
+        stage: Stage::Quantize.name(),
         host: 2 * centers + 16 * settings.sample,
         buffers: 3 * centers + settings.sample * (vector_bytes(shape) + query_bytes(1, 0)),
         batches: 0,
@@ -93,7 +100,7 @@ pub fn graph(shape: Shape, rows: usize, centers: usize, code_bytes: usize, setti
     };
     let batches = 4 * LEAST_BATCH.min(shape.rows) * (vector_bytes(shape) + query_bytes(kept, centers));
     Need {
-        stage: Stage::Graph,
+        stage: Stage::Graph.name(),
         host: 8 * rows * (settings.k + settings.nearest_centers) + 8 * shape.rows,
         buffers: centers * (vector_bytes(shape) + 8 * LEAST_BATCH) + 4 * shape.rows + codes + batches,
         batches,
@@ -104,7 +111,7 @@ pub fn graph(shape: Shape, rows: usize, centers: usize, code_bytes: usize, setti
 pub fn weights(rows: usize, k: usize, nearest_centers: usize) -> Need {
     let edges = (rows as f64 * k as f64 * EDGES_PER_NEIGHBOR) as usize;
     Need {
-        stage: Stage::Weights,
+        stage: Stage::Weights.name(),
         host: 8 * (rows * k + edges) + rows * (12 * nearest_centers + 12),
         buffers: rows * (8 * k + 32),
         batches: 0,
@@ -120,10 +127,37 @@ pub fn layout(rows: usize, edges: usize, centers: usize, nearest_centers: usize,
     let position = 4 * position_width(dimensions);
     let grid = 36 * most_nodes(rows, dimensions);
     Need {
-        stage: Stage::Layout,
+        stage: Stage::Layout.name(),
         host: 8 * edges + rows * (8 * nearest_centers + (2 + snapshot_tables) * position + 24),
         buffers: 6 * edges + rows * (6 * position + 8 * nearest_centers + 40) + 4 * centers * centers + grid,
         batches: 0,
         remedy: if snapshots > 0 { "or raise layout.snapshot_every" } else { "or lower graph.k or quantize.centers" },
+    }
+}
+
+/// For `sample` rows with `depth` exact neighbours each, of which `paired` are compared with each other.
+pub fn evaluate(shape: Shape, sample: usize, paired: usize, depth: usize, dimensions: usize) -> Need {
+    let batches = 4 * LEAST_BATCH.min(shape.rows) * (vector_bytes(shape) + query_bytes(depth, 0));
+    let forces = 20 * position_width(dimensions) * shape.rows + 36 * most_nodes(shape.rows, dimensions);
+    let pairs = paired * (vector_bytes(shape) + 4 * LEAST_BATCH) + 8 * sample * depth;
+    Need {
+        stage: "evaluate",
+        host: 32 * (shape.rows + sample * depth),
+        // The forces are summed once the search is over.
+        buffers: pairs + batches.max(forces),
+        batches: batches.max(forces),
+        remedy: "or lower evaluate.sample",
+    }
+}
+
+/// For `rows` new rows, `batch` at a time.
+pub fn place(shape: Shape, rows: usize, batch: usize, centers: usize, k: usize) -> Need {
+    let batches = 4 * LEAST_BATCH.min(shape.rows) * (vector_bytes(shape) + query_bytes(k, centers));
+    Need {
+        stage: "place",
+        host: 8 * shape.rows + 16 * (rows + batch * k),
+        buffers: centers * (vector_bytes(shape) + 8 * LEAST_BATCH) + 4 * shape.rows + 8 * batch * k + batches,
+        batches,
+        remedy: "or lower place.k",
     }
 }

@@ -1,9 +1,12 @@
 //! The five algorithms, each written once against [`Device`](crate::device::Device). They know nothing of files.
 
 mod codebook;
+mod evaluate;
 mod graph;
 mod layout;
 mod memory;
+mod place;
+mod prepare;
 mod principal;
 mod project;
 mod quantize;
@@ -16,22 +19,29 @@ mod weights;
 use std::ops::Range;
 
 use arrow_buffer::Buffer;
+pub use evaluate::Subject;
+pub use graph::Given;
 pub use memory::check_memory;
+pub use place::Atlas;
 pub use random::{Purpose, Random};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    artifact::{Anchors, Centers, Graph, Map, Weights},
+    artifact::{Anchors, Centers, Graph, Map, Preparation, Weights},
     device::{Backend, on_device},
     error::Result,
     input::Vectors,
     matrix::Matrix,
-    settings::{GraphSettings, LayoutSettings, ProjectSettings, QuantizeSettings, WeightsSettings},
+    settings::{
+        EvaluateSettings, GraphSettings, LayoutSettings, PlaceSettings, PrepareSettings, ProjectSettings,
+        QuantizeSettings, WeightsSettings,
+    },
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum Stage {
+    Prepare,
     Quantize,
     Graph,
     Weights,
@@ -40,16 +50,13 @@ pub enum Stage {
 }
 
 impl Stage {
-    #[cfg(test)]
-    pub const ALL: [Self; 5] = [Self::Quantize, Self::Graph, Self::Weights, Self::Project, Self::Layout];
-
     pub fn name(self) -> &'static str {
-        ["quantize", "graph", "weights", "project", "layout"][self as usize]
+        ["prepare", "quantize", "graph", "weights", "project", "layout"][self as usize]
     }
 
     /// Part of the stage's recipe. It rises with each release that changes the stage's results.
     pub fn version(self) -> u32 {
-        [1, 1, 1, 1, 1][self as usize]
+        [1, 1, 1, 1, 1, 1][self as usize]
     }
 }
 
@@ -87,8 +94,18 @@ pub trait Monitor: Sync {
 /// Watches nothing.
 impl Monitor for () {}
 
-pub fn quantize(context: &Context, vectors: &Vectors, settings: &QuantizeSettings) -> Result<Centers> {
-    on_device!(context, |device| quantize::run(device, context, vectors, settings))
+/// On the host, whatever the backend.
+pub fn prepare(vectors: &Vectors, settings: &PrepareSettings) -> Preparation {
+    prepare::run(vectors, settings)
+}
+
+pub fn quantize(
+    context: &Context,
+    vectors: &Vectors,
+    preparation: Option<&Preparation>,
+    settings: &QuantizeSettings,
+) -> Result<Centers> {
+    on_device!(context, |device| quantize::run(device, context, vectors, preparation, settings))
 }
 
 /// The given `rows` of the graph, which are the same whichever other rows are asked for with them.
@@ -100,6 +117,18 @@ pub fn graph(
     rows: Range<usize>,
 ) -> Result<Graph> {
     on_device!(context, |device| graph::run(device, context, vectors, centers, settings, rows))
+}
+
+/// As [`graph`], from neighbours that another program found.
+pub fn adopt(
+    context: &Context,
+    vectors: &Vectors,
+    centers: &Centers,
+    given: &Given,
+    settings: &GraphSettings,
+    rows: Range<usize>,
+) -> Result<Graph> {
+    on_device!(context, |device| graph::adopt(device, context, vectors, centers, given, settings, rows))
 }
 
 pub fn weights(context: &Context, graph: &Graph, settings: &WeightsSettings) -> Result<Weights> {
@@ -119,4 +148,13 @@ pub fn layout(
     settings: &LayoutSettings,
 ) -> Result<Map> {
     on_device!(context, |device| layout::run(device, context, (weights, anchors), start, settings))
+}
+
+pub fn evaluate(context: &Context, subject: &Subject, settings: &EvaluateSettings) -> Result<evaluate::Scores> {
+    on_device!(context, |device| evaluate::run(device, context, subject, settings))
+}
+
+/// The places of the `new` rows alone.
+pub fn place(context: &Context, atlas: &Atlas, new: &Vectors, settings: &PlaceSettings) -> Result<Map> {
+    on_device!(context, |device| place::run(device, context, atlas, new, settings))
 }

@@ -8,7 +8,7 @@ use super::{
     space::{Source, unpadded},
 };
 use crate::{
-    artifact::{Centers, Space},
+    artifact::{Centers, Preparation, Space},
     device::{Device, Groups, Lists, Scan},
     error::Result,
     input::Vectors,
@@ -22,11 +22,12 @@ pub fn run<D: Device>(
     device: &D,
     context: &Context,
     vectors: &Vectors,
+    preparation: Option<&Preparation>,
     settings: &QuantizeSettings,
 ) -> Result<Centers> {
     let shape = vectors.shape();
     memory::quantize(shape, settings).check(device, context)?;
-    let space = Space::fit(vectors, &settings.space)?;
+    let space = Space::fit(vectors, settings.space.metric, preparation)?;
     let source = Source { vectors, space: &space };
     let (width, random) = (source.width(), |purpose| Random::new(settings.seed, purpose));
 
@@ -51,7 +52,7 @@ pub fn run<D: Device>(
         context.monitor.advance(round, settings.rounds);
     }
     drop(sample);
-    let vectors = unpadded(means, width, shape.dimension);
+    let vectors = unpadded(means, width, space.offset.len());
     let codebook =
         (settings.code_bytes > 0).then(|| codebook::train(device, source, &vectors, settings)).transpose()?;
     Ok(Centers { vectors, shares: shares.into(), space, codebook })

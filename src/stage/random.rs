@@ -12,6 +12,8 @@ pub enum Purpose {
     Start,
     Iteration,
     Codebook,
+    Prepare,
+    Evaluate,
 }
 
 #[derive(Clone, Copy)]

@@ -2,17 +2,24 @@
 //!
 //! The offset is a median and the scale a power of two. So offsets, units and a wild row change nothing,
 //! and equal distances in whole-numbered data stay exactly equal.
+//!
+//! Every metric becomes Euclidean. Cosine normalises the rows, and correlation centers each first. The inner
+//! product (Bachrach et al., RecSys 2014) divides the rows that are searched by the longest one's length, and adds
+//! a coordinate that makes each a unit vector. The rows that are searched for are normalised, and have 0 there.
 
 use rayon::prelude::*;
 
-use super::random::{Purpose, Random};
+use super::{
+    prepare::read_rows,
+    random::{Purpose, Random},
+};
 use crate::{
-    artifact::Space,
+    artifact::{Preparation, Space},
     device::{Device, LANES, Table},
     error::{Result, invalid},
     input::Vectors,
     matrix::Matrix,
-    settings::{Metric, SpaceSettings},
+    settings::Metric,
 };
 
 /// How many rows the medians are taken over.
@@ -21,6 +28,10 @@ const SAMPLE: usize = 256;
 const FARTHEST: f64 = 1e12;
 /// Distances are stored as f32 in the input's units, which bounds those.
 const SCALES: std::ops::Range<f64> = 1e-30..1e30;
+/// Beside a row that is this many times the usual length, f32 cannot tell the others' inner products apart.
+const LONGEST_OVER_USUAL: f64 = 1e3;
+/// How many rows one task of a pass over the input takes.
+const RUN: usize = 1024;
 
 /// An input, seen in a [`Space`].
 #[derive(Clone, Copy)]
@@ -29,19 +40,32 @@ pub struct Source<'a> {
     pub space: &'a Space,
 }
 
+/// Only the inner product treats the two differently.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Query,
+    Candidate,
+}
+
 impl Space {
-    pub(super) fn fit(vectors: &Vectors, settings: &SpaceSettings) -> Result<Self> {
-        let (shape, metric) = (vectors.shape(), settings.metric);
-        refuse_directionless_rows(vectors, metric)?;
+    pub fn fit(vectors: &Vectors, metric: Metric, preparation: Option<&Preparation>) -> Result<Self> {
+        let rows = vectors.shape().rows;
+        let mut space = Self { metric, preparation: preparation.cloned(), longest: 0.0, offset: vec![], scale: 1.0 };
+        space.refuse_directionless_rows(vectors)?;
+        if metric == Metric::InnerProduct {
+            space.longest = space.longest(vectors)?;
+        }
         let read = |row: usize| {
-            let mut values = vec![0.0; shape.dimension];
-            prepare(vectors, metric, row, &mut values);
-            values
+            let mut all = Vec::new();
+            read_rows(vectors, preparation, row..row + 1, |values| {
+                let last = space.embed(values, Role::Candidate);
+                all.extend(values.iter().copied().chain(last));
+            });
+            all
         };
-        let sample = Random::new(0, Purpose::Space).sample(SAMPLE, shape.rows);
+        let sample = Random::new(0, Purpose::Space).sample(SAMPLE, rows);
         let sample: Vec<_> = sample.into_par_iter().map(|row| read(row as usize)).collect();
-        let column = |column: usize| median(sample.iter().map(|row| row[column]).collect()).unwrap_or_default();
-        let offset: Vec<f64> = (0..shape.dimension).into_par_iter().with_min_len(32).map(column).collect();
+        let offset = medians(&sample.concat(), sample[0].len());
 
         let reach = |row: &[f64]| {
             let reach =
@@ -49,15 +73,15 @@ impl Space {
             (reach > 0.0).then_some(reach)
         };
         let reach = median(sample.iter().filter_map(|row| reach(row)).collect())
-            .or_else(|| (0..shape.rows).into_par_iter().find_map_first(|row| reach(&read(row))))
-            .ok_or_else(|| invalid!("all {} rows are identical, so there is nothing to map", shape.rows))?;
+            .or_else(|| (0..rows).into_par_iter().find_map_first(|row| reach(&read(row))))
+            .ok_or_else(|| invalid!("all {rows} rows are identical, so there is nothing to map"))?;
         if !SCALES.contains(&reach) {
             return Err(invalid!(
                 "the rows differ by about {reach:.0e}, and distances are kept as 32-bit floats: multiply the input by {:.0e}",
                 reach.recip()
             ));
         }
-        Ok(Self { metric, offset, scale: reach.log2().round().exp2() })
+        Ok(Self { offset, scale: reach.log2().round().exp2(), ..space })
     }
 
     /// Turns a squared distance in this space into a distance in the input's units.
@@ -65,7 +89,79 @@ impl Space {
         let scale = self.scale as f32;
         match self.metric {
             Metric::Euclidean => (square.sqrt() * scale).min(f32::MAX),
-            Metric::Cosine => square * scale * scale / 2.0,
+            _ => square * scale * scale / 2.0,
+        }
+    }
+
+    /// Whether a row is the same vector when it is searched for as when it is searched.
+    pub(super) fn is_symmetric(&self) -> bool {
+        self.metric != Metric::InnerProduct
+    }
+
+    /// Changes a prepared row such that the metric becomes Euclidean, and returns the coordinate to add, if any.
+    #[inline]
+    fn embed(&self, values: &mut [f64], role: Role) -> Option<f64> {
+        match self.metric {
+            Metric::Euclidean => {}
+            Metric::Cosine => normalize(values),
+            Metric::Correlation => {
+                // Going by way of the first value leaves a constant row exactly zero.
+                let first = values[0];
+                let mean = values.iter().map(|value| value - first).sum::<f64>() / values.len() as f64;
+                values.iter_mut().for_each(|value| *value = *value - first - mean);
+                normalize(values);
+            }
+            Metric::InnerProduct if role == Role::Query => normalize(values),
+            Metric::InnerProduct => {
+                let factor = self.longest.recip();
+                values.iter_mut().for_each(|value| *value *= factor);
+                return Some((1.0 - dot(values, values)).max(0.0).sqrt());
+            }
+        }
+        (!self.is_symmetric()).then_some(0.0)
+    }
+
+    /// What `measure` makes of each prepared row.
+    fn survey<T: Send>(&self, vectors: &Vectors, measure: impl Fn(&mut [f64]) -> T + Sync) -> Vec<T> {
+        let rows = vectors.shape().rows;
+        let run = |first: usize| {
+            let mut found = Vec::with_capacity(RUN);
+            let run = first..rows.min(first + RUN);
+            read_rows(vectors, self.preparation.as_ref(), run, |values| found.push(measure(values)));
+            found
+        };
+        (0..rows).into_par_iter().step_by(RUN).flat_map_iter(run).collect()
+    }
+
+    pub(super) fn refuse_directionless_rows(&self, vectors: &Vectors) -> Result<()> {
+        let (fault, lack) = match self.metric {
+            Metric::Euclidean => return Ok(()),
+            Metric::Cosine => ("all zeros", "has no cosine with any other"),
+            Metric::Correlation => ("constant", "has no correlation with any other"),
+            Metric::InnerProduct => ("all zeros", "has the same inner product with every other"),
+        };
+        let lacking = self.survey(vectors, |values| {
+            let level = if self.metric == Metric::Correlation { values[0] } else { 0.0 };
+            values.iter().all(|&value| value == level)
+        });
+        let Some(first) = lacking.iter().position(|&lacks| lacks) else { return Ok(()) };
+        let (count, when) = (lacking.iter().filter(|&&lacks| lacks).count(), self.preparation.as_ref());
+        Err(invalid!(
+            "row {first} is {fault}{} ({count} such in all), so it {lack}: \
+             remove those rows, or set input.metric to \"euclidean\"",
+            when.map_or("", |_| " once prepared")
+        ))
+    }
+
+    fn longest(&self, vectors: &Vectors) -> Result<f64> {
+        let lengths = self.survey(vectors, |values| dot(values, values).sqrt());
+        let (row, longest) = lengths.iter().copied().enumerate().max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
+        match longest / median(lengths).unwrap_or_default() {
+            ..=LONGEST_OVER_USUAL => Ok(longest),
+            times => Err(invalid!(
+                "row {row} is {times:.0e} times the usual length, so that its inner products drown all others: \
+                 remove such rows, or set input.metric to \"cosine\""
+            )),
         }
     }
 }
@@ -82,19 +178,47 @@ impl Source<'_> {
 
     /// Writes the rows `row(first)`, `row(first + 1)` and so on into `out`, each padded to the width.
     pub fn fill(&self, row: impl Fn(usize) -> usize, first: usize, out: &mut [f32]) {
-        let (mut values, factor) = (vec![0.0; self.space.offset.len()], self.space.scale.recip());
-        for (index, out) in (first..).zip(out.chunks_exact_mut(self.width())) {
-            prepare(self.vectors, self.space.metric, row(index), &mut values);
-            for ((out, value), offset) in out.iter_mut().zip(&values).zip(&self.space.offset) {
-                *out = (((value - offset) * factor) as f32).clamp(-FARTHEST as f32, FARTHEST as f32);
-            }
-            out[values.len()..].fill(0.0);
-        }
+        self.fill_as(Role::Candidate, row, first, out);
     }
 
     /// A table of the rows `row(0)` to `row(count - 1)`.
     pub fn load<D: Device>(&self, device: &D, count: usize, row: impl Fn(usize) -> usize + Sync) -> Result<Table<D>> {
         device.build(count, self.width(), |first, out| self.fill(&row, first, out))
+    }
+
+    /// As [`Self::load`], for rows that are to be searched for.
+    pub fn load_queries<D: Device>(
+        &self,
+        device: &D,
+        count: usize,
+        row: impl Fn(usize) -> usize + Sync,
+    ) -> Result<Table<D>> {
+        device.build(count, self.width(), |first, out| self.fill_as(Role::Query, &row, first, out))
+    }
+
+    /// The d² from `row`, searched for, to each of `others`, from direct differences on the host.
+    pub fn squares(&self, row: usize, others: &[u32], scratch: &mut Vec<f32>) -> Vec<f32> {
+        others.iter().for_each(|&other| self.vectors.fetch(other as usize));
+        scratch.resize((1 + others.len()) * self.width(), 0.0);
+        let (own, rest) = scratch.split_at_mut(self.width());
+        self.fill_as(Role::Query, |_| row, 0, own);
+        self.fill(|index| others[index] as usize, 0, rest);
+        rest.chunks(own.len()).map(|other| square(own, other)).collect()
+    }
+
+    fn fill_as(&self, role: Role, row: impl Fn(usize) -> usize, first: usize, out: &mut [f32]) {
+        let Space { preparation, offset, scale, .. } = self.space;
+        let (factor, mut outs) = (scale.recip(), out.chunks_exact_mut(self.width()));
+        let narrow =
+            |value: f64, offset: f64| (((value - offset) * factor) as f32).clamp(-FARTHEST as f32, FARTHEST as f32);
+        read_rows(self.vectors, preparation.as_ref(), (first..first + outs.len()).map(row), |values| {
+            let (last, out) = (self.space.embed(values, role), outs.next().expect("one for each row"));
+            out.iter_mut().zip(&*values).zip(offset).for_each(|((out, &value), &offset)| *out = narrow(value, offset));
+            out[values.len()..].fill(0.0);
+            if let Some(last) = last {
+                out[values.len()] = narrow(last, offset[values.len()]);
+            }
+        });
     }
 }
 
@@ -117,46 +241,28 @@ pub fn unpadded(values: Vec<f32>, padded: usize, width: usize) -> Matrix<f32> {
     Matrix::new(values.chunks_exact(padded).flat_map(|row| &row[..width]).copied().collect::<Vec<_>>(), width)
 }
 
-/// Reads a row such that the metric becomes Euclidean. False if the row has no direction and needs one.
-fn prepare(vectors: &Vectors, metric: Metric, row: usize, values: &mut [f64]) -> bool {
-    vectors.read(row, values);
-    metric == Metric::Euclidean || normalize(values)
-}
-
-fn normalize(values: &mut [f64]) -> bool {
+/// Leaves a row of zeros as it is.
+fn normalize(values: &mut [f64]) {
     let square = dot(values, values);
     if square.is_normal() {
         let factor = square.sqrt().recip();
-        values.iter_mut().for_each(|value| *value *= factor);
-        return true;
+        return values.iter_mut().for_each(|value| *value *= factor);
     }
     // The squares have left the range of f64, or the row is zero.
     let largest = values.iter().fold(0.0, |largest, value| value.abs().max(largest));
-    largest > 0.0 && {
+    if largest.is_finite() && largest > 0.0 {
         values.iter_mut().for_each(|value| *value /= largest);
-        normalize(values)
+        normalize(values);
     }
 }
 
-fn refuse_directionless_rows(vectors: &Vectors, metric: Metric) -> Result<()> {
-    if metric == Metric::Euclidean {
-        return Ok(());
+/// |a − b|² for padded rows, in eight lanes so that it vectorises.
+fn square(a: &[f32], b: &[f32]) -> f32 {
+    let mut sums = [0.0; LANES];
+    for (a, b) in a.as_chunks::<LANES>().0.iter().zip(b.as_chunks::<LANES>().0) {
+        (0..LANES).for_each(|lane| sums[lane] += (a[lane] - b[lane]) * (a[lane] - b[lane]));
     }
-    let shape = vectors.shape();
-    let lacks_direction = |values: &mut Vec<f64>, row| (!prepare(vectors, metric, row, values)).then_some(row);
-    let rows: Vec<_> = (0..shape.rows)
-        .into_par_iter()
-        .map_init(|| vec![0.0; shape.dimension], lacks_direction)
-        .flatten_iter()
-        .collect();
-    match rows.first() {
-        None => Ok(()),
-        Some(first) => Err(invalid!(
-            "row {first} is all zeros ({} such in all), so it has no cosine with any other: \
-             remove those rows, or set input.metric to \"euclidean\"",
-            rows.len()
-        )),
-    }
+    sums.iter().sum()
 }
 
 /// Sums in eight lanes, so that it vectorises.
@@ -167,6 +273,12 @@ pub fn dot(a: &[f64], b: &[f64]) -> f64 {
         (0..8).for_each(|lane| sums[lane] += a[lane] * b[lane]);
     }
     sums.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
+}
+
+/// Of each column.
+pub fn medians(rows: &[f64], width: usize) -> Vec<f64> {
+    let column = |column: usize| median(rows[column..].iter().step_by(width).copied().collect()).unwrap_or_default();
+    (0..width).into_par_iter().with_min_len(32).map(column).collect()
 }
 
 pub fn median(values: Vec<f64>) -> Option<f64> {

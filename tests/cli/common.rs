@@ -21,8 +21,9 @@ use tempfile::TempDir;
 
 pub const STAGES: [&str; 5] = ["quantize", "graph", "weights", "project", "layout"];
 
-/// Few iterations, since these tests are about files and not about the map.
-pub const PIPELINE: &str = "[input]\npath = 'a.npy'\n[project]\niterations = 20\n[layout]\niterations = 20\n";
+/// Few iterations, and no scores, since these tests are about files and not about the map.
+pub const PIPELINE: &str =
+    "output.scores = false\n[input]\npath = 'a.npy'\n[project]\niterations = 20\n[layout]\niterations = 20\n";
 
 pub fn binary() -> PathBuf {
     path::absolute(env::var_os("QVIS_BIN").unwrap_or(env!("CARGO_BIN_EXE_qvis").into())).unwrap()

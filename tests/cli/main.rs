@@ -2,14 +2,18 @@
 
 mod common;
 
+mod atsne;
 mod caching;
 mod export;
+mod given;
 mod inspection;
 mod pictures;
 mod pipeline_file;
+mod preparation;
 mod refusals;
 mod resume;
 mod snapshots;
 mod stages;
 mod survival;
 mod upkeep;
+mod uses;

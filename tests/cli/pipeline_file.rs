@@ -40,7 +40,7 @@ fn a_bom_crlf_spaces_and_accents_change_nothing() {
     run().ok();
     assert!(dir.read("mes données [1]/out/ma carte/map.parquet") == dir.read("out/pipeline/map.parquet"));
     dir.write("mes données [1]/ma carte.toml", text + "stp = 1\r\n");
-    run().fails(2, &["ma carte.toml:8:1", "`step`"]);
+    run().fails(2, &["ma carte.toml:9:1", "`step`"]);
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn init_writes_a_pipeline_that_runs_with_or_without_its_suggestions() {
             false => line,
         });
     dir.write("sub/p.toml", Vec::from_iter(uncommented).join("\n"));
-    assert_eq!(dir.ran("run sub/p.toml"), ["apart/layout"]);
+    assert_eq!(dir.ran("run sub/p.toml"), ["apart/layout", "apart/evaluate"]);
     dir.refuses("init labels.npy -o sub/p.toml", &["already exists"]);
 }
 

@@ -56,21 +56,16 @@ pub fn rerank(
     (ids, distances): (&mut [u32], &mut [f32]),
     unit: impl Fn(f32) -> f32 + Sync,
 ) {
-    let (k, width) = (ids.len() / shortlists.rows(), source.width());
-    let scratch = || (vec![0.0; (1 + shortlists.width()) * width], Vec::new());
+    let k = ids.len() / shortlists.rows();
+    let scratch = || (Vec::new(), Vec::new());
     ids.par_chunks_mut(k).zip(distances.par_chunks_mut(k)).enumerate().for_each_init(
         scratch,
         |(vectors, ranked), (query, (ids, distances))| {
             let shortlist = shortlists.row(query);
             let shortlist = &shortlist[..shortlist.partition_point(|&id| id != MISSING)];
-            shortlist.iter().for_each(|&id| source.vectors.fetch(id as usize));
-            let vectors = &mut vectors[..(1 + shortlist.len()) * width];
-            source.fill(|index| index.checked_sub(1).map_or(row(query), |index| shortlist[index] as usize), 0, vectors);
-            let (own, candidates) = vectors.split_at(width);
+            let squares = source.squares(row(query), shortlist, vectors);
             ranked.clear();
-            ranked.extend(
-                candidates.chunks(width).zip(shortlist).map(|(candidate, &id)| (square(own, candidate).to_bits(), id)),
-            );
+            ranked.extend(squares.into_iter().zip(shortlist).map(|(square, &id)| (square.to_bits(), id)));
             ranked.sort_unstable();
             ranked.resize(k, (f32::NAN.to_bits(), MISSING));
             for (&(square, found), (id, distance)) in ranked.iter().zip(ids.iter_mut().zip(distances)) {
@@ -78,13 +73,4 @@ pub fn rerank(
             }
         },
     );
-}
-
-/// |a − b|², in eight lanes so that it vectorises.
-fn square(a: &[f32], b: &[f32]) -> f32 {
-    let mut sums = [0.0; 8];
-    for (a, b) in a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0) {
-        (0..8).for_each(|lane| sums[lane] += (a[lane] - b[lane]) * (a[lane] - b[lane]));
-    }
-    sums.iter().sum()
 }

@@ -105,7 +105,8 @@ impl<'a, D: Device> Corpus<'a, D> {
     /// How many queries to take at once, if each has `probes` probes and meets `candidates` rows.
     pub fn batch_rows(&self, probes: usize, candidates: f64) -> usize {
         let (most_rows, most_work) = D::BATCH;
-        let copy = if self.resident.is_some() { 0 } else { 4 * self.source.width() };
+        let copy =
+            if self.resident.is_some() && self.source.space.is_symmetric() { 0 } else { 4 * self.source.width() };
         // A quarter is kept for the rows that must probe on.
         let by_memory = self.room / 4 * 3 / (copy + query_bytes(self.k, probes));
         let by_work = (most_work / (candidates * self.source.width() as f64)) as usize;
@@ -115,6 +116,15 @@ impl<'a, D: Device> Corpus<'a, D> {
     }
 
     pub fn queries(&self, rows: Range<usize>) -> Result<Queries<D>> {
+        if self.source.space.is_symmetric() {
+            return self.block(rows);
+        }
+        let table = self.source.load_queries(self.device, rows.len(), |row| rows.start + row)?;
+        Ok(Queries { first_id: Some(rows.start), ..Queries::new(table) })
+    }
+
+    /// Rows as they are searched, which is how they are put into lists.
+    pub fn block(&self, rows: Range<usize>) -> Result<Queries<D>> {
         let first_id = Some(rows.start);
         Ok(match &self.resident {
             Some(table) => Queries { table: table.clone(), rows, first_id },
@@ -124,9 +134,15 @@ impl<'a, D: Device> Corpus<'a, D> {
         })
     }
 
+    /// How many queries to take at once, where they are copied to the device.
+    pub fn gathered_rows(&self, k: usize, probes: Option<usize>) -> usize {
+        let bytes = 4 * self.source.width() + query_bytes(k.max(self.k) + LANES, probes.unwrap_or(0));
+        (self.room / 4 / bytes).clamp(1, 1 << 16)
+    }
+
     /// Any rows of the corpus.
     pub fn gather(&self, rows: &[u32]) -> Result<Queries<D>> {
-        Ok(Queries::new(self.source.load(self.device, rows.len(), |index| rows[index] as usize)?))
+        Ok(Queries::new(self.source.load_queries(self.device, rows.len(), |index| rows[index] as usize)?))
     }
 
     /// Each query's `depth` nearest centers.
@@ -141,7 +157,7 @@ impl<'a, D: Device> Corpus<'a, D> {
         for (block, first) in (0..rows).step_by(self.block_rows).enumerate() {
             let candidates = match self.coded.as_ref().filter(|_| probes.is_some()) {
                 Some(coded) => Arc::new(coded.decode(self.device, block, &self.centers)?),
-                None => self.queries(first..rows.min(first + self.block_rows))?.table,
+                None => self.block(first..rows.min(first + self.block_rows))?.table,
             };
             let scan = Scan {
                 first_candidate: first,
@@ -181,9 +197,8 @@ impl<'a, D: Device> Corpus<'a, D> {
     /// The `k` nearest other rows to each of `rows`, and their d²: in `depth` lists, or among all rows.
     pub fn search_rows(&self, rows: &[u32], k: usize, depth: Option<usize>) -> Result<(Vec<u32>, Vec<f32>)> {
         let depth = depth.filter(|&depth| depth < self.centers.rows);
-        let bytes = 4 * self.source.width() + query_bytes(k.max(self.k) + LANES, depth.unwrap_or(0));
         let (mut ids, mut squares) = (Vec::new(), Vec::new());
-        for rows in rows.chunks((self.room / 4 / bytes).clamp(1, 1 << 16)) {
+        for rows in rows.chunks(self.gathered_rows(k, depth)) {
             let queries = self.gather(rows)?;
             let probes = depth.map(|depth| self.probe(&queries, depth)).transpose()?;
             let mut found = (vec![0; rows.len() * (k + 1)], vec![0.0; rows.len() * (k + 1)]);

@@ -1,7 +1,9 @@
 //! Stage 2: each point's nearest points and centers.
 
+mod adopt;
 mod coded;
 mod corpus;
+mod lookup;
 mod probes;
 
 use std::{
@@ -10,7 +12,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use corpus::{Corpus, Queries};
+pub use adopt::{Given, run as adopt};
+pub use corpus::Corpus;
+use corpus::Queries;
+pub use lookup::Lookup;
 use rayon::prelude::*;
 
 use super::{Context, Monitor, memory, space::Source};
@@ -92,21 +97,19 @@ pub fn run<D: Device>(
             found.save(context.monitor)?;
         }
     }
-    let [(neighbors, distances), (centers, center_distances)] =
-        found.tables.map(|table| (Matrix::new(table.ids, table.width), Matrix::new(table.distances, table.width)));
-    Ok(Graph { neighbors, distances, centers, center_distances, search })
+    Ok(found.into_graph(search))
 }
 
 /// Each row's nearest center; and its `depth` nearest, if one batch holds them all.
 fn assign<D: Device>(corpus: &Corpus<D>, depth: usize) -> Result<(Vec<u32>, Option<Nearest<D>>)> {
     let (rows, batch_rows) = (corpus.source.rows(), corpus.batch_rows(depth, 0.0));
     if batch_rows >= rows {
-        let probes = corpus.probe(&corpus.queries(0..rows)?, depth)?;
-        return Ok((probes.read(corpus.device, 1)?.0, Some(probes)));
+        let probes = corpus.probe(&corpus.block(0..rows)?, depth)?;
+        return Ok((probes.read(corpus.device, 1)?.0, corpus.source.space.is_symmetric().then_some(probes)));
     }
     let (mut assignment, mut squares) = (zeroed(rows), zeroed(batch_rows));
     for (first, nearest) in (0..).step_by(batch_rows).zip(assignment.chunks_mut(batch_rows)) {
-        let probes = corpus.probe(&corpus.queries(first..first + nearest.len())?, 1)?;
+        let probes = corpus.probe(&corpus.block(first..first + nearest.len())?, 1)?;
         probes.read_into(corpus.device, 1, (nearest, &mut squares), |square| square)?;
     }
     Ok((assignment, None))
@@ -172,6 +175,12 @@ impl Found {
             distances.copy_from_slice(parts[1].typed_data());
         }
         found
+    }
+
+    fn into_graph(self, search: Search) -> Graph {
+        let [(neighbors, distances), (centers, center_distances)] =
+            self.tables.map(|table| (Matrix::new(table.ids, table.width), Matrix::new(table.distances, table.width)));
+        Graph { neighbors, distances, centers, center_distances, search }
     }
 
     fn save(&mut self, monitor: &dyn Monitor) -> Result<()> {

@@ -11,7 +11,6 @@ mod snapshots;
 mod start;
 
 pub(super) use descent::Descent;
-#[cfg(test)]
 pub(super) use grid::Planner;
 pub(super) use grid::most_nodes;
 pub(super) use order::Order;

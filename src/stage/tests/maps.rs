@@ -155,7 +155,7 @@ fn stages_resume_to_the_same_bytes(context: &Context) {
             center_pull,
             snapshot_every,
             snapshot_forces,
-            ..job.settings.layout
+            ..job.settings.layout.clone()
         };
         let stage = |context: &Context| layout(context, &weights, &anchors, None, &settings);
         assert!(interrupted(context, stage) == stage(context).unwrap(), "{optimizer:?}");
@@ -171,7 +171,9 @@ fn stages_resume_to_the_same_bytes(context: &Context) {
 
 fn a_job_that_cannot_fit_says_so(context: &Context) {
     let job = brief_job(2);
-    let check = |context: &Context| check_memory(context, job.vectors.shape(), &job.settings, &Stage::ALL);
+    let check = |context: &Context| {
+        check_memory(context, job.vectors.shape(), &job.settings, clap::ValueEnum::value_variants())
+    };
     check(context).unwrap();
     let small = context.backend.with_room(1 << 20);
     let message = check(&Context { backend: &small, monitor: &(), memory: 1 << 20 }).unwrap_err().to_string();

@@ -20,9 +20,13 @@ macro_rules! on_each_device {
 }
 
 mod forces;
+mod given;
 mod maps;
 mod neighbors;
 mod options;
+mod placing;
+mod scores;
+mod spaces;
 mod weights;
 
 use std::io::Write;
@@ -78,7 +82,8 @@ impl Job {
     }
 
     fn centers(&self, context: &Context) -> Centers {
-        quantize(context, &self.vectors, &self.settings.quantize).unwrap()
+        let preparation = self.settings.prepare.is_needed().then(|| prepare(&self.vectors, &self.settings.prepare));
+        quantize(context, &self.vectors, preparation.as_ref(), &self.settings.quantize).unwrap()
     }
 
     fn graph(&self, context: &Context) -> Graph {

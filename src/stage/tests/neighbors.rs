@@ -17,7 +17,7 @@ on_each_device!(
 
 /// The share of neighbours, in up to 300 rows, that are no further than the true k-th, within `slack`.
 /// Every row must also be well formed, with its distances right within `slack`.
-fn recall(data: &Matrix<f32>, graph: &Graph, slack: f64, measure: fn(&[f32], &[f32]) -> f64) -> f64 {
+pub fn recall(data: &Matrix<f32>, graph: &Graph, slack: f64, measure: impl Fn(&[f32], &[f32]) -> f64) -> f64 {
     let (k, mut hits, mut all) = (graph.neighbors.width(), 0, 0);
     for row in (0..data.rows()).step_by(data.rows().div_ceil(300)) {
         let truth: Vec<f64> = (0..data.rows()).map(|other| measure(data.row(row), data.row(other))).collect();

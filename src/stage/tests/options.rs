@@ -72,7 +72,7 @@ fn no_layout_setting_is_ignored(context: &Context) {
         "neighbor_repulsion": 0.5, "neighbor_pull": 0.5, "center_pull": 1, "center_pull_iterations": 11, "center_perplexity": 2,
     });
     let scene = Scene::new(context);
-    each_matters::<LayoutChoices>(changes, &["dimensions", "snapshot_every", "snapshot_forces"], |choices| {
+    each_matters::<LayoutChoices>(changes, &["dimensions", "start", "snapshot_every", "snapshot_forces"], |choices| {
         scene.map(choices)
     });
 }
