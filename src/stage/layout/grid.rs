@@ -39,7 +39,8 @@ impl Planner {
     pub fn grid(&mut self, bounds: &Bounds) -> &Grid {
         let (dimensions, tail) = (self.dimensions, self.tail);
         let extents = [0, 1, 2].map(|axis| if axis < dimensions { bounds.extent(axis) } else { 0.0 });
-        let spacing = |step: i32| CELL * (step as f32 / STEPS_PER_OCTAVE as f32).exp2();
+        // A heavy tail comes with a narrow core.
+        let spacing = |step: i32| CELL * tail.min(1.0).sqrt() as f32 * (step as f32 / STEPS_PER_OCTAVE as f32).exp2();
         // A spline reaches one node back and two on; the rest allows for the origin's rounding.
         let nodes = |step| {
             [0, 1, 2].map(|axis| if axis < dimensions { (extents[axis] / spacing(step)) as usize + 7 } else { 1 })
