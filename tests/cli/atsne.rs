@@ -20,7 +20,8 @@ fn write_input(dir: &Dir) {
 
 fn the_originals_files_hold_the_papers_pipelines_map(dir: Dir) {
     write_input(&dir);
-    let report = dir.json(&format!("{COMMAND} -o r.txt -n 400 -v 1 --save_interval 10 --debug_grad --evalue_graph"));
+    let report =
+        dir.json(&format!("{COMMAND} -o r.txt -n 400 --lr 0.2 -v 1 --save_interval 10 --debug_grad --evalue_graph"));
     assert!(
         report["stages"][5]["stage"] == "evaluate" && report["stages"][5]["recall"].as_f64() > Some(0.9),
         "{report}"

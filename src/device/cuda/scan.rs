@@ -58,7 +58,8 @@ pub fn scan(cuda: &Cuda, scan: &Scan<Cuda>, nearest: &mut Nearest<Cuda>) -> Resu
         key_stride: nearest.keys.width as u32,
         first_candidate: scan.first_candidate as u32,
         first_query: scan.first_query.map_or(MISSING, |first| first as u32),
-        tolerance: scan.tolerance,
+        // In few dimensions rounding errors have little to cancel against, and recomputing is cheap.
+        tolerance: scan.tolerance * (width as f32 / 64.0).min(1.0),
         ..Arguments::default()
     };
     // `shared` says whether a query is in more than one block.
