@@ -2,7 +2,6 @@
 
 use std::{
     io::{self, BufWriter, Write},
-    panic::{self, AssertUnwindSafe},
     path::Path,
     sync::Arc,
 };
@@ -21,7 +20,7 @@ use serde_json::Value;
 use super::{Artifact, Meta, Table, columns::Reader, meta::FORMAT};
 use crate::{
     error::{Result, failed, invalid},
-    files,
+    files::{self, damaged, guarded, ipc},
     mapped::map_file,
     recipe::{Hash, json},
 };
@@ -123,6 +122,15 @@ impl Decoded {
     pub fn table<T: Table>(&self, path: &Path) -> Result<&T> {
         T::within(&self.artifact).ok_or_else(|| self.meta.is_not(T::KIND, path))
     }
+
+    /// Refuses an `ancestor` that this artifact was not made from. The paths are those of the two files.
+    pub fn check_made_from(&self, ancestor: &Self, paths: [&Path; 2]) -> Result<()> {
+        if self.meta.sources().get(ancestor.meta.kind.name()) != Some(&Hash::of(&ancestor.bytes)) {
+            let [own, other] = paths.map(Path::display);
+            return Err(invalid!("{own} was not made from {other}: give the file that it was"));
+        }
+        Ok(())
+    }
 }
 
 impl Meta {
@@ -144,34 +152,41 @@ pub fn read_if_artifact(path: &Path) -> Result<Option<Decoded>> {
 
 /// `None` for bytes that make no claim to be an artifact. An error says what is wrong, and the remedy.
 pub fn decode(bytes: Buffer) -> Result<Option<Decoded>, String> {
-    let damaged = |fault: String| format!("{fault}. It is damaged or truncated: run its stage again");
-    // Arrow's decoders may panic on offsets that lie.
-    let table = panic::catch_unwind(AssertUnwindSafe(|| decode_table(&bytes)));
-    let table = table.unwrap_or_else(|_| Err(ArrowError::ParseError("its structure is inconsistent".into())));
-    let Some(table) = table.map_err(|error| damaged(error.to_string()))? else { return Ok(None) };
+    let table = guarded(|| decode_table(&bytes));
+    let table = table.map_err(|error| format!("{error}. If it is an artifact, run its stage again"))?;
+    let Some(table) = table else { return Ok(None) };
+    let unsound = |fault: String| format!("{fault}. It is damaged or truncated: run its stage again");
 
     let schema = table.schema();
     let meta: Value =
-        serde_json::from_str(&schema.metadata()[METADATA_KEY]).map_err(|error| damaged(error.to_string()))?;
+        serde_json::from_str(&schema.metadata()[METADATA_KEY]).map_err(|error| unsound(error.to_string()))?;
     if let Some(format) = meta["format"].as_u64().filter(|&format| format > FORMAT.into()) {
         return Err(format!("it has format {format}, and this qvis reads up to {FORMAT}: use a newer qvis"));
     }
-    let meta = Meta::deserialize(meta).map_err(|error| damaged(format!("its metadata is incomplete: {error}")))?;
-    let artifact = meta.kind.read(&Reader { table: &table, meta: &meta }).map_err(damaged)?;
+    let meta = Meta::deserialize(meta).map_err(|error| unsound(format!("its metadata is incomplete: {error}")))?;
+    let artifact = meta.kind.read(&Reader { table: &table, meta: &meta }).map_err(unsound)?;
     Ok(Some(Decoded { artifact, meta, table, bytes }))
 }
 
-fn decode_table(bytes: &Buffer) -> Result<Option<RecordBatch>, ArrowError> {
+/// Of a file that is no artifact, only the schema is decoded.
+fn decode_table(bytes: &Buffer) -> Result<Option<RecordBatch>> {
     let is_ours = |schema: &Schema| schema.metadata().contains_key(METADATA_KEY);
     let (schema, batches) = if bytes.starts_with(b"ARROW1") {
-        files::read_ipc(bytes)?
+        if !is_ours(&*ipc::schema(ipc::footer(bytes)?.schema())?) {
+            return Ok(None);
+        }
+        ipc::read(bytes)?
     } else if bytes.starts_with(b"PAR1") {
-        let file = ParquetRecordBatchReaderBuilder::try_new(Bytes::from(bytes.clone()))?;
-        let schema = file.schema().clone();
-        let batches = is_ours(&schema).then(|| file.with_batch_size(1 << 26).build()).transpose()?;
-        (schema, batches.into_iter().flatten().collect::<Result<_, _>>()?)
+        let bytes = Bytes::from(bytes.clone());
+        let metadata = files::parquet_metadata(&bytes)?;
+        if !is_ours(metadata.schema()) {
+            return Ok(None);
+        }
+        let file = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes, metadata.clone());
+        let batches = file.with_batch_size(1 << 26).build().map_err(damaged)?;
+        (metadata.schema().clone(), batches.collect::<Result<_, _>>().map_err(damaged)?)
     } else {
         return Ok(None);
     };
-    is_ours(&schema).then(|| concat_batches(&schema, &batches)).transpose()
+    concat_batches(&schema, &batches).map(Some).map_err(damaged)
 }

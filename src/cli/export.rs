@@ -17,7 +17,6 @@ use crate::{
     files::{Output, Watched},
     input::{self, Columns, Selection},
     pipeline::Report,
-    recipe::Hash,
 };
 
 #[derive(Args)]
@@ -123,14 +122,7 @@ impl Export {
     /// Reads an artifact that the map must descend from.
     fn ancestor(&self, map: &Decoded, path: &Path) -> Result<Decoded> {
         let file = artifact::read(path)?;
-        if map.meta.sources().get(file.meta.kind.name()) != Some(&Hash::of(&file.bytes)) {
-            return Err(invalid!(
-                "{} was not made from {}: give the file that it was",
-                self.map.display(),
-                path.display()
-            ));
-        }
-        Ok(file)
+        map.check_made_from(&file, [&self.map, path]).map(|()| file)
     }
 }
 

@@ -1,37 +1,59 @@
 //! Arrow IPC files, decoded in place.
 
-use std::sync::Arc;
+use std::{fmt::Debug, sync::Arc};
 
 use arrow_array::RecordBatch;
 use arrow_buffer::Buffer;
 use arrow_ipc::{
-    Block,
+    Block, Field, Footer,
     convert::try_fb_to_schema,
     reader::{FileDecoder, read_footer_length},
     root_as_footer,
 };
-use arrow_schema::{ArrowError, SchemaRef};
+use arrow_schema::SchemaRef;
+
+use super::damage::{check_nesting, damaged, too_deep};
+use crate::error::{Error, Result};
 
 /// The file's batches, whose arrays share its memory unless it is compressed.
-pub fn read_ipc(file: &Buffer) -> Result<(SchemaRef, Vec<RecordBatch>), ArrowError> {
-    let truncated = || ArrowError::IpcError("the file is truncated".into());
-    let (body, &trailer) = file.split_last_chunk().ok_or_else(truncated)?;
-    let footer_length = read_footer_length(trailer).map_err(|_| truncated())?;
-    let footer = &body[body.len().checked_sub(footer_length).ok_or_else(truncated)?..];
-    let footer = root_as_footer(footer).map_err(|error| ArrowError::IpcError(error.to_string()))?;
-    let schema = Arc::new(try_fb_to_schema(footer.schema().ok_or_else(truncated)?)?);
-
+pub fn read(file: &Buffer) -> Result<(SchemaRef, Vec<RecordBatch>)> {
+    let footer = footer(file)?;
+    let schema = schema(footer.schema())?;
     let bytes_of = |block: &Block| {
         let length = block.bodyLength().saturating_add(block.metaDataLength().into());
-        file.try_slice_with_length(block.offset() as usize, length as usize).map_err(|_| truncated())
+        file.try_slice_with_length(block.offset() as usize, length as usize).map_err(|_| damaged("a batch is missing"))
     };
     let mut decoder = FileDecoder::new(schema.clone(), footer.version());
     for block in footer.dictionaries().iter().flatten() {
-        decoder.read_dictionary(block, &bytes_of(block)?)?;
+        decoder.read_dictionary(block, &bytes_of(block)?).map_err(damaged)?;
     }
     let mut batches = Vec::new();
     for block in footer.recordBatches().iter().flatten() {
-        batches.extend(decoder.read_record_batch(block, &bytes_of(block)?)?);
+        batches.extend(decoder.read_record_batch(block, &bytes_of(block)?).map_err(damaged)?);
     }
     Ok((schema, batches))
+}
+
+/// A file ends with a footer that lists its messages, the footer's length, and the magic.
+pub fn footer(file: &[u8]) -> Result<Footer<'_>> {
+    let footer = file
+        .split_last_chunk()
+        .and_then(|(rest, &trailer)| Some(&rest[rest.len().checked_sub(read_footer_length(trailer).ok()?)?..]));
+    root_as_footer(footer.ok_or_else(|| damaged("it has no footer"))?).map_err(malformed)
+}
+
+pub fn schema(schema: Option<arrow_ipc::Schema>) -> Result<SchemaRef> {
+    fn depth(field: Field) -> usize {
+        1 + field.children().iter().flatten().map(depth).max().unwrap_or(0)
+    }
+    let schema = schema.filter(|schema| schema.endianness().equals_to_target_endianness());
+    let schema = schema.ok_or_else(|| damaged("it has no little-endian schema"))?;
+    schema.fields().iter().flatten().map(depth).try_for_each(check_nesting)?;
+    try_fb_to_schema(schema).map(Arc::new).map_err(damaged)
+}
+
+/// The error for metadata that FlatBuffers' verifier refused. It gives up at 64 levels, which bounds the
+/// recursion above. arrow-ipc does not export its error's type.
+pub fn malformed(fault: impl Debug) -> Error {
+    if format!("{fault:?}") == "DepthLimitReached" { too_deep() } else { damaged("its metadata is malformed") }
 }

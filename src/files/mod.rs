@@ -1,12 +1,15 @@
 //! Reading and writing files safely and fast. Knows nothing of what they mean.
 
-mod ipc;
+mod damage;
+mod footer;
+pub mod ipc;
 mod output;
 mod parquet;
 mod stamp;
 mod temp;
 
-pub use ipc::read_ipc;
+pub use damage::{NESTING, check_nesting, damaged, guarded};
+pub use footer::parquet_metadata;
 pub use output::{Draft, Output, Sink, relative};
 pub use parquet::write_parquet;
 pub use stamp::{Stamp, Watched};

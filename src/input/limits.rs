@@ -1,6 +1,7 @@
 //! The limits on input. docs/inputs.md states them.
 
 use crate::error::{Result, invalid};
+pub use crate::files::{NESTING, check_nesting};
 
 /// Row numbers are 32-bit.
 pub const ROWS: usize = u32::MAX as usize - 1;
@@ -10,8 +11,6 @@ pub const DIMENSION: usize = 1 << 19;
 pub const HEADER: usize = 1 << 16;
 /// Bytes in a line of text.
 pub const LINE: usize = 64 << 20;
-/// Brackets within brackets, and groups within groups.
-pub const NESTING: usize = 32;
 /// How many times its stored size data may unpack to, beyond `ALLOWANCE` bytes.
 const RATIO: usize = 500;
 const ALLOWANCE: usize = 64 << 20;
@@ -29,10 +28,6 @@ pub fn check_expansion(unpacked: usize, stored: usize) -> Result<()> {
         ));
     }
     Ok(())
-}
-
-pub fn check_nesting(depth: usize) -> Result<()> {
-    if depth > NESTING { Err(invalid!("it nests deeper than the limit of {NESTING} levels")) } else { Ok(()) }
 }
 
 pub fn check_shape(rows: usize, dimension: usize) -> Result<()> {

@@ -77,7 +77,7 @@ pub fn open_array(path: &Path, vectors: Option<Vec<String>>, remedy: &str) -> Re
 impl Input {
     fn new(data: Shards, selection: &Selection, base: &Path) -> Result<Self> {
         let own_labels = selection.labels.as_deref().and_then(|name| choose::find(data.entries(), name));
-        let chosen = formats::guarded(|| choose::vectors(data.first(), selection.vectors.as_deref(), own_labels));
+        let chosen = crate::files::guarded(|| choose::vectors(data.first(), selection.vectors.as_deref(), own_labels));
         let (vectors, left_out) = chosen.map_err(|error| data.blame(error))?;
         let shape = data.shape(&vectors)?;
 

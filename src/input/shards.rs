@@ -18,6 +18,7 @@ use super::{
 };
 use crate::{
     error::{Error, Result, invalid},
+    files::guarded,
     mapped::map_file,
     settings::Shape,
 };
@@ -126,7 +127,7 @@ impl Shards {
 
     /// Reads the shards in parallel. An error is that of the first shard that has one.
     fn each<T: Send>(&self, read: impl Fn(&Shard) -> Result<T> + Sync) -> Result<Vec<T>> {
-        let read = |shard: &Shard| formats::guarded(|| read(shard)).map_err(|error| blame(&shard.path, error));
+        let read = |shard: &Shard| guarded(|| read(shard)).map_err(|error| blame(&shard.path, error));
         self.shards.par_iter().map(read).collect::<Vec<_>>().into_iter().collect()
     }
 }

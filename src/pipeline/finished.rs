@@ -17,7 +17,7 @@ use crate::{
     files::Watched,
     input::{self, Vectors},
     matrix::Matrix,
-    recipe::{Hash, json},
+    recipe::json,
     settings::SpaceSettings,
     store::Store,
 };
@@ -89,14 +89,8 @@ impl Finished {
         let facts = source.examine(!metas.is_empty())?;
         let files = StageFiles { vectors: Some(origin.plan.input.clone()), artifacts, shard: None };
         check_kinship(&files, facts.hash, &metas)?;
-        if let (Some(map), Some(centers), Some(path)) = (&map, &centers, &origin.centers)
-            && map.meta.sources().get(Kind::Centers.name()) != Some(&Hash::of(&centers.bytes))
-        {
-            return Err(invalid!(
-                "{} was not made from {}: give the centers that it was",
-                origin.map.display(),
-                path.display()
-            ));
+        if let (Some(map), Some(centers), Some(path)) = (&map, &centers, &origin.centers) {
+            map.check_made_from(centers, [&origin.map, path])?;
         }
         session.progress.note(&format!("{}: {}", origin.plan.input.display(), facts.summary));
 

@@ -7,6 +7,7 @@ mod caching;
 mod export;
 mod given;
 mod inspection;
+mod nesting;
 mod pictures;
 mod pipeline_file;
 mod preparation;

@@ -7,7 +7,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use arrow_array::ArrayRef;
 use arrow_buffer::Buffer;
-use arrow_ipc::{Message, convert::try_fb_to_schema, reader};
+use arrow_ipc::{Message, reader};
 use arrow_schema::{Schema, SchemaRef};
 use bytes::Bytes;
 
@@ -17,6 +17,7 @@ use super::{
 };
 use crate::{
     error::Result,
+    files::ipc::{footer, malformed, schema},
     input::{limits, source::Source},
 };
 
@@ -80,12 +81,12 @@ impl Frame {
 }
 
 fn message(header: &[u8]) -> Result<Message<'_>> {
-    arrow_ipc::root_as_message(header).map_err(|_| damaged("a message is malformed"))
+    arrow_ipc::root_as_message(header).map_err(malformed)
 }
 
 pub fn open(bytes: Bytes) -> Result<Box<dyn Source>> {
     let (schema, frames) = if bytes.starts_with(MAGIC) { file_frames(&bytes)? } else { stream_frames(&bytes)? };
-    let mut ipc = Ipc { size: bytes.len(), schema: schema.into(), batches: vec![], compressed: false };
+    let mut ipc = Ipc { size: bytes.len(), schema, batches: vec![], compressed: false };
     let (mut dictionaries, mut unpacked) = (Arc::default(), 0);
     for frame in frames {
         let message = message(&frame.header)?;
@@ -111,30 +112,21 @@ pub fn open(bytes: Bytes) -> Result<Box<dyn Source>> {
     Table::open(ipc)
 }
 
-/// A file ends with a footer that lists its messages, the footer's length, and the magic.
-fn file_frames(bytes: &Bytes) -> Result<(Schema, Vec<Frame>)> {
-    let footer = bytes.strip_suffix(MAGIC).and_then(<[u8]>::split_last_chunk).and_then(|(rest, &length)| {
-        arrow_ipc::root_as_footer(&rest[rest.len().checked_sub(u32::from_le_bytes(length) as usize)?..]).ok()
-    });
-    let footer = footer.ok_or_else(|| damaged("it has no footer"))?;
+fn file_frames(bytes: &Bytes) -> Result<(SchemaRef, Vec<Frame>)> {
+    let footer = footer(bytes)?;
     let blocks = [footer.dictionaries(), footer.recordBatches()].into_iter().flatten().flatten();
     let frames =
         blocks.map(|block| Frame::at(bytes, block.offset() as usize)?.ok_or_else(|| damaged("a batch is missing")));
     Ok((schema(footer.schema())?, frames.collect::<Result<_>>()?))
 }
 
-fn stream_frames(bytes: &Bytes) -> Result<(Schema, Vec<Frame>)> {
+fn stream_frames(bytes: &Bytes) -> Result<(SchemaRef, Vec<Frame>)> {
     let mut frames: Vec<Frame> = vec![];
     while let Some(frame) = Frame::at(bytes, frames.last().map_or(0, |last| last.end))? {
         frames.push(frame);
     }
     let first = frames.first().map(|first| message(&first.header)).transpose()?;
     Ok((schema(first.and_then(|first| first.header_as_schema()))?, frames))
-}
-
-fn schema(schema: Option<arrow_ipc::Schema>) -> Result<Schema> {
-    let schema = schema.filter(|schema| schema.endianness().equals_to_target_endianness());
-    try_fb_to_schema(schema.ok_or_else(|| damaged("it has no little-endian schema"))?).map_err(damaged)
 }
 
 impl Parts for Ipc {

@@ -12,17 +12,16 @@ mod table;
 mod text;
 mod vecs;
 
-use std::{
-    fmt::Display,
-    panic::{AssertUnwindSafe, catch_unwind},
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
 pub use self::table::concatenate;
 use super::{element::Element, source::Source};
-use crate::error::{Error, Result, invalid};
+use crate::{
+    error::{Result, invalid},
+    files::{damaged, guarded},
+};
 
 const SPARSE: &str = "is a sparse matrix, which qvis does not read. Reduce it to 50 or so dense columns first, \
                       as scanpy.pp.pca and scikit-learn's TruncatedSVD do";
@@ -151,13 +150,4 @@ pub fn shards(mut files: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
         )),
         _ => Ok(files),
     }
-}
-
-/// Some libraries panic on a damaged file, which is bad input like any other.
-pub fn guarded<T>(read: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| Err(damaged("its decoder gave up")))
-}
-
-fn damaged(cause: impl Display) -> Error {
-    invalid!("it is truncated or damaged: {cause}")
 }

@@ -7,7 +7,7 @@ use arrow_schema::Schema;
 use bytes::Bytes;
 use parquet::arrow::{
     ProjectionMask,
-    arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder},
+    arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder},
 };
 use parquet::basic::Compression;
 use rayon::prelude::*;
@@ -18,6 +18,7 @@ use super::{
 };
 use crate::{
     error::{Result, invalid},
+    files::parquet_metadata,
     input::{block::Block, limits, source::Source},
 };
 
@@ -27,7 +28,7 @@ struct Parquet {
 }
 
 pub fn open(bytes: Bytes) -> Result<Box<dyn Source>> {
-    let metadata = ArrowReaderMetadata::load(&bytes, ArrowReaderOptions::new()).map_err(damaged)?;
+    let metadata = parquet_metadata(&bytes)?;
     let chunks = || metadata.metadata().row_groups().iter().flat_map(|group| group.columns());
     if chunks().any(|chunk| matches!(chunk.compression(), Compression::BROTLI(_) | Compression::LZO)) {
         return Err(invalid!("it is compressed with Brotli or LZO. Write it with Snappy, zstd, gzip or LZ4"));

@@ -1,0 +1,28 @@
+//! Keeping a damaged or crafted file from crashing its decoder.
+
+use std::{
+    fmt::Display,
+    panic::{AssertUnwindSafe, catch_unwind},
+};
+
+use crate::error::{Error, Result, invalid};
+
+/// Brackets within brackets, groups within groups, and columns within columns. Decoders recurse on them.
+pub const NESTING: usize = 32;
+
+pub fn check_nesting(depth: usize) -> Result<()> {
+    if depth > NESTING { Err(too_deep()) } else { Ok(()) }
+}
+
+pub(super) fn too_deep() -> Error {
+    invalid!("it nests deeper than the limit of {NESTING} levels")
+}
+
+/// Some libraries panic on a damaged file, which is bad input like any other.
+pub fn guarded<T>(read: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| Err(damaged("its decoder gave up")))
+}
+
+pub fn damaged(cause: impl Display) -> Error {
+    invalid!("it is truncated or damaged: {cause}")
+}
