@@ -40,6 +40,10 @@ impl Block {
         Self { rows: bytes.len() / stride, bytes, element, width, stride }
     }
 
+    pub fn zeros(element: Element, rows: usize, width: usize) -> Self {
+        Self::packed(vec![0u8; rows * width * element.size()].into(), element, width)
+    }
+
     /// Makes rows of `columns`, which are equally long.
     pub fn interleaved(columns: &[&[u8]], element: Element) -> Self {
         Self::packed(by_size!(element, interleave(columns)).into(), element, columns.len())
@@ -63,6 +67,28 @@ impl Block {
         let mut bytes = self.to_vec();
         by_size!(self.element, swap(&mut bytes));
         Self::packed(bytes.into(), self.element, self.width)
+    }
+
+    /// Writes the rows of `values` over those of this block, from `column` on. Two types meet in f64.
+    pub fn pasted(self, values: Self, column: usize) -> Self {
+        if self.element != values.element {
+            return self.widened().pasted(values.widened(), column).shrunk();
+        }
+        let mut bytes = self.bytes.into_mutable().unwrap_or_else(|shared| shared.to_vec().into());
+        for (row, out) in bytes.as_slice_mut().chunks_mut(self.stride).enumerate() {
+            let row = values.row(row);
+            out[column * self.element.size()..][..row.len()].copy_from_slice(row);
+        }
+        Self { bytes: bytes.into(), ..self }
+    }
+
+    fn widened(self) -> Self {
+        if self.element == Element::F64 {
+            return self;
+        }
+        let mut wide = vec![0.0; self.rows * self.width];
+        wide.chunks_mut(self.width).enumerate().for_each(|(row, out)| self.element.widen(self.row(row), out));
+        Self::packed(Buffer::from_vec(wide), Element::F64, self.width)
     }
 
     /// Halves a decoded block of 64-bit values where f32 holds them all exactly, as it does

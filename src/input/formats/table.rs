@@ -38,6 +38,10 @@ pub trait Parts: Send + Sync {
     fn even_lists(&self, _part: usize, _column: usize, _width: usize) -> Option<Vec<Block>> {
         None
     }
+    /// A leaner way to a part of numeric columns that have no null, in blocks of `step` rows, if there is one.
+    fn full_columns(&self, _part: usize, _columns: &[usize], _step: usize, _batch: usize) -> Option<Vec<Block>> {
+        None
+    }
 }
 
 pub type Take<'a> = dyn FnMut(Vec<ArrayRef>) -> Result<bool> + 'a;
@@ -110,9 +114,11 @@ impl<P: Parts> Source for Table<P> {
         let parts = self.file.parts().len();
         let batch = step * rayon::current_num_threads().div_ceil(parts);
         let read_part = |part| {
-            if let Some(blocks) =
-                entries[0].kind.is_vector().then(|| self.file.even_lists(part, columns[0], width)).flatten()
-            {
+            let faultless = match entries[0].kind {
+                Kind::Vector { .. } => self.file.even_lists(part, columns[0], width),
+                _ => self.file.full_columns(part, columns, step, batch),
+            };
+            if let Some(blocks) = faultless {
                 return Ok(blocks.into_iter().map(|block| (block.rows, block, Faults::default())).collect());
             }
             let mut batches = vec![];
@@ -275,10 +281,15 @@ pub fn side_by_side(columns: &[ArrayRef], entries: &[&Entry]) -> Result<(Block, 
             faults.add(row, || format!("has no value (null or NaN) in `{}`", entry.name));
         }
     }
+    Ok((interleave(columns)?, faults))
+}
+
+/// Makes rows of numeric columns, heedless of nulls.
+pub fn interleave(columns: &[ArrayRef]) -> Result<Block> {
     let alike = columns.iter().all(|column| column.data_type() == columns[0].data_type());
     let element = if alike { element(columns[0].data_type()) } else { Element::F64 };
     let buffers = columns.iter().map(|column| bytes(column, element)).collect::<Result<Vec<_>>>()?;
-    Ok((Block::interleaved(&buffers.iter().map(Buffer::as_slice).collect::<Vec<_>>(), element), faults))
+    Ok(Block::interleaved(&buffers.iter().map(Buffer::as_slice).collect::<Vec<_>>(), element))
 }
 
 /// The type in which values of `data_type` are kept.

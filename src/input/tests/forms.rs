@@ -113,3 +113,24 @@ fn the_sample_has_the_values_of_the_published_table() {
     assert_eq!(read.rows.concat().iter().sum::<f64>(), 1_766_476.0);
     assert_eq!(read.labels().iter().map(|digit| digit.parse::<u32>().unwrap()).sum::<u32>(), 25_263);
 }
+
+/// The columns are read in four strips, each of another type here, and the rows make several blocks.
+#[test]
+fn parquet_columns_of_mixed_types_keep_their_values() {
+    use arrow_schema::DataType::{Float32, Float64, Int64, UInt8};
+    let (rows, width) = (2500, 250);
+    let kind = |column: usize| [UInt8, Float32, Int64, Float64][column / 63].clone();
+    // Only the last block needs f64.
+    let value = |row: usize, column: usize| match (row, column) {
+        (2499, 249) => 0.1,
+        _ => ((row * 7 + column * 13) % 251) as f64,
+    };
+    let column = |column| {
+        let values = arrow_array::Float64Array::from_iter_values((0..rows).map(|row| value(row, column)));
+        (format!("v{column}"), arrow_cast::cast(&values, &kind(column)).unwrap())
+    };
+    let mut file = vec![];
+    crate::files::write_parquet(&RecordBatch::try_from_iter((0..width).map(column)).unwrap(), &mut file).unwrap();
+    let expected = Vec::from_iter((0..rows).map(|row| Vec::from_iter((0..width).map(|column| value(row, column)))));
+    assert!(Read::file("a.parquet", file, "vectors = 'v*'").unwrap().rows == expected);
+}

@@ -1,6 +1,7 @@
 //! Parquet, whose parts are its row groups.
 
 mod pages;
+mod strips;
 
 use arrow_array::ArrayRef;
 use arrow_schema::Schema;
@@ -61,6 +62,10 @@ impl Parts for Parquet {
         let (schema, group) = (self.metadata.parquet_schema(), self.metadata.metadata().row_group(part));
         let leaf = (0..schema.num_columns()).find(|&leaf| schema.get_column_root_idx(leaf) == column)?;
         pages::Lists { file: &self.bytes, chunk: group.column(leaf), rows: group.num_rows() as usize, width }.blocks()
+    }
+
+    fn full_columns(&self, part: usize, columns: &[usize], step: usize, batch: usize) -> Option<Vec<Block>> {
+        strips::blocks(self, part, columns, step, batch)
     }
 
     /// Each core decodes a share of the columns.

@@ -1,0 +1,43 @@
+//! Makes rows of one row group's numeric columns, a strip of columns at a time.
+//!
+//! A column's reader keeps its dictionary, which writers let grow to 1 MiB. With all the columns open
+//! at once, those would take as much memory as the rows do.
+
+use arrow_array::ArrayRef;
+use rayon::prelude::*;
+
+use super::Parquet;
+use crate::input::{
+    block::Block,
+    formats::table::{Parts, interleave},
+};
+
+/// The dictionaries then add a quarter at most, and a strip still has columns for many cores.
+const STRIPS: usize = 4;
+
+/// Blocks of `step` rows, of which `batch` is a multiple. `None` if a value is null or the file is damaged.
+pub fn blocks(file: &Parquet, part: usize, columns: &[usize], step: usize, batch: usize) -> Option<Vec<Block>> {
+    let (mut blocks, width) = (Vec::<Block>::new(), columns.len().div_ceil(STRIPS));
+    for (number, strip) in columns.chunks(width).enumerate() {
+        let (mut unfilled, mut sound) = (std::mem::take(&mut blocks).into_iter(), true);
+        let mut fill = |arrays: Vec<ArrayRef>| {
+            let rows = arrays[0].len();
+            let places: Vec<_> = (0..rows).step_by(step).map(|first| (first, unfilled.next())).collect();
+            let paste = |(first, block): (usize, Option<Block>)| {
+                let arrays: Vec<_> = arrays.iter().map(|array| array.slice(first, step.min(rows - first))).collect();
+                let values = interleave(&arrays).ok()?.shrunk();
+                let block = if number == 0 { Block::zeros(values.element, values.rows, columns.len()) } else { block? };
+                (block.rows == values.rows).then(|| block.pasted(values, number * width))
+            };
+            let whole = arrays.iter().all(|array| array.null_count() == 0);
+            let filled = whole.then(|| places.into_par_iter().map(paste).collect::<Option<Vec<_>>>()).flatten();
+            sound = filled.map(|filled| blocks.extend(filled)).is_some();
+            Ok(sound)
+        };
+        file.read(part, strip, batch, &mut fill).ok()?;
+        if !sound || unfilled.next().is_some() {
+            return None;
+        }
+    }
+    Some(blocks)
+}
