@@ -9,7 +9,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{Plan, Progress, STEPS, plan::Destination, source::Facts};
+use super::{EVALUATE, Plan, Progress, STEPS, evaluate::SCORES, plan::Destination, source::Facts};
 use crate::{
     artifact::{Kind, Map},
     error::Result,
@@ -50,27 +50,31 @@ pub(super) struct Results<'a> {
     plan: &'a Plan,
     inputs: Watched,
     files: Vec<(Output, Rendition)>,
+    /// The results that other settings would have written.
+    turned_off: Vec<PathBuf>,
 }
 
 impl<'a> Results<'a> {
     pub fn new(plan: &'a Plan, inputs: &Watched) -> Result<Self> {
-        let paths = match &plan.destination {
-            Destination::File(file) => vec![file.clone()],
-            Destination::Folder { folder, .. } => {
-                let pictures = ["map.png", "map.html"].into_iter().filter(|_| plan.spec.output.pictures != Some(false));
-                ["map.parquet"].into_iter().chain(pictures).map(|name| folder.join(name)).collect()
-            }
+        let pictures = plan.spec.output.pictures != Some(false);
+        let snapshots = plan.spec.layout.snapshot_every.is_some_and(|every| every > 0);
+        let possible = match &plan.destination {
+            Destination::File(file) => vec![
+                (file.clone(), Rendition::of(file)?, true),
+                (file.with_extension("snapshots.parquet"), Rendition::Snapshots, snapshots),
+            ],
+            Destination::Folder { folder, .. } => vec![
+                (folder.join("map.parquet"), Rendition::Table(Format::Parquet), true),
+                (folder.join("map.png"), Rendition::Picture(Picture::Image), pictures),
+                (folder.join("map.html"), Rendition::Picture(Picture::Page), pictures),
+                (folder.join("snapshots.parquet"), Rendition::Snapshots, snapshots),
+            ],
         };
-        let files = paths.iter().map(|path| Ok((Output::new(path, inputs)?, Rendition::of(path)?)));
-        let mut files: Vec<_> = files.collect::<Result<_>>()?;
-        if plan.spec.layout.snapshot_every.is_some_and(|every| every > 0) {
-            let path = match &plan.destination {
-                Destination::File(file) => file.with_extension("snapshots.parquet"),
-                Destination::Folder { folder, .. } => folder.join("snapshots.parquet"),
-            };
-            files.push((Output::new(&path, inputs)?, Rendition::Snapshots));
+        let (mut files, mut turned_off) = (vec![], vec![]);
+        for (path, rendition, is_wanted) in possible {
+            if is_wanted { files.push((Output::new(&path, inputs)?, rendition)) } else { turned_off.push(path) }
         }
-        Ok(Self { plan, inputs: inputs.clone(), files })
+        Ok(Self { plan, inputs: inputs.clone(), files, turned_off })
     }
 
     pub fn paths(&self) -> Vec<PathBuf> {
@@ -113,6 +117,24 @@ impl<'a> Results<'a> {
             written.extend(source.map(|source| (name, Written { source, stamp })));
         }
         Ok(written)
+    }
+
+    /// Removes what `run` wrote earlier and the settings no longer call for, since it may be of another map.
+    /// A file that has been changed, is a link or is now an input is the user's, and stays.
+    pub fn retire(&self, run: &mut Run, scored: bool, progress: &dyn Progress) {
+        let is_as_written =
+            |path: &&PathBuf| run.results.remove(&file_name(path)).is_some_and(|written| written.stamp.matches(path));
+        let mut ours = Vec::from_iter(self.turned_off.iter().filter(is_as_written).cloned());
+        if !scored && let Some(record) = run.steps.remove(EVALUATE) {
+            let path = self.plan.location().join(SCORES);
+            ours.extend(fs::read(&path).is_ok_and(|report| Hash::of(&report) == record.output).then_some(path));
+        }
+        for path in ours.iter().filter(|path| !path.is_symlink() && Output::new(path, &self.inputs).is_ok()) {
+            progress.note(&match fs::remove_file(path) {
+                Ok(()) => format!("removed {}, which the settings no longer call for", path.display()),
+                Err(error) => format!("{} is from an earlier run, and was not removed: {error}", path.display()),
+            });
+        }
     }
 
     fn source(&self, map: Hash) -> Option<Hash> {
@@ -184,5 +206,9 @@ impl<'a> Results<'a> {
 }
 
 fn name_of(output: &Output) -> String {
-    output.path().file_name().unwrap_or_default().display().to_string()
+    file_name(output.path())
+}
+
+fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().display().to_string()
 }

@@ -326,6 +326,9 @@ impl<'a> Runner<'a> {
             run.input = self.source.key();
             run.steps.extend(records.values().map(|(record, _)| (record.recipe.stage.clone(), record.clone())));
             let outcome = written.map(|written| run.results.extend(written));
+            if outcome.is_ok() && self.goal.until.is_none() {
+                self.results.retire(&mut run, self.scoring.is_some(), &*self.session.progress);
+            }
             outcome.and(cache.remember(&run))?;
 
             let complete = self.results.staleness(&run, map).is_none();

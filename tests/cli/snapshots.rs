@@ -37,3 +37,29 @@ fn a_map_without_snapshots_has_none_to_give() {
     assert!(!dir.exists("out/pipeline/snapshots.parquet"));
     dir.refuses("export out/pipeline/layout.parquet --snapshots -o s.parquet", &["layout.snapshot_every"]);
 }
+
+#[test]
+fn results_that_are_turned_off_go_unless_the_user_has_made_them_their_own() {
+    let dir = Dir::new().with_pipeline();
+    let optional =
+        ["snapshots.parquet", "map.png", "map.html", "scores.json"].map(|name| format!("out/pipeline/{name}"));
+    let present = || optional.each_ref().map(|name| dir.exists(name));
+    let (all, none) = ("run --set layout.snapshot_every=8 --set output.scores=true", "run --set output.pictures=false");
+    dir.ok(all);
+    dir.ok(&format!("{none} --until graph"));
+    assert_eq!(present(), [true; 4]);
+    dir.ok(none);
+    assert_eq!(present(), [false; 4]);
+
+    dir.ok(all);
+    optional.iter().for_each(|name| dir.edit(name, |bytes| bytes.push(b' ')));
+    dir.ok(none);
+    assert_eq!(present(), [true; 4]);
+
+    // Only a store can tell that a file is as qvis wrote it.
+    let embed = "embed a.npy -o m.csv --store .qvis --iterations 20 --set project.iterations=20";
+    dir.ok(&format!("{embed} --snapshot-every 8"));
+    assert!(dir.exists("m.snapshots.parquet"));
+    dir.ok(embed);
+    assert!(!dir.exists("m.snapshots.parquet"));
+}
