@@ -17,7 +17,8 @@ pub enum Backend {
 macro_rules! on_device {
     ($context:expr, |$device:ident| $work:expr) => {
         match $context.backend {
-            $crate::device::Backend::Cpu($device) => $work,
+            // From within the pool, each of a stage's many short parallel loops is spared two thread wake-ups.
+            $crate::device::Backend::Cpu($device) => rayon::scope(|_| $work),
             $crate::device::Backend::Cuda(cuda) => {
                 let $device = cuda.as_ref();
                 let result = cuda.enter().and_then(|()| $work);

@@ -70,11 +70,11 @@ impl<D: Device> Points<D> {
     pub fn repulsion(&self, normalizer: i64) -> f32 {
         (self.count() as f64 * self.normalizer_unit() / normalizer.max(1) as f64) as f32
     }
+}
 
-    /// How many of the other points each of so many samples stands for.
-    pub fn sample_weight(&self, negatives: u32) -> f32 {
-        (self.count() - 1) as f32 / negatives.max(1) as f32
-    }
+/// How many of the other `points` each of so many samples stands for.
+pub fn sample_weight(points: usize, negatives: u32) -> f32 {
+    (points - 1) as f32 / negatives.max(1) as f32
 }
 
 /// One of `count` random parts of the points.
@@ -170,9 +170,9 @@ impl<D: Device> Edges<D> {
         Ok(Self { packets: device.pack(packing, &offsets, total as usize)?, offsets, hubs: device.upload(&hubs, 1)? })
     }
 
-    /// Makes sure that every target is one of `points`. `new` has seen that each is one of the edges' own.
-    pub(super) fn check(&self, points: &Points<D>) {
-        assert_eq!(self.offsets.rows, points.count() + 1);
+    /// Makes sure that every target is a row of `positions`. `new` has seen that each is one of the edges' own.
+    pub(super) fn check(&self, positions: &Table<D>) {
+        assert_eq!(self.offsets.rows, positions.rows + 1);
     }
 }
 

@@ -139,7 +139,19 @@ pub trait Device: Sized + Sync {
     /// Sets each point's `push`, and their `normalizer`.
     fn repel(&self, how: &Repulsion, points: &mut Points<Self>, workspace: &mut Self::Workspace) -> Result<()>;
 
-    /// Adds to those each point's neighbours again, `weight` times.
+    /// `attract` and `repel`, which a device may do at once.
+    fn attract_and_repel(
+        &self,
+        (edges, strength): (&Edges<Self>, f32),
+        how: &Repulsion,
+        points: &mut Points<Self>,
+        workspace: &mut Self::Workspace,
+    ) -> Result<()> {
+        self.attract(edges, strength, points)?;
+        self.repel(how, points, workspace)
+    }
+
+    /// Adds to the pushes and Z each point's neighbours again, `weight` times.
     fn repel_neighbors(&self, edges: &Edges<Self>, weight: f32, points: &mut Points<Self>) -> Result<()>;
 
     /// For each cluster c: Σ s D (m_c − m) / E by axis, then Σ s D E, over all clusters.

@@ -5,10 +5,10 @@ use fearless_simd_macros::simd;
 use rayon::prelude::*;
 
 use super::{
-    Cpu, POINTS_PER_TASK,
+    Cpu, POINTS_PER_TASK, Place,
     simd::{axes, gather},
 };
-use crate::device::{Batch, Edges, Points};
+use crate::device::{Batch, Edges, Table};
 
 #[derive(Clone, Copy)]
 struct Job<'a, const W: usize> {
@@ -19,12 +19,18 @@ struct Job<'a, const W: usize> {
     batch: Batch,
 }
 
-pub fn attract<const W: usize>(level: Level, edges: &Edges<Cpu>, strength: f32, points: &mut Points<Cpu>) {
-    edges.check(points);
-    let job =
-        Job { edges, positions: points.positions.vectors::<W>(), tail: points.tail, strength, batch: points.batch };
-    let pull = points.pull.vectors_mut().par_chunks_mut(POINTS_PER_TASK);
-    let stiffness = points.stiffness.values.par_chunks_mut(POINTS_PER_TASK);
+pub fn attract<const W: usize>(
+    level: Level,
+    edges: &Edges<Cpu>,
+    strength: f32,
+    place: Place,
+    [pull, stiffness]: [&mut Table<Cpu>; 2],
+) {
+    edges.check(place.positions);
+    let job = Job { edges, positions: place.positions.vectors::<W>(), tail: place.tail, strength, batch: place.batch };
+    // Short tasks let a thread go back to the repulsion soon, when it has taken one while it waits there.
+    let pull = pull.vectors_mut().par_chunks_mut(POINTS_PER_TASK).with_max_len(2);
+    let stiffness = stiffness.values.par_chunks_mut(POINTS_PER_TASK);
     pull.zip(stiffness).enumerate().for_each(|(task, (pull, stiffness))| {
         dispatch!(level, simd => attract_run(simd, job, task * POINTS_PER_TASK, pull, stiffness));
     });

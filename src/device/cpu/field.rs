@@ -10,15 +10,21 @@ use fearless_simd_macros::simd;
 use rayon::prelude::*;
 
 use super::{
-    Cpu, POINTS_PER_TASK,
+    Cpu, POINTS_PER_TASK, Place,
     pyramid::Pyramid,
     simd::{ROUNDER, axes},
 };
-use crate::device::{Grid, Points, host};
+use crate::device::{Grid, Table, host};
 
 /// Sets the pushes and returns Z.
-pub fn repel<const W: usize>(level: Level, grid: &Grid, points: &mut Points<Cpu>, pyramid: &mut Pyramid) -> f64 {
-    let positions = points.positions.vectors::<W>();
+pub fn repel<const W: usize>(
+    level: Level,
+    grid: &Grid,
+    place: Place,
+    pushes: &mut Table<Cpu>,
+    pyramid: &mut Pyramid,
+) -> f64 {
+    let positions = place.positions.vectors::<W>();
     let mut charges = pyramid.charges(grid);
     let layer = charges.len() / grid.levels[0][axes(W) - 1];
     let slabs = slabs(grid, positions).map(|layers| (host::take(&mut charges, layers.len() * layer), layers));
@@ -27,7 +33,7 @@ pub fn repel<const W: usize>(level: Level, grid: &Grid, points: &mut Points<Cpu>
     });
 
     let potentials = pyramid.convolve(level, grid);
-    let pushes = points.push.vectors_mut().par_chunks_mut(POINTS_PER_TASK);
+    let pushes = pushes.vectors_mut().par_chunks_mut(POINTS_PER_TASK);
     let sums = pushes
         .zip(positions.par_chunks(POINTS_PER_TASK))
         .map(|(pushes, positions)| dispatch!(level, simd => read_back(simd, grid, potentials, positions, pushes)));

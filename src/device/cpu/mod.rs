@@ -75,6 +75,43 @@ macro_rules! by_width {
     };
 }
 
+/// What every force reads of the points.
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    positions: &'a Table<Cpu>,
+    tail: f32,
+    batch: Batch,
+}
+
+impl Points<Cpu> {
+    /// The points' place, their pulls and stiffness, and their pushes.
+    fn split(&mut self) -> (Place<'_>, [&mut Table<Cpu>; 2], &mut Table<Cpu>) {
+        (
+            Place { positions: &self.positions, tail: self.tail, batch: self.batch },
+            [&mut self.pull, &mut self.stiffness],
+            &mut self.push,
+        )
+    }
+
+    fn set_normalizer(&mut self, normalizer: f64) {
+        self.normalizer.values[0] = (normalizer * self.normalizer_unit()) as i64;
+    }
+}
+
+impl Cpu {
+    /// Sets the pushes and returns Z.
+    fn push(&self, how: &Repulsion, place: Place, pushes: &mut Table<Self>, pyramid: &mut pyramid::Pyramid) -> f64 {
+        match *how {
+            Repulsion::AllPairs => by_width!(place, pairs::repel(self.level, place, pushes)),
+            Repulsion::Field(grid) => by_width!(place, field::repel(self.level, grid, place, pushes, pyramid)),
+            Repulsion::Sampled(count) => {
+                let weight = sample_weight(place.positions.rows, count);
+                by_width!(place, sampled::repel(self.level, Others::Sample(count), weight, place, pushes))
+            }
+        }
+    }
+}
+
 impl Device for Cpu {
     type Buffer<T: Element> = Aligned<T>;
     type Workspace = pyramid::Pyramid;
@@ -150,7 +187,8 @@ impl Device for Cpu {
     }
 
     fn attract(&self, edges: &Edges<Self>, strength: f32, points: &mut Points<Self>) -> Result<()> {
-        by_width!(points, attract::attract(self.level, edges, strength, points));
+        let (place, pulls, _) = points.split();
+        by_width!(place, attract::attract(self.level, edges, strength, place, pulls));
         Ok(())
     }
 
@@ -160,22 +198,30 @@ impl Device for Cpu {
     }
 
     fn repel(&self, how: &Repulsion, points: &mut Points<Self>, pyramid: &mut Self::Workspace) -> Result<()> {
-        let normalizer = match how {
-            &Repulsion::Sampled(count) => {
-                by_width!(
-                    points,
-                    sampled::repel(self.level, Others::Sample(count), points.sample_weight(count), points)
-                )
-            }
-            Repulsion::AllPairs => by_width!(points, pairs::repel(self.level, points)),
-            Repulsion::Field(grid) => by_width!(points, field::repel(self.level, grid, points, pyramid)),
-        };
-        points.normalizer.values[0] = (normalizer * points.normalizer_unit()) as i64;
+        let (place, _, pushes) = points.split();
+        let normalizer = self.push(how, place, pushes, pyramid);
+        points.set_normalizer(normalizer);
+        Ok(())
+    }
+
+    /// The attraction is bound by memory and divides evenly, so it fills the threads that the grid's many short steps leave idle.
+    fn attract_and_repel(
+        &self,
+        (edges, strength): (&Edges<Self>, f32),
+        how: &Repulsion,
+        points: &mut Points<Self>,
+        pyramid: &mut Self::Workspace,
+    ) -> Result<()> {
+        let (place, pulls, pushes) = points.split();
+        let attract = || by_width!(place, attract::attract(self.level, edges, strength, place, pulls));
+        let (normalizer, ()) = rayon::join(|| self.push(how, place, pushes, pyramid), attract);
+        points.set_normalizer(normalizer);
         Ok(())
     }
 
     fn repel_neighbors(&self, edges: &Edges<Self>, weight: f32, points: &mut Points<Self>) -> Result<()> {
-        let normalizer = by_width!(points, sampled::repel(self.level, Others::Neighbors(edges), weight, points));
+        let (place, _, pushes) = points.split();
+        let normalizer = by_width!(place, sampled::repel(self.level, Others::Neighbors(edges), weight, place, pushes));
         points.normalizer.values[0] += (normalizer * points.normalizer_unit()) as i64;
         Ok(())
     }

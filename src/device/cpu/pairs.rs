@@ -4,8 +4,8 @@ use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 use rayon::prelude::*;
 
-use super::{Cpu, simd::axes};
-use crate::device::Points;
+use super::{Cpu, Place, simd::axes};
+use crate::device::Table;
 
 const LANES: usize = 16;
 const POINTS_PER_TASK: usize = 128;
@@ -17,14 +17,14 @@ struct Strip<const W: usize> {
 }
 
 /// Sets the pushes and returns Z.
-pub fn repel<const W: usize>(level: Level, points: &mut Points<Cpu>) -> f64 {
-    let (positions, tail) = (points.positions.vectors::<W>(), points.tail);
+pub fn repel<const W: usize>(level: Level, place: Place, pushes: &mut Table<Cpu>) -> f64 {
+    let (positions, tail) = (place.positions.vectors::<W>(), place.tail);
     let strip = |run: &[[f32; W]]| Strip {
         axes: std::array::from_fn(|axis| std::array::from_fn(|lane| run.get(lane).map_or(0.0, |point| point[axis]))),
         present: std::array::from_fn(|lane| f32::from(lane < run.len())),
     };
     let strips: Vec<Strip<W>> = positions.chunks(LANES).map(strip).collect();
-    let tasks = points.push.vectors_mut().par_chunks_mut(POINTS_PER_TASK).enumerate();
+    let tasks = pushes.vectors_mut().par_chunks_mut(POINTS_PER_TASK).enumerate();
     let sums = tasks.map(|(task, pushes)| {
         let sum = |(point, push)| dispatch!(level, simd => push_on(simd, &strips, tail, point, push)) as f64;
         (task * POINTS_PER_TASK..).zip(pushes).map(sum).sum()

@@ -5,10 +5,10 @@ use fearless_simd_macros::simd;
 use rayon::prelude::*;
 
 use super::{
-    Cpu, POINTS_PER_TASK,
+    Cpu, POINTS_PER_TASK, Place,
     simd::{axes, gather},
 };
-use crate::device::{Edges, Packet, Points, scramble};
+use crate::device::{Edges, Packet, Table, scramble};
 
 /// Whom each point is pushed by.
 #[derive(Clone, Copy)]
@@ -18,9 +18,9 @@ pub enum Others<'a> {
 }
 
 /// Sets the pushes from a sample, or adds those from the neighbours, each counting `weight` times. Returns their Z.
-pub fn repel<const W: usize>(level: Level, others: Others, weight: f32, points: &mut Points<Cpu>) -> f64 {
-    let (positions, tail, batch) = (points.positions.vectors::<W>(), points.tail, points.batch);
-    let tasks = points.push.vectors_mut::<W>().par_chunks_mut(POINTS_PER_TASK).enumerate();
+pub fn repel<const W: usize>(level: Level, others: Others, weight: f32, place: Place, pushes: &mut Table<Cpu>) -> f64 {
+    let (positions, tail, batch) = (place.positions.vectors::<W>(), place.tail, place.batch);
+    let tasks = pushes.vectors_mut::<W>().par_chunks_mut(POINTS_PER_TASK).enumerate();
     let sums = tasks.map(|(task, pushes)| {
         let members = ((task * POINTS_PER_TASK) as u32..).zip(pushes).filter(|&(point, _)| batch.holds(point));
         let sum = |(point, push): (u32, &mut [f32; W])| {

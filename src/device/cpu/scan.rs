@@ -31,7 +31,6 @@ struct Slot<'a> {
     keys: Mutex<&'a mut [u64]>,
     /// The bits of the k-th d², readable without the lock.
     limit: AtomicU32,
-    scale: Scale,
 }
 
 struct Job<'a> {
@@ -39,7 +38,15 @@ struct Job<'a> {
     slots: Vec<Slot<'a>>,
     k: usize,
     error: f32,
-    origin: Vec<f32>,
+}
+
+/// Queries and the candidates that they meet. Both are taken as residuals from `center`, whose rounding errors are
+/// then small beside the distances within a list.
+#[derive(Clone, Copy)]
+struct Meeting<'a> {
+    queries: &'a [u32],
+    candidates: &'a [u32],
+    center: &'a [f32],
 }
 
 /// Narrowed candidates, in strips, with their scales. The padding's norm is infinite.
@@ -66,38 +73,38 @@ struct Columns<'a> {
 
 pub fn scan(level: Level, scan: &Scan<Cpu>, nearest: &mut Nearest<Cpu>) {
     let (k, width, queries) = (nearest.k, scan.queries.width, scan.batch.len());
-    let origin = vec![0.0; width];
-    let slots =
-        nearest.keys.values.par_chunks_mut(nearest.keys.width).zip(scan.batch.clone()).map(|(keys, row)| Slot {
-            limit: AtomicU32::new((keys[k - 1] >> 32) as u32),
-            keys: Mutex::new(keys),
-            scale: Scale::new(dispatch!(level, simd => squared_distance(simd, scan.queries.row(row), &origin))),
-        });
-    let job = Job { scan, slots: slots.collect(), k, error: tile::error(width), origin };
+    let slots = nearest.keys.values.par_chunks_mut(nearest.keys.width).with_min_len(1024);
+    let slots = slots.map(|keys| Slot { limit: AtomicU32::new((keys[k - 1] >> 32) as u32), keys: Mutex::new(keys) });
+    let job = Job { scan, slots: slots.collect(), k, error: tile::error(width) };
 
     let Some(route) = &scan.route else {
         let all: Vec<u32> = (0..queries.max(scan.candidates.rows) as u32).collect();
-        return job.run(level, [(&all[..queries], &all[..scan.candidates.rows])].into_iter());
+        let meeting =
+            Meeting { queries: &all[..queries], candidates: &all[..scan.candidates.rows], center: &vec![0.0; width] };
+        return job.run(level, [meeting].into_iter());
     };
     for ranks in route.passes() {
         let probes = |query| route.probes.keys.row(query)[ranks.clone()].iter().map(|&key| key as u32);
         let visitors = Groups::new(queries, route.lists.count(), probes);
-        job.run(level, visitors.iter().enumerate().map(|(list, visitors)| (visitors, route.lists.get(list))));
+        let meeting =
+            |(list, queries)| Meeting { queries, candidates: route.lists.get(list), center: route.centers.row(list) };
+        job.run(level, visitors.iter().enumerate().map(meeting));
     }
 }
 
 impl Job<'_> {
-    /// Scans each pair of queries and candidates, in tasks of about equal work.
-    fn run<'a>(&self, level: Level, meetings: impl Iterator<Item = (&'a [u32], &'a [u32])>) {
-        let block = (BLOCK_BYTES / (2 * self.origin.len())).max(1).next_multiple_of(tile::CANDIDATES);
-        let tasks = meetings.flat_map(|(queries, list)| queries.chunks(TASK_QUERIES).map(move |run| (run, list)));
+    /// Holds the meetings, in tasks of about equal work.
+    fn run<'a>(&self, level: Level, meetings: impl Iterator<Item = Meeting<'a>>) {
+        let block = (BLOCK_BYTES / (2 * self.scan.queries.width)).max(1).next_multiple_of(tile::CANDIDATES);
+        let tasks = meetings
+            .flat_map(|whole| whole.queries.chunks(TASK_QUERIES).map(move |queries| Meeting { queries, ..whole }));
         // Blocks are large enough to come from fresh pages, so they are passed on from task to task.
         let blocks = Mutex::new(Vec::new());
         let spare = || blocks.lock().expect("no scan panics");
-        tasks.collect::<Vec<_>>().into_par_iter().with_max_len(1).for_each(|(queries, list)| {
-            list.par_chunks(block).for_each(|candidates| {
+        tasks.collect::<Vec<_>>().into_par_iter().with_max_len(1).for_each(|task| {
+            task.candidates.par_chunks(block).for_each(|candidates| {
                 let mut block = spare().pop().unwrap_or_default();
-                dispatch!(level, simd => meet(simd, self, queries, candidates, &mut block));
+                dispatch!(level, simd => meet(simd, self, Meeting { candidates, ..task }, &mut block));
                 spare().push(block);
             });
         });
@@ -110,9 +117,9 @@ impl Job<'_> {
 }
 
 #[simd]
-fn meet<S: Simd>(simd: S, job: &Job, queries: &[u32], candidates: &[u32], block: &mut Block) {
-    let (lanes, pairs) = (S::i32s::LEN, job.origin.len() / 2);
-    pack(simd, job, candidates, block);
+fn meet<S: Simd>(simd: S, job: &Job, meeting: Meeting, block: &mut Block) {
+    let (Meeting { queries, candidates, center }, lanes, pairs) = (meeting, S::i32s::LEN, meeting.center.len() / 2);
+    pack(simd, job, meeting, block);
     let (strips, narrowed): (&[i32], _) =
         (bytemuck::cast_slice(&block.strips), &mut block.rows[..tile::QUERIES * pairs]);
     // A tile's sums must fit the registers: 32 with AVX-512, else 16, or 32 that also hold unpacked halves.
@@ -121,8 +128,9 @@ fn meet<S: Simd>(simd: S, job: &Job, queries: &[u32], candidates: &[u32], block:
 
     let mut products: Products = [[0; _]; _];
     for (index, group) in queries.chunks(tile::QUERIES).enumerate() {
-        for (&query, pairs) in group.iter().zip(narrowed.chunks_exact_mut(pairs)) {
-            job.slots[query as usize].scale.narrow(job.query(query), pairs);
+        let mut scales = [Scale::default(); tile::QUERIES];
+        for ((&query, pairs), scale) in group.iter().zip(narrowed.chunks_exact_mut(pairs)).zip(&mut scales) {
+            *scale = tile::narrow(simd, job.query(query), center, pairs);
         }
         let mut next = [&[][..]; tile::QUERIES];
         for (row, &query) in next.iter_mut().zip(queries.iter().skip((index + 1) * tile::QUERIES)) {
@@ -143,7 +151,7 @@ fn meet<S: Simd>(simd: S, job: &Job, queries: &[u32], candidates: &[u32], block:
                 norms: &block.norms[padded.clone()],
                 units: &block.units[padded],
             };
-            for (&query, products) in group.iter().zip(&products) {
+            for (query, products) in group.iter().copied().zip(scales).zip(&products) {
                 let survivors = sift(simd, job, query, products, columns);
                 if survivors != 0 {
                     admit(simd, job, query, survivors, products, columns);
@@ -154,8 +162,8 @@ fn meet<S: Simd>(simd: S, job: &Job, queries: &[u32], candidates: &[u32], block:
 }
 
 #[inline(always)]
-fn pack<S: Simd>(simd: S, job: &Job, candidates: &[u32], block: &mut Block) {
-    let (lanes, pairs) = (S::i32s::LEN, job.origin.len() / 2);
+fn pack<S: Simd>(simd: S, job: &Job, Meeting { candidates, center, .. }: Meeting, block: &mut Block) {
+    let (lanes, pairs) = (S::i32s::LEN, center.len() / 2);
     let padded = candidates.len().next_multiple_of(lanes);
     block.strips.resize(block.strips.len().max((padded * pairs).div_ceil(16)), CacheLine([0; 16]));
     block.rows.resize(lanes.max(tile::QUERIES) * pairs, 0);
@@ -164,9 +172,7 @@ fn pack<S: Simd>(simd: S, job: &Job, candidates: &[u32], block: &mut Block) {
     let strips: &mut [i32] = bytemuck::cast_slice_mut(&mut block.strips);
     for (strip, members) in strips.chunks_mut(lanes * pairs).zip(candidates.chunks(lanes)) {
         for (&member, narrowed) in members.iter().zip(block.rows.chunks_exact_mut(pairs)) {
-            let row = job.scan.candidates.row(member as usize);
-            let scale = Scale::new(squared_distance(simd, row, &job.origin));
-            scale.narrow(row, narrowed);
+            let scale = tile::narrow(simd, job.scan.candidates.row(member as usize), center, narrowed);
             block.norms.push(scale.norm);
             block.units.push(scale.unit);
         }
@@ -184,32 +190,39 @@ fn pack<S: Simd>(simd: S, job: &Job, candidates: &[u32], block: &mut Block) {
 
 /// A bit for each candidate that may be within the query's limit.
 #[inline(always)]
-fn sift<S: Simd>(simd: S, job: &Job, query: u32, products: &[i32], columns: Columns) -> u64 {
+fn sift<S: Simd>(simd: S, job: &Job, (query, scale): (u32, Scale), products: &[i32], columns: Columns) -> u64 {
     let (lanes, slot) = (S::f32s::LEN, &job.slots[query as usize]);
     // A query that has fewer than k has a NaN, which becomes a limit that only the padding exceeds.
     let limit = f32::from_bits(slot.limit.load(Relaxed)).min(f32::MAX);
     let (scales, mut survivors) = (columns.norms.chunks_exact(lanes).zip(columns.units.chunks_exact(lanes)), 0);
     for (strip, (products, (norms, units))) in products.chunks_exact(lanes).zip(scales).enumerate() {
-        let norms = (S::f32s::from_slice(simd, norms) + slot.scale.norm) * (1.0 - job.error);
+        let norms = (S::f32s::from_slice(simd, norms) + scale.norm) * (1.0 - job.error);
         let products = S::i32s::from_slice(simd, products).to_float::<S::f32s>() * S::f32s::from_slice(simd, units);
-        survivors |= products.mul_add(-2.0 * slot.scale.unit, norms).simd_le(limit).to_bitmask() << (strip * lanes);
+        survivors |= products.mul_add(-2.0 * scale.unit, norms).simd_le(limit).to_bitmask() << (strip * lanes);
     }
     survivors
 }
 
 #[inline(always)]
-fn admit<S: Simd>(simd: S, job: &Job, query: u32, mut survivors: u64, products: &[i32], columns: Columns) {
+fn admit<S: Simd>(
+    simd: S,
+    job: &Job,
+    (query, scale): (u32, Scale),
+    mut survivors: u64,
+    products: &[i32],
+    columns: Columns,
+) {
     let (scan, slot) = (job.scan, &job.slots[query as usize]);
     let itself = scan.first_query.map(|first| first + query as usize);
     let mut keys = slot.keys.lock().expect("no scan panics");
     while survivors != 0 {
         let at = survivors.trailing_zeros() as usize;
         survivors &= survivors - 1;
-        let (row, norms) = (columns.rows[at] as usize, columns.norms[at] + slot.scale.norm);
+        let (row, norms) = (columns.rows[at] as usize, columns.norms[at] + scale.norm);
         if itself == Some(scan.first_candidate + row) {
             continue;
         }
-        let mut square = norms - 2.0 * slot.scale.unit * (products[at] as f32 * columns.units[at]);
+        let mut square = norms - 2.0 * scale.unit * (products[at] as f32 * columns.units[at]);
         if job.error.max(LEAST_ERROR) * norms >= scan.tolerance * square.max(0.0) {
             square = squared_distance(simd, job.query(query), scan.candidates.row(row));
         }

@@ -1,12 +1,12 @@
 //! Dot products of six queries with a tile of candidates, in 16-bit integers.
 //!
-//! x86 multiplies pairs of those at twice the rate of f32. Each row is scaled to the same length, so that every
+//! x86 multiplies pairs of those at twice the rate of f32. Each residual is scaled to the same length, so that every
 //! product fits 32 bits, and the rounding error is a fixed share of |q| |x|.
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
-use super::simd::{ROUNDER, prefetch};
+use super::simd::{ROUNDER, prefetch, squared_distance};
 
 pub const QUERIES: usize = 6;
 /// The most candidates in a tile: four vectors of sixteen.
@@ -21,28 +21,25 @@ pub fn error(width: usize) -> f32 {
     1.03 * (width as f32).sqrt() / LENGTH + (width + 8) as f32 * f32::EPSILON
 }
 
-/// A row's size.
-#[derive(Clone, Copy)]
+/// The size of a row's residual from its list's center.
+#[derive(Clone, Copy, Default)]
 pub struct Scale {
     /// |x|²
     pub norm: f32,
-    /// What 1 stands for in the narrowed row.
+    /// What 1 stands for in the narrowed residual.
     pub unit: f32,
 }
 
-impl Scale {
-    pub fn new(norm: f32) -> Self {
-        Self { norm, unit: norm.sqrt().max(1e-15) / LENGTH }
+/// Writes `row` − `center` as pairs of 16-bit integers.
+#[inline(always)]
+pub fn narrow<S: Simd>(simd: S, row: &[f32], center: &[f32], pairs: &mut [i32]) -> Scale {
+    let norm = squared_distance(simd, row, center);
+    let length = norm.sqrt().max(1e-15);
+    let factor = LENGTH / length;
+    for ((out, value), center) in bytemuck::cast_slice_mut::<_, i16>(pairs).iter_mut().zip(row).zip(center) {
+        *out = ((value - center) * factor + ROUNDER).to_bits() as i16;
     }
-
-    /// Writes `row` as pairs of 16-bit integers.
-    #[inline(always)]
-    pub fn narrow(self, row: &[f32], pairs: &mut [i32]) {
-        let factor = self.unit.recip();
-        for (out, value) in bytemuck::cast_slice_mut::<_, i16>(pairs).iter_mut().zip(row) {
-            *out = (value * factor + ROUNDER).to_bits() as i16;
-        }
-    }
+    Scale { norm, unit: length * (1.0 / LENGTH) }
 }
 
 /// Multiplies six narrowed `queries`, one after another, with the first `STRIPS` strips of `tile`. A strip has one
@@ -89,27 +86,25 @@ pub fn multiply<S: Simd, const STRIPS: usize>(
 fn add_pair_products<S: Simd>(simd: S, sum: S::i32s, a: S::i32s, b: S::i32s) -> S::i32s {
     #[cfg(target_arch = "x86_64")]
     {
-        use std::arch::x86_64::*;
-        let [sum, a, b] = [&sum, &a, &b].map(|vector| vector.as_slice().as_ptr());
-        let mut out = [0; 16];
-        if S::i32s::LEN == 16 && simd.level().as_avx512().is_some() {
-            // SAFETY: the level includes VNNI, and each pointer is to 16 integers.
-            unsafe {
-                let [sum, a, b] = [_mm512_loadu_epi32(sum), _mm512_loadu_epi32(a), _mm512_loadu_epi32(b)];
-                _mm512_storeu_epi32(out.as_mut_ptr(), _mm512_dpwssd_epi32(sum, a, b));
-            }
-            return S::i32s::from_slice(simd, &out);
+        use std::{arch::x86_64::*, mem::transmute};
+        let lanes = (sum.as_slice(), a.as_slice(), b.as_slice());
+        if let (Some(_), Some(sum), Some(a), Some(b)) =
+            (simd.level().as_avx512(), lanes.0.as_array(), lanes.1.as_array(), lanes.2.as_array())
+        {
+            // SAFETY: the level includes VNNI, and a register is any 16 integers.
+            let sum = unsafe {
+                let register = transmute::<[i32; 16], __m512i>;
+                transmute::<__m512i, [i32; 16]>(_mm512_dpwssd_epi32(register(*sum), register(*a), register(*b)))
+            };
+            return S::i32s::from_slice(simd, &sum);
         }
-        if S::i32s::LEN == 8 && simd.level().as_avx2().is_some() {
-            // SAFETY: the level is AVX2, and each pointer is to at least 8 integers.
-            unsafe {
-                let products = _mm256_madd_epi16(_mm256_loadu_si256(a.cast()), _mm256_loadu_si256(b.cast()));
-                _mm256_storeu_si256(
-                    out.as_mut_ptr().cast(),
-                    _mm256_add_epi32(_mm256_loadu_si256(sum.cast()), products),
-                );
-            }
-            return S::i32s::from_slice(simd, &out[..8]);
+        if let (Some(_), Some(a), Some(b)) = (simd.level().as_avx2(), lanes.1.as_array(), lanes.2.as_array()) {
+            // SAFETY: the level includes AVX2, and a register is any 8 integers.
+            let products = unsafe {
+                let register = transmute::<[i32; 8], __m256i>;
+                transmute::<__m256i, [i32; 8]>(_mm256_madd_epi16(register(*a), register(*b)))
+            };
+            return sum + S::i32s::from_slice(simd, &products);
         }
     }
     let _ = simd;

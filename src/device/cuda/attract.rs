@@ -26,7 +26,7 @@ struct Arguments {
 }
 
 pub fn attract(cuda: &Cuda, edges: &Edges<Cuda>, strength: f32, points: &mut Points<Cuda>) -> Result<()> {
-    edges.check(points);
+    edges.check(&points.positions);
     // Runs as long as still leaves each multiprocessor several blocks.
     let block_points = (points.count() / (8 * cuda.multiprocessors * POINTS_AT_ONCE)).clamp(1, 8) * POINTS_AT_ONCE;
     let arguments = Arguments {

@@ -202,7 +202,9 @@ impl Device for Cuda {
     fn repel(&self, how: &Repulsion, points: &mut Points<Self>, pyramid: &mut Self::Workspace) -> Result<()> {
         points.normalizer.values.fill(0)?;
         match how {
-            &Repulsion::Sampled(count) => sampled::repel(self, None, count, points.sample_weight(count), points),
+            &Repulsion::Sampled(count) => {
+                sampled::repel(self, None, count, sample_weight(points.count(), count), points)
+            }
             Repulsion::AllPairs => {
                 self.launch(points.kernel("pairs"), Launch::warps(points.count()), &[&points.arguments()])
             }

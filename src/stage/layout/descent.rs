@@ -7,7 +7,7 @@ use super::{
     snapshots::Recorder,
 };
 use crate::{
-    device::{Batch, Bounds, Device, Edges, Points, Repulsion, Table, position_width},
+    device::{Batch, Bounds, Device, Edges, Points, Repulsion, Table, position_width, sample_weight},
     error::{Result, failed},
     settings::{LayoutSettings, Optimizer, RepulsionMethod},
     stage::{
@@ -96,11 +96,6 @@ impl<D: Device> Descent<'_, D> {
     fn sum_forces(&self, state: &mut State<D>, phase: &Phase, centers: Option<&Table<D>>, batch: Batch) -> Result<()> {
         let (Self { device, settings, edges, .. }, points) = (self, &mut state.points);
         points.batch = batch;
-        device.attract(edges, phase.neighbor_pull, points)?;
-        if let Some((clusters, centers)) = self.clusters.as_ref().zip(centers) {
-            device.tether(&clusters.ties, centers, phase.center_pull, points)?;
-        }
-
         // A neighbour counts as so many of the others: of the sampled ones, each of which stands for many.
         let mut neighbor_weight = settings.neighbor_repulsion as f32;
         let how = match settings.repulsion {
@@ -109,12 +104,15 @@ impl<D: Device> Descent<'_, D> {
             }
             RepulsionMethod::Field => Repulsion::Field(state.planner.grid(&state.bounds)),
             RepulsionMethod::Sampled => {
-                neighbor_weight *= points.sample_weight(settings.negatives as u32);
+                neighbor_weight *= sample_weight(points.count(), settings.negatives as u32);
                 Repulsion::Sampled(settings.negatives as u32)
             }
             RepulsionMethod::Off => Repulsion::Sampled(0),
         };
-        device.repel(&how, points, &mut state.workspace)?;
+        device.attract_and_repel((edges, phase.neighbor_pull), &how, points, &mut state.workspace)?;
+        if let Some((clusters, centers)) = self.clusters.as_ref().zip(centers) {
+            device.tether(&clusters.ties, centers, phase.center_pull, points)?;
+        }
         if neighbor_weight > 0.0 {
             device.repel_neighbors(edges, neighbor_weight, points)?;
         }
