@@ -46,7 +46,7 @@ fn the_originals_files_hold_the_papers_pipelines_map(dir: Dir) {
     let coarse = dir.text("r.txt.coarse");
     let labels = BTreeSet::from_iter(coarse.lines().filter_map(|line| line.split_whitespace().nth(2)));
     assert_eq!((coarse.lines().count(), labels.len()), (100, 5));
-    dir.ok(&format!("{COMMAND} -o scaled.txt -n 400 --scale 3"));
+    dir.ok(&format!("{COMMAND} -o scaled.txt -n 400 --lr 0.2 --scale 3"));
     assert!(dir.text("scaled.txt.coarse") == coarse && dir.text("scaled.txt") != dir.text("r.txt"));
 }
 

@@ -1,7 +1,8 @@
 //! The repulsion as the slope of a field: spread the points with cubic B-splines, convolve, and read back.
 //!
-//! For spreading, each thread owns a slab of the grid and visits the points that touch it in their order.
-//! So each node adds its charges in the same order, however the slabs are cut.
+//! For spreading, the points are cut into parts with a copy of the grid each, as many as the grid's size makes cheap.
+//! Where threads outnumber the parts, each owns a slab of one copy and visits the points that touch it in their order.
+//! So each node adds its charges in the same order, whatever the number of threads.
 
 use std::ops::Range;
 
@@ -16,6 +17,10 @@ use super::{
 };
 use crate::device::{Grid, Table, host};
 
+const MOST_PARTS: usize = 32;
+/// The fewest points, or nodes, that are worth a task.
+const LEAST_TASK: usize = 4096;
+
 /// Sets the pushes and returns Z.
 pub fn repel<const W: usize>(
     level: Level,
@@ -25,11 +30,24 @@ pub fn repel<const W: usize>(
     pyramid: &mut Pyramid,
 ) -> f64 {
     let positions = place.positions.vectors::<W>();
-    let mut charges = pyramid.charges(grid);
-    let layer = charges.len() / grid.levels[0][axes(W) - 1];
-    let slabs = slabs(grid, positions).map(|layers| (host::take(&mut charges, layers.len() * layer), layers));
-    slabs.collect::<Vec<_>>().into_par_iter().for_each(|(slab, layers)| {
-        dispatch!(level, simd => spread(simd, grid, positions, layers, slab));
+    let nodes: usize = grid.levels[0].iter().product();
+    let parts = 1 << (4 * positions.len() / nodes).min(positions.len() / LEAST_TASK).clamp(1, MOST_PARTS).ilog2();
+    let (copies, layer) = (pyramid.charges(grid, parts), nodes / grid.levels[0][axes(W) - 1]);
+    let mut tasks = Vec::new();
+    for (part, mut copy) in copies.chunks_mut(nodes).enumerate() {
+        let points = &positions[part * positions.len() / parts..(part + 1) * positions.len() / parts];
+        let slabs = slabs(grid, points, rayon::current_num_threads().div_ceil(parts));
+        tasks.extend(slabs.map(|layers| (points, host::take(&mut copy, layers.len() * layer), layers)));
+    }
+    tasks.into_par_iter().with_max_len(1).for_each(|(points, slab, layers)| {
+        slab.fill(0.0);
+        dispatch!(level, simd => spread(simd, grid, points, layers, slab));
+    });
+    let (charges, others) = copies.split_at_mut(nodes);
+    charges.par_chunks_mut(LEAST_TASK).enumerate().for_each(|(task, charges)| {
+        for copy in others.chunks(nodes) {
+            charges.iter_mut().zip(&copy[task * LEAST_TASK..]).for_each(|(charge, other)| *charge += other);
+        }
     });
 
     let potentials = pyramid.convolve(level, grid);
@@ -40,10 +58,10 @@ pub fn repel<const W: usize>(
     sums.collect::<Vec<f64>>().iter().sum::<f64>() - positions.len() as f64 * f64::from(grid.own_term)
 }
 
-/// Cuts the last axis into one range a thread, with about equal numbers of points.
-fn slabs<const W: usize>(grid: &Grid, positions: &[[f32; W]]) -> impl Iterator<Item = Range<usize>> {
-    let (axis, threads) = (axes(W) - 1, rayon::current_num_threads().min(positions.len().div_ceil(4096)));
-    let sample = positions.iter().step_by(positions.len().div_ceil(128 * threads));
+/// Cuts the last axis into at most one range a thread, with about equal numbers of points.
+fn slabs<const W: usize>(grid: &Grid, positions: &[[f32; W]], threads: usize) -> impl Iterator<Item = Range<usize>> {
+    let (axis, threads) = (axes(W) - 1, threads.min(positions.len().div_ceil(LEAST_TASK)));
+    let sample = positions.iter().step_by(positions.len().div_ceil(128 * threads)).take_while(|_| threads > 1);
     let mut layers: Vec<usize> = sample.map(|position| locate(grid, position[axis], axis).0 + 2).collect();
     layers.sort_unstable();
     let end = grid.levels[0][axis];

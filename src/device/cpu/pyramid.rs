@@ -27,12 +27,11 @@ enum Filter<'a> {
 }
 
 impl Pyramid {
-    /// The finest level's charges, all zero.
-    pub(super) fn charges(&mut self, grid: &Grid) -> &mut [f32] {
+    /// Room for so many copies of the finest level's charges. The first is the one that is convolved.
+    pub(super) fn charges(&mut self, grid: &Grid, copies: usize) -> &mut [f32] {
         self.charges.resize(grid.levels.len().max(self.charges.len()), Vec::new());
-        let finest = sized(&mut self.charges[0], grid.levels[0]);
-        finest.par_chunks_mut(4 * NODES_PER_TASK).for_each(|run| run.fill(0.0));
-        finest
+        let [columns, rows, layers] = grid.levels[0];
+        sized(&mut self.charges[0], [columns, rows, layers * copies])
     }
 
     /// The finest level's potentials, from its charges.
