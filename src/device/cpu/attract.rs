@@ -6,9 +6,12 @@ use rayon::prelude::*;
 
 use super::{
     Cpu, POINTS_PER_TASK, Place,
-    simd::{axes, gather},
+    simd::{axes, gather, prefetch},
 };
 use crate::device::{Batch, Edges, Table};
+
+/// How many packets ahead the edges are asked for. Amid the gathers, the processor's own prefetching falls behind.
+const AHEAD: usize = 64;
 
 #[derive(Clone, Copy)]
 struct Job<'a, const W: usize> {
@@ -45,6 +48,7 @@ fn attract_run<S: Simd, const W: usize>(
     stiffness: &mut [f32],
 ) {
     let (Job { edges, positions, tail, strength, batch }, zero) = (job, f32x8::splat(simd, 0.0));
+    let packets = &*edges.packets.values;
     let rows = edges.offsets.values[first..].windows(2).zip(&positions[first..]);
     for (point, ((ends, position), (pull, stiffness))) in (first as u32..).zip(rows.zip(pull.iter_mut().zip(stiffness)))
     {
@@ -52,7 +56,8 @@ fn attract_run<S: Simd, const W: usize>(
             continue;
         }
         let (mut sums, mut total) = ([zero; W], zero);
-        for packet in &edges.packets.values[ends[0] as usize..ends[1] as usize] {
+        for (index, packet) in (ends[0] as usize..).zip(&packets[ends[0] as usize..ends[1] as usize]) {
+            prefetch(&packets[(index + AHEAD).min(packets.len() - 1)]);
             // SAFETY: `Edges::check` has passed.
             let mut offsets = unsafe { gather(simd, positions, &packet.targets) };
             let mut spread = f32x8::splat(simd, tail);
