@@ -1,6 +1,7 @@
 """Makes the benchmark sets, as NAME.npy and, where there are classes, NAME.labels.npy.
 
 mnist, fashion, glove    as published
+sentences, cytometry     25,000 sentence embeddings, and one flow cytometry sample
 mnist-1mx128 and such    randomly deformed copies of either kind of image, in the manner of MNIST8M: projected on
                          their leading principal components under 784 dimensions, and turned at random above
 skewed-1mx32 and such    200 Gaussian clusters whose sizes fall as 1 / rank^2, and whose widths span a factor of 100
@@ -33,12 +34,12 @@ def make(folder: Path, name: str) -> Path:
     if path.exists():
         return path
     folder.mkdir(parents=True, exist_ok=True)
-    if name == "glove":
-        np.save(partial, sources.glove())
+    if name in ("glove", "cytometry"):
+        np.save(partial, sources.glove() if name == "glove" else sources.cytometry())
         return partial.rename(path)
-    if name in ("mnist", "fashion"):
-        images, labels = sources.images(folder / "raw", name)
-        np.save(partial, images)
+    if name in ("mnist", "fashion", "sentences"):
+        vectors, labels = sources.sentences() if name == "sentences" else sources.images(folder / "raw", name)
+        np.save(partial, vectors)
     elif spec := re.fullmatch(r"(mnist|fashion|skewed)-(\d+)([km])x(\d+)", name):
         rows, dimension = int(spec[2]) * {"k": 10**3, "m": 10**6}[spec[3]], int(spec[4])
         if spec[1] == "skewed":

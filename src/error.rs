@@ -26,7 +26,8 @@ macro_rules! failed {
     ($($message:tt)*) => { $crate::error::Error::Failed(format!($($message)*)) };
 }
 
-pub(crate) use {failed, invalid};
+pub(crate) use failed;
+pub(crate) use invalid;
 
 /// Names the file in an I/O error.
 pub(crate) trait IoContext<T> {

@@ -25,6 +25,7 @@ mod vectors;
 use std::path::{Path, PathBuf};
 
 use arrow_array::ArrayRef;
+pub use limits::DIMENSION as MOST_DIMENSIONS;
 
 use self::{choose::LeftOut, formats::Hints, shards::Shards, source::Entry};
 pub use self::{
@@ -40,7 +41,6 @@ use crate::{
     error::{Result, invalid},
     settings::{Metric, Shape},
 };
-pub use limits::DIMENSION as MOST_DIMENSIONS;
 
 /// An opened input, of which little more than the headers has been read.
 pub struct Input {

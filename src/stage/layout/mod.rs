@@ -11,8 +11,7 @@ mod snapshots;
 mod start;
 
 pub(super) use descent::Descent;
-pub(super) use grid::Planner;
-pub(super) use grid::most_nodes;
+pub(super) use grid::{Planner, most_nodes};
 pub(super) use order::Order;
 use rayon::prelude::*;
 pub(super) use start::jitter;

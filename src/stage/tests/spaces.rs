@@ -1,8 +1,10 @@
 //! Metrics and preparations, against the same worked out plainly.
 
 use super::{neighbors::recall, *};
-use crate::artifact::Space;
-use crate::settings::{Index, Metric};
+use crate::{
+    artifact::Space,
+    settings::{Index, Metric},
+};
 
 on_each_device!(
     correlation_distances_are_one_minus_pearsons,

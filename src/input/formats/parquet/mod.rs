@@ -6,11 +6,13 @@ mod strips;
 use arrow_array::ArrayRef;
 use arrow_schema::Schema;
 use bytes::Bytes;
-use parquet::arrow::{
-    ProjectionMask,
-    arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder},
+use parquet::{
+    arrow::{
+        ProjectionMask,
+        arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder},
+    },
+    basic::Compression,
 };
-use parquet::basic::Compression;
 use rayon::prelude::*;
 
 use super::{
