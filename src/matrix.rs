@@ -1,6 +1,7 @@
 //! A row-major matrix in an Arrow buffer, which may be owned or mapped from a file.
 
 use arrow_buffer::{ArrowNativeType, ScalarBuffer};
+use rayon::prelude::*;
 
 /// Rows of equal, non-zero width. Cloning shares the values.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,5 +31,10 @@ impl<T: ArrowNativeType> Matrix<T> {
 
     pub fn row(&self, row: usize) -> &[T] {
         &self.values[row * self.width..][..self.width]
+    }
+
+    /// A copy of one column.
+    pub fn column(&self, column: usize) -> Vec<T> {
+        self.values.par_chunks_exact(self.width).with_min_len(1 << 16).map(|row| row[column]).collect()
     }
 }

@@ -47,9 +47,7 @@ pub(super) fn lists<T: Number>(offsets: &OffsetBuffer<i64>, values: &ScalarBuffe
 
 /// The columns `x`, `y` and perhaps `z`.
 pub fn axes(positions: &Matrix<f32>) -> Vec<(&'static str, ArrayRef)> {
-    let rows = || positions.values().par_chunks_exact(positions.width()).with_min_len(1 << 16);
-    let axis = |axis: usize| plain(&rows().map(|row| row[axis]).collect::<Vec<_>>().into());
-    AXES[..positions.width()].iter().enumerate().map(|(index, &name)| (name, axis(index))).collect()
+    (0..positions.width()).map(|axis| (AXES[axis], plain(&positions.column(axis).into()))).collect()
 }
 
 fn item<T: Number>() -> FieldRef {

@@ -18,4 +18,5 @@ pub use columns::{AXES, axes};
 pub use file::{Decoded, Encoded, decode, read, read_if_artifact};
 pub use kinds::{Artifact, Kind, Table};
 pub use meta::{Extent, Meta, Shard, VECTORS};
+pub use snapshots::FORCES;
 pub use tables::*;

@@ -8,8 +8,8 @@ use super::{
     columns::{Reader, axes},
 };
 
-/// What the names of the positions, the attraction and the repulsion start with.
-const PREFIXES: [&str; 3] = ["", "attraction_", "repulsion_"];
+/// What the names of a snapshot's attraction and repulsion start with.
+pub const FORCES: [&str; 2] = ["attraction_", "repulsion_"];
 
 /// The metadata that says which snapshots a map has.
 #[derive(Serialize, Deserialize)]
@@ -21,7 +21,7 @@ pub(super) struct Contents {
 impl Snapshot {
     /// `x`, `y` and perhaps `z`, then any `attraction_x`, … and `repulsion_x`, ….
     pub fn columns(&self) -> Vec<(String, ArrayRef)> {
-        let tables = [&self.positions].into_iter().chain(self.forces.iter().flatten()).zip(PREFIXES);
+        let tables = [(&self.positions, "")].into_iter().chain(self.forces.iter().flatten().zip(FORCES));
         let named =
             |(table, prefix)| axes(table).into_iter().map(move |(axis, values)| (format!("{prefix}{axis}"), values));
         tables.flat_map(named).collect()
@@ -45,9 +45,9 @@ pub(super) fn side_by_side(snapshots: &[Snapshot]) -> Vec<(String, ArrayRef)> {
 pub(super) fn read(file: &Reader) -> Result<Vec<Snapshot>, String> {
     let Some(Contents { iterations, forces }) = file.details()? else { return Ok(Vec::new()) };
     let read = |iteration: usize| {
-        let table = |at: usize| file.axes_named(|axis| format!("{}{axis}@{iteration}", PREFIXES[at]));
-        let forces = if forces { Some([table(1)?, table(2)?]) } else { None };
-        Ok(Snapshot { iteration, positions: table(0)?, forces })
+        let table = |prefix: &str| file.axes_named(|axis| format!("{prefix}{axis}@{iteration}"));
+        let forces = if forces { Some([table(FORCES[0])?, table(FORCES[1])?]) } else { None };
+        Ok(Snapshot { iteration, positions: table("")?, forces })
     };
     iterations.into_iter().map(read).collect()
 }

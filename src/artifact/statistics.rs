@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use serde_json::{Map, Value, json};
 
 use super::{AXES, Artifact, Extent, Graph};
-use crate::matrix::Matrix;
+use crate::{matrix::Matrix, quantile::quantiles};
 
 impl Artifact {
     /// The few figures that a run's summary shows. They cost nothing to find.
@@ -41,8 +41,8 @@ impl Artifact {
                 "recall": graph.search.recall,
                 "probes": graph.search.probes,
                 "lists": graph.search.lists,
-                "nearest_distances": spread(column(&graph.distances, 0)),
-                "farthest_distances": spread(column(&graph.distances, graph.distances.width() - 1)),
+                "nearest_distances": spread(graph.distances.column(0)),
+                "farthest_distances": spread(graph.distances.column(graph.distances.width() - 1)),
                 "in_degrees": spread(tally(graph.neighbors.values().iter(), extent.input.rows)),
                 "cluster_sizes": cluster_sizes(graph.centers.values(), graph.centers.width()),
             }),
@@ -69,11 +69,7 @@ impl Artifact {
 }
 
 fn coordinates(positions: &Matrix<f32>) -> Value {
-    AXES.into_iter().zip(0..positions.width()).map(|(name, axis)| (name, spread(column(positions, axis)))).collect()
-}
-
-fn column(matrix: &Matrix<f32>, index: usize) -> Vec<f32> {
-    matrix.values().par_chunks_exact(matrix.width()).map(|row| row[index]).collect()
+    AXES.into_iter().zip(0..positions.width()).map(|(name, axis)| (name, spread(positions.column(axis)))).collect()
 }
 
 /// How often each of `count` ids occurs.
@@ -83,9 +79,7 @@ fn tally<'a>(ids: impl Iterator<Item = &'a u32>, count: usize) -> Vec<f32> {
     tally.into_iter().map(|times| times as f32).collect()
 }
 
-fn spread(mut values: Vec<f32>) -> Value {
-    let Some(last) = values.len().checked_sub(1) else { return Value::Null };
-    let mut quantile =
-        |share: f64| *values.select_nth_unstable_by((share * last as f64).round() as usize, f32::total_cmp).1;
-    json!({ "min": quantile(0.0), "median": quantile(0.5), "p99": quantile(0.99), "max": quantile(1.0) })
+fn spread(values: Vec<f32>) -> Value {
+    let figures = |[min, median, p99, max]: [f32; 4]| json!({ "min": min, "median": median, "p99": p99, "max": max });
+    quantiles(values, [0.0, 0.5, 0.99, 1.0]).map_or(Value::Null, figures)
 }

@@ -2,7 +2,6 @@
 
 use std::{
     io::{self, BufWriter, ErrorKind, IsTerminal, Write},
-    ops::RangeInclusive,
     path::{Path, PathBuf},
 };
 
@@ -17,6 +16,7 @@ use crate::{
     files::{Output, Watched},
     input::{self, Columns, Selection},
     pipeline::Report,
+    region::Region,
 };
 
 #[derive(Args)]
@@ -35,27 +35,15 @@ pub struct Export {
     /// Add each row's neighbours from this result of `qvis graph`, as Embedding Atlas reads them
     #[arg(long, value_name = "FILE")]
     graph: Option<PathBuf>,
-    /// Keep only the rows between two opposite corners
-    #[arg(long = "box", value_name = "X0,Y0,X1,Y1", value_parser = corners, allow_hyphen_values = true)]
-    bounds: Option<Bounds>,
+    /// Keep only the rows between two opposite corners. For a 3D map these may have a Z too
+    #[arg(long = "box", value_name = "X0,Y0,X1,Y1", allow_hyphen_values = true)]
+    region: Option<Region>,
     /// Give the anchors in this result of `qvis project`, with their commonest labels, in place of the points
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["graph", "bounds"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["graph", "region"])]
     anchors: Option<PathBuf>,
     /// Give the map's snapshots, with a row for each snapshot and point
-    #[arg(long, conflicts_with_all = ["input", "graph", "bounds", "anchors"])]
+    #[arg(long, conflicts_with_all = ["input", "graph", "region", "anchors"])]
     snapshots: bool,
-}
-
-/// A range of each axis.
-pub type Bounds = Vec<RangeInclusive<f32>>;
-
-pub fn corners(text: &str) -> Result<Bounds, &'static str> {
-    let number = |text: &str| text.trim().parse().ok().filter(|number: &f32| !number.is_nan());
-    let numbers =
-        text.split(',').map(number).collect::<Option<Vec<_>>>().filter(|numbers| [4, 6].contains(&numbers.len()));
-    let numbers = numbers.ok_or("use X0,Y0,X1,Y1, or X0,Y0,Z0,X1,Y1,Z1")?;
-    let (first, second) = numbers.split_at(numbers.len() / 2);
-    Ok(first.iter().zip(second).map(|(&a, &b)| a.min(b)..=a.max(b)).collect())
 }
 
 impl Export {
@@ -97,7 +85,7 @@ impl Export {
             return export::anchors(self.ancestor(&file, path)?.table(path)?, map, &columns);
         }
         let graph = self.graph.as_deref().map(|path| self.ancestor(&file, path)?.table(path).cloned()).transpose()?;
-        export::select(map, &columns, graph.as_ref(), self.bounds.as_deref().unwrap_or_default())
+        export::select(map, &columns, graph.as_ref(), self.region.as_ref())
     }
 
     /// The vectors are compared too: a sorted or shuffled copy of the input would label every point wrongly.
@@ -113,7 +101,7 @@ impl Export {
                 expected.rows,
                 expected.dimension,
                 path.display(),
-                input.describe()?.summary()
+                input.describe().summary()
             ));
         }
         input.columns()

@@ -68,7 +68,7 @@ impl Init {
             }
         }
 
-        let summary = input.describe()?.summary().replace(char::is_control, " ");
+        let summary = input.describe().summary().replace(char::is_control, " ");
         let mut text =
             format!("# {summary}\n# Run this with `qvis run FILE`. `qvis schema --markdown` lists every key.\n");
         for top in PIPELINE.keys() {

@@ -60,7 +60,7 @@ impl Inspect {
         } else {
             let selection = qvis.overrides.spec("inspect", |key| key.starts_with("input."))?.input.selection;
             let input = input::open(target, &selection, Path::new(""))?;
-            let description = if self.check { input.check()? } else { input.describe()? };
+            let description = if self.check { input.check()? } else { input.describe() };
             qvis.answer(&description, || description.to_string())
         }
     }

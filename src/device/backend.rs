@@ -6,7 +6,7 @@ use super::{
     cpu::Cpu,
     cuda::{self, Cuda, Gpu},
 };
-use crate::{error::Result, settings::Shape};
+use crate::error::Result;
 
 pub enum Backend {
     Cpu(Cpu),
@@ -83,13 +83,6 @@ pub fn shorten_gpu_start() {
             unsafe { std::env::set_var(name, "1") };
         }
     }
-}
-
-/// Whether the CPU would take longer than a GPU takes to start, about half a second.
-pub fn repays_gpu(shape: Shape) -> bool {
-    // Microseconds a row on one core. Threads help a job this small less than in proportion.
-    let row = 25.0 + 0.07 * shape.dimension as f64;
-    shape.rows as f64 * row / (rayon::current_num_threads() as f64).sqrt() > 400_000.0
 }
 
 /// What this machine can compute on.

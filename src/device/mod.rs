@@ -12,7 +12,7 @@ mod host;
 mod search;
 
 pub(crate) use backend::on_device;
-pub use backend::{Backend, repays_gpu, shorten_gpu_start, survey};
+pub use backend::{Backend, shorten_gpu_start, survey};
 use bytemuck::Pod;
 pub use forces::*;
 pub use groups::Groups;

@@ -1,17 +1,15 @@
 //! A map's summary: one row per anchor, with the commonest label among its points.
 
-use std::{cmp::Reverse, collections::HashMap, sync::Arc};
+use std::{cmp::Reverse, sync::Arc};
 
-use arrow_array::{Array, ArrayRef, Float32Array, RecordBatch, UInt32Array};
-use arrow_cast::display::{ArrayFormatter, FormatOptions};
-use arrow_schema::ArrowError;
+use arrow_array::{ArrayRef, Float32Array, RecordBatch, UInt32Array};
 use rayon::prelude::*;
 
-use super::{AXES, axes, check_rows, table};
+use super::{AXES, axes, check_rows, table, unassembled};
 use crate::{
     artifact::{Anchors, Map},
     error::{Result, invalid},
-    input::{Columns, free_name},
+    input::{Classes, Columns, MISSING, free_name},
 };
 
 /// The anchors' `x`, `y`[, `z`], `center`, `points`, and those points' mean place on the map as `map_x`
@@ -37,8 +35,7 @@ pub fn anchors(anchors: &Anchors, map: &Map, columns: &Columns) -> Result<Record
         result.push((format!("map_{name}"), Arc::new(Float32Array::from(means))));
     }
     if let Some(name) = &columns.labels {
-        let (labels, purity) = majorities(&columns.table[name.as_str()], &members)
-            .map_err(|error| invalid!("the labels `{name}` cannot be counted: {error}"))?;
+        let (labels, purity) = majorities(&columns.table[name.as_str()], &members)?;
         let name = free_name(name, |name| name == "purity" || result.iter().any(|(taken, _)| taken == name));
         result.extend([(name, labels), ("purity".into(), purity)]);
     }
@@ -46,20 +43,16 @@ pub fn anchors(anchors: &Anchors, map: &Map, columns: &Columns) -> Result<Record
 }
 
 /// Of equally common labels the first to appear wins. Missing labels do not count.
-fn majorities(labels: &ArrayRef, groups: &[Vec<u32>]) -> Result<(ArrayRef, ArrayRef), ArrowError> {
-    let nulls = labels.logical_nulls();
+fn majorities(labels: &ArrayRef, groups: &[Vec<u32>]) -> Result<(ArrayRef, ArrayRef)> {
+    let codes = Classes::of(std::slice::from_ref(labels))?.codes;
     let majority = |rows: &Vec<u32>| {
-        let formatter = ArrayFormatter::try_new(labels, &FormatOptions::new())?;
-        let mut tally: HashMap<String, (usize, Reverse<u32>)> = HashMap::new();
-        for &row in rows.iter().filter(|&&row| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row as usize))) {
-            tally.entry(formatter.value(row as usize).try_to_string()?).or_insert((0, Reverse(row))).0 += 1;
-        }
-        if labels.data_type().is_floating() {
-            tally.remove("NaN");
-        }
-        let labelled: usize = tally.values().map(|(count, _)| count).sum();
-        Ok(tally.into_values().max().map(|(count, Reverse(row))| (row, count as f32 / labelled as f32)).unzip())
+        let mut labelled = Vec::from_iter(rows.iter().map(|&row| (codes[row as usize], row)));
+        labelled.retain(|&(code, _)| code != MISSING);
+        labelled.sort_unstable();
+        let commonest = labelled.chunk_by(|a, b| a.0 == b.0).max_by_key(|class| (class.len(), Reverse(class[0].1)));
+        commonest.map(|class| (class[0].1, class.len() as f32 / labelled.len() as f32)).unzip()
     };
-    let (rows, purities): (Vec<_>, Vec<_>) = groups.par_iter().map(majority).collect::<Result<_, ArrowError>>()?;
-    Ok((arrow_select::take::take(labels, &UInt32Array::from(rows), None)?, Arc::new(Float32Array::from(purities))))
+    let (rows, purities): (Vec<_>, Vec<_>) = groups.par_iter().map(majority).unzip();
+    let labels = arrow_select::take::take(labels, &UInt32Array::from(rows), None).map_err(unassembled)?;
+    Ok((labels, Arc::new(Float32Array::from(purities))))
 }

@@ -7,48 +7,38 @@ mod snapshots;
 mod tests;
 mod text;
 
-use std::{ops::RangeInclusive, sync::Arc};
+use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef, Float32Array, LargeListArray, RecordBatch, StructArray, UInt32Array};
 use arrow_buffer::OffsetBuffer;
 use arrow_schema::{ArrowError, Field};
+use rayon::prelude::*;
 
 pub use self::{
     anchors::anchors,
     formats::{Format, write},
     snapshots::snapshots,
-    text::in_utc,
 };
 use crate::{
     artifact::{self, AXES, Graph, Map},
     error::{Error, Result, failed, invalid},
     input::{Columns, LABELS_KEY, free_name},
     matrix::Matrix,
+    region::Region,
 };
 
 type Named = (String, ArrayRef);
 
 /// The map's `x`, `y`, perhaps `z`, and `center`, then the carried columns.
 pub fn join(map: &Map, columns: &Columns) -> Result<RecordBatch> {
-    select(map, columns, None, &[])
+    select(map, columns, None, None)
 }
 
-/// As [`join`], with each row's `neighbors` in `graph`, and only the rows within `bounds`, which
-/// are ranges of the first axes. A `row` column then says which rows those are.
-pub fn select(
-    map: &Map,
-    columns: &Columns,
-    graph: Option<&Graph>,
-    bounds: &[RangeInclusive<f32>],
-) -> Result<RecordBatch> {
+/// As [`join`], with each row's `neighbors` in `graph`, and only the rows within `region`.
+/// A `row` column then says which rows those are.
+pub fn select(map: &Map, columns: &Columns, graph: Option<&Graph>, region: Option<&Region>) -> Result<RecordBatch> {
     check_rows(map, columns)?;
-    if bounds.len() > map.positions.width() {
-        return Err(invalid!("the box has {} axes, but the map has {}", bounds.len(), map.positions.width()));
-    }
-    let inside =
-        |&row: &u32| bounds.iter().zip(map.positions.row(row as usize)).all(|(range, value)| range.contains(value));
-    let kept =
-        (!bounds.is_empty()).then(|| UInt32Array::from_iter_values((0..map.positions.rows() as u32).filter(inside)));
+    let kept = region.map(|region| rows_within(&map.positions, region)).transpose()?;
     let keep = |(name, column): Named| match &kept {
         Some(rows) => Ok((name, arrow_select::take::take(&column, rows, None).map_err(unassembled)?)),
         None => Ok((name, column)),
@@ -76,6 +66,14 @@ pub fn select(
     let mut table = table(result)?;
     table.schema_metadata_mut().extend(labels.map(|(key, name)| (key.to_owned(), name)));
     Ok(table)
+}
+
+fn rows_within(positions: &Matrix<f32>, region: &Region) -> Result<UInt32Array> {
+    if region.0.len() > positions.width() {
+        return Err(invalid!("the box has {} axes, but the map has {}", region.0.len(), positions.width()));
+    }
+    let rows = (0..positions.rows() as u32).into_par_iter();
+    Ok(rows.filter(|&row| region.contains(positions.row(row as usize))).collect::<Vec<_>>().into())
 }
 
 /// Embedding Atlas reads a struct of `ids` and `distances`, the ids being row numbers in the same

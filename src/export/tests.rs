@@ -43,7 +43,7 @@ fn a_majority_ignores_missing_labels_and_a_tie_goes_to_the_first() {
 
 #[test]
 fn an_empty_box_gives_an_empty_table() {
-    let table = select(&map(&[0, 1]), &Columns::none(2), None, &[50.0..=60.0, 0.0..=9.0]).unwrap();
+    let table = select(&map(&[0, 1]), &Columns::none(2), None, Some(&"50,0,60,9".parse().unwrap())).unwrap();
     assert_eq!(written(&table, Format::Tsv), b"x\ty\tz\tcenter\trow\n");
     assert_eq!(npyz::NpyFile::new(&written(&table, Format::Npy)[..]).unwrap().shape(), [0, 3]);
 }

@@ -2,10 +2,12 @@
 
 use std::io::{self, Write};
 
-use arrow_array::{ArrayRef, RecordBatch};
+use arrow_array::RecordBatch;
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
-use arrow_schema::{ArrowError, DataType};
+use arrow_schema::ArrowError;
 use rayon::prelude::*;
+
+use crate::input::in_utc;
 
 /// Rows that one core formats at a time.
 const RUN: usize = 1 << 14;
@@ -50,16 +52,6 @@ fn lines(table: &RecordBatch, delimiter: char) -> Result<String, ArrowError> {
         lines.push('\n');
     }
     Ok(lines)
-}
-
-/// The same instants with no named time zone, which would take a zone database to print.
-pub fn in_utc(column: &ArrayRef) -> Result<ArrayRef, ArrowError> {
-    match column.data_type() {
-        DataType::Timestamp(unit, Some(_)) => {
-            arrow_cast::cast(column, &DataType::Timestamp(*unit, Some("+00:00".into())))
-        }
-        _ => Ok(column.clone()),
-    }
 }
 
 /// Appends a cell so that it stays one cell, whichever delimiter a spreadsheet assumes, and stays text.

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
-use arrow_schema::{Field, Schema};
+use arrow_schema::{ArrowError, DataType, Field, Schema};
 
 use crate::error::{Result, invalid};
 
@@ -48,4 +48,14 @@ pub fn free_name(name: &str, mut is_taken: impl FnMut(&str) -> bool) -> String {
     let numbered = (2..).map(|number| format!("input_{name}_{number}"));
     let mut candidates = [name.into(), format!("input_{name}")].into_iter().chain(numbered);
     candidates.find(|candidate| !is_taken(candidate)).expect("the candidates are endless")
+}
+
+/// The same instants with no named time zone, which would take a zone database to print.
+pub fn in_utc(column: &ArrayRef) -> Result<ArrayRef, ArrowError> {
+    match column.data_type() {
+        DataType::Timestamp(unit, Some(_)) => {
+            arrow_cast::cast(column, &DataType::Timestamp(*unit, Some("+00:00".into())))
+        }
+        _ => Ok(column.clone()),
+    }
 }

@@ -19,7 +19,7 @@ pub fn read_all(name: &str, bytes: &[u8]) -> [Result<()>; 2] {
     };
     let as_vectors = || {
         let input = Input::new(open(Hints::default())?, &Selection::default(), Path::new(""))?;
-        input.describe()?.to_string();
+        input.describe().to_string();
         let vectors = input.vectors()?;
         assert_eq!(vectors.shape(), input.shape());
         vectors.checked_hash()?;

@@ -5,6 +5,7 @@
 
 mod block;
 mod choose;
+mod classes;
 mod columns;
 mod description;
 mod element;
@@ -29,7 +30,8 @@ pub use limits::DIMENSION as MOST_DIMENSIONS;
 
 use self::{choose::LeftOut, formats::Hints, shards::Shards, source::Entry};
 pub use self::{
-    columns::{Columns, free_name},
+    classes::{Classes, MISSING},
+    columns::{Columns, free_name, in_utc},
     description::Description,
     faults::Faults,
     paths::files,
@@ -147,9 +149,9 @@ impl Input {
         Ok(columns.pop())
     }
 
-    pub fn describe(&self) -> Result<Description> {
+    pub fn describe(&self) -> Description {
         let (carried, labels) = self.names();
-        Ok(Description {
+        Description {
             format: self.data.first().format(),
             files: self.data.count(),
             rows: self.shape.rows,
@@ -160,14 +162,14 @@ impl Input {
             carried,
             metric: self.metric(),
             hash: None,
-        })
+        }
     }
 
     /// Describes the input after reading all of it, and so fails wherever a run would.
     pub fn check(&self) -> Result<Description> {
         let hash = self.checked_hash()?.to_string();
         self.columns()?;
-        Ok(Description { hash: Some(hash), ..self.describe()? })
+        Ok(Description { hash: Some(hash), ..self.describe() })
     }
 
     /// The entries of the input and then those of the labels file.

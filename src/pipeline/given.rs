@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
+    artifact::AXES,
     error::{Result, invalid},
     files::Watched,
     input::{self, Vectors},
@@ -108,12 +109,12 @@ pub(super) fn start(path: &Path) -> Result<Matrix<f32>> {
 /// The named columns or array; else the columns `x`, `y` and perhaps `z`; else the file's only vectors.
 pub(super) fn coordinates(path: &Path, axes: Option<Vec<String>>, remedy: &str) -> Result<Matrix<f32>> {
     let table = input::Table::open(path)?;
-    let usual = Vec::from_iter(["x", "y", "z"].into_iter().take_while(|axis| table.has(axis)).map(String::from));
+    let usual = Vec::from_iter(AXES.into_iter().take_while(|axis| table.has(axis)).map(String::from));
     let vectors = axes.or((usual.len() > 1).then_some(usual));
     let input = input::open_array(path, vectors, remedy)?;
     let (shape, mut point) = (input.shape(), [0.0; 3]);
     if !(2..=3).contains(&shape.dimension) {
-        return Err(invalid!("{} is no map: it has {}. {remedy}", path.display(), input.describe()?.summary()));
+        return Err(invalid!("{} is no map: it has {}. {remedy}", path.display(), input.describe().summary()));
     }
     let (vectors, point) = (input.vectors()?, &mut point[..shape.dimension]);
     let mut values = Vec::with_capacity(shape.rows * shape.dimension);

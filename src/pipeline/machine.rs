@@ -8,7 +8,7 @@ use std::{
 
 use super::{Progress, timeline::Timeline};
 use crate::{
-    device::{Backend, repays_gpu},
+    device::Backend,
     error::{Result, failed},
     settings::Shape,
 };
@@ -105,4 +105,11 @@ impl Machine {
         let started = starting.and_then(|thread| thread.join().ok());
         started.unwrap_or_else(|| Err(failed!("the CUDA driver failed to start: `qvis doctor` may say why")))
     }
+}
+
+/// Whether the CPU would take longer than a GPU takes to start, about half a second.
+fn repays_gpu(shape: Shape) -> bool {
+    // Microseconds a row on one core. Threads help a job this small less than in proportion.
+    let row = 25.0 + 0.07 * shape.dimension as f64;
+    shape.rows as f64 * row / (rayon::current_num_threads() as f64).sqrt() > 400_000.0
 }

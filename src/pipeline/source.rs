@@ -73,7 +73,7 @@ impl<'a> Source<'a> {
         self.watched.check_unchanged()?;
         let hash = checked.map_err(|error| invalid!("{}: {error}", self.path.display()))?;
         let input = self.input()?;
-        Ok(Facts { hash, shape: vectors.shape(), metric: input.metric(), summary: input.describe()?.summary() })
+        Ok(Facts { hash, shape: vectors.shape(), metric: input.metric(), summary: input.describe().summary() })
     }
 
     pub fn vectors(&mut self) -> Result<&Vectors> {
@@ -110,7 +110,7 @@ impl<'a> Source<'a> {
 
     /// The columns, or the one column or array, that the vectors come from.
     pub fn vector_names(&self) -> Result<Vec<String>> {
-        Ok(self.input()?.describe()?.vectors)
+        Ok(self.input()?.describe().vectors)
     }
 
     fn input(&self) -> Result<&Input> {

@@ -15,10 +15,10 @@ mod view;
 
 use std::{io::Write, path::Path};
 
-pub use self::{color::Classes, options::Options, plot::Plot};
+pub use self::{options::Options, plot::Plot};
 use crate::{
     error::Result,
-    stage::{Purpose, Random},
+    random::{Purpose, Random},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,12 +59,6 @@ fn sample(count: usize, rows: usize) -> Vec<u32> {
 /// A [`sample`] of the given rows.
 fn pick(count: usize, rows: &[u32]) -> Vec<u32> {
     sample(count, rows.len()).into_iter().map(|at| rows[at as usize]).collect()
-}
-
-/// The value below which lies the given share of `values`, which this reorders. There must be some.
-fn quantile<T: Copy + Into<f64>>(values: &mut [T], share: f64) -> T {
-    let rank = (share * (values.len() - 1) as f64).round() as usize;
-    *values.select_nth_unstable_by(rank, |&a, &b| a.into().total_cmp(&b.into())).1
 }
 
 /// A count with its thousands marked off.

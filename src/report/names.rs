@@ -5,10 +5,10 @@ use std::cmp::Reverse;
 use rayon::prelude::*;
 
 use super::{
-    color::MISSING,
-    pick, quantile, sample,
+    pick, sample,
     view::{Bounds, Plane},
 };
+use crate::{input::MISSING, quantile::quantile};
 
 /// The points consulted.
 const POINTS: usize = 30_000;
@@ -62,7 +62,7 @@ fn densities(plane: &Plane, class: &[u32]) -> Vec<(u32, f32)> {
     let rows = pick(CANDIDATES, class);
     let from = |a: u32| rows.iter().map(move |&b| distance(plane.point(a), plane.point(b)));
     // So wide a kernel peaks in the middle of a cluster, and not at a clump on its rim.
-    let width = quantile(&mut Vec::from_iter(rows.iter().step_by(8).flat_map(|&row| from(row))), 0.4);
+    let width = quantile(rows.iter().step_by(8).flat_map(|&row| from(row)), 0.4).unwrap_or_default();
     rows.iter().map(|&row| (row, from(row).map(|distance| (width - distance).max(0.0)).sum())).collect()
 }
 

@@ -2,8 +2,11 @@
 
 use std::{ops::RangeInclusive, path::PathBuf};
 
-use super::Picture;
-use crate::error::{Result, invalid};
+use super::{Picture, view::Bounds};
+use crate::{
+    error::{Result, invalid},
+    region::Region,
+};
 
 /// The value of `--color` that names no column.
 pub const DENSITY: &str = "density";
@@ -27,14 +30,14 @@ pub struct Options {
     /// A title above the map
     #[arg(long)]
     pub title: Option<String>,
-    /// Show only this part of the map
+    /// Show only what lies between two opposite corners
     #[arg(long = "box", value_name = "X0,Y0,X1,Y1", value_parser = zoom, allow_hyphen_values = true)]
-    pub zoom: Option<[f32; 4]>,
+    pub zoom: Option<Bounds>,
     /// Rows to pick out: numbers from 0 such as `7,100-120`, or COLUMN=VALUE. May be repeated
     #[arg(long, value_name = "ROWS", value_parser = highlight)]
     pub highlight: Vec<Highlight>,
     /// Where to look at a 3D map from, in degrees [default: 30,25]
-    #[arg(long, value_name = "AZIMUTH,ELEVATION", value_parser = numbers::<2>, allow_hyphen_values = true)]
+    #[arg(long, value_name = "AZIMUTH,ELEVATION", value_parser = angle, allow_hyphen_values = true)]
     pub angle: Option<[f32; 2]>,
     /// Of a file of snapshots, draw only the one taken at this iteration
     #[arg(long, value_name = "N")]
@@ -122,19 +125,19 @@ impl Options {
     }
 }
 
-fn numbers<const N: usize>(text: &str) -> Result<[f32; N], String> {
+fn angle(text: &str) -> Result<[f32; 2], &'static str> {
     let number = |part: &str| part.trim().parse().ok().filter(|number: &f32| number.is_finite());
-    let numbers: Option<Vec<_>> = text.split(',').map(number).collect();
-    numbers.and_then(|numbers| numbers.try_into().ok()).ok_or(format!("give {N} numbers with commas between them"))
+    let numbers = text.split_once(',').and_then(|(azimuth, elevation)| Some([number(azimuth)?, number(elevation)?]));
+    numbers.ok_or("give 2 numbers with a comma between them")
 }
 
-fn zoom(text: &str) -> Result<[f32; 4], String> {
-    let edges @ [left, bottom, right, top] = numbers(text)?;
-    if left < right && bottom < top {
-        Ok(edges)
-    } else {
-        Err("give the lower left corner, then the upper right".into())
-    }
+fn zoom(text: &str) -> Result<Bounds, &'static str> {
+    let bounds = match &text.parse::<Region>()?.0[..] {
+        [x, y] => Some(Bounds::of_box([*x.start(), *y.start(), *x.end(), *y.end()])),
+        _ => None,
+    };
+    let has_area = |bounds: &Bounds| bounds.sides().iter().all(|side| side.is_normal());
+    bounds.filter(has_area).ok_or("a picture's box has only X and Y, and a finite width and height")
 }
 
 fn point_size(text: &str) -> Result<f32, String> {

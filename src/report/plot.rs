@@ -53,11 +53,9 @@ pub(super) struct Axes(pub Vec<ScalarBuffer<f32>>);
 impl Plot {
     /// A map coloured by its labels. `names` are the other columns that a page is to hold.
     pub fn of_map(map: &Map, columns: &Columns, names: &[String]) -> Result<Self> {
-        let width = map.positions.width();
-        let axis = |axis| map.positions.values().par_chunks_exact(width).map(|point| point[axis]).collect::<Vec<_>>();
         let column = |name: &String| Column::carried(columns, name);
         let sheet = Sheet {
-            positions: Axes((0..width).map(|at| axis(at).into()).collect()),
+            positions: Axes((0..map.positions.width()).map(|axis| map.positions.column(axis).into()).collect()),
             color: columns.labels.as_ref().map(column).transpose()?,
             columns: names.iter().map(column).collect::<Result<_>>()?,
             ..Sheet::default()

@@ -7,16 +7,14 @@ use arrow_schema::DataType;
 
 use super::{
     Options, Picture,
-    color::Classes,
     options::{DENSITY, Highlight},
     plot::{Axes, Column, Plot, Sheet},
 };
 use crate::{
+    artifact::{AXES, FORCES},
     error::{Result, invalid},
-    input::Table,
+    input::{Classes, Table},
 };
-
-const FORCES: [&str; 2] = ["attraction_", "repulsion_"];
 
 impl Plot {
     pub fn read(paths: &[PathBuf], picture: Picture, options: &Options) -> Result<Self> {
@@ -164,7 +162,7 @@ impl File<'_> {
 
     fn axes(&self, prefix: &str, user: &str) -> Result<Axes> {
         let count = if self.table.has("z") { 3 } else { 2 };
-        let names = ["x", "y", "z"].map(|axis| format!("{prefix}{axis}"));
+        let names = AXES.map(|axis| format!("{prefix}{axis}"));
         let columns = self.columns(&Vec::from_iter(names[..count].iter().map(String::as_str)), user)?;
         Axes::new(&columns).map_err(|error| self.table.blame(error))
     }

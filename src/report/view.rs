@@ -6,8 +6,9 @@ use rayon::prelude::*;
 use super::{
     ESTIMATE, RUN,
     plot::{Axes, take},
-    quantile, sample,
+    sample,
 };
+use crate::quantile::quantiles;
 
 /// Azimuth and elevation.
 const DEFAULT_ANGLE: [f32; 2] = [30.0, 25.0];
@@ -87,9 +88,9 @@ impl Plane {
         let rows = sample(ESTIMATE, self.rows());
         // However short the tail, one wild row among a few dozen belongs to it.
         let tail = if rows.len() < 20 { 0.0 } else { TAIL.max(1.0 / rows.len() as f64) };
-        let mut axes = [&self.x, &self.y].map(|axis| take(axis, &rows).to_vec());
-        let [low, high] = [tail, 1.0 - tail].map(|share| axes.each_mut().map(|axis| quantile(axis, share)));
-        let bulk = Bounds { low, high };
+        let ends = |axis: &[f32]| quantiles(rows.iter().map(|&row| axis[row as usize]), [tail, 1.0 - tail]);
+        let [[left, right], [bottom, top]] = [&self.x, &self.y].map(|axis| ends(axis).unwrap_or_default());
+        let bulk = Bounds::of_box([left, bottom, right, top]);
         let fence = bulk.grown(if bulk.longer_side() > 0.0 { REACH * bulk.longer_side() } else { f32::INFINITY });
 
         let near = self.runs().map(|run| run.filter(|&point| fence.contains(point)).fold(bulk, Bounds::with));

@@ -1,14 +1,12 @@
 //! Trains the product quantiser: k-means of the residuals from the centers, in each subspace apart.
 
-use super::{
-    random::{Purpose, Random},
-    space::{Source, load_padded},
-};
+use super::source::{Source, load_padded};
 use crate::{
     artifact::Codebook,
     device::{Coding, Device, Scan, subspace},
     error::Result,
     matrix::Matrix,
+    random::{Purpose, Random},
     settings::QuantizeSettings,
 };
 

@@ -4,13 +4,14 @@ mod codebook;
 mod evaluate;
 mod graph;
 mod layout;
+mod linear;
 mod memory;
 mod place;
 mod prepare;
 mod principal;
 mod project;
 mod quantize;
-mod random;
+mod source;
 mod space;
 #[cfg(test)]
 mod tests;
@@ -23,7 +24,6 @@ pub use evaluate::Subject;
 pub use graph::Given;
 pub use memory::check_memory;
 pub use place::Atlas;
-pub use random::{Purpose, Random};
 use serde::{Deserialize, Serialize};
 
 use crate::{

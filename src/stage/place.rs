@@ -9,7 +9,7 @@ use super::{
     Context,
     graph::{Corpus, Lookup},
     memory,
-    space::Source,
+    source::Source,
 };
 use crate::{
     artifact::{Centers, Map},

@@ -5,12 +5,14 @@
 use ndarray::{ArrayView2, ArrayViewMut2, linalg::general_mat_mul};
 use rayon::prelude::*;
 
-use super::{
-    principal,
+use super::{linear::add, principal};
+use crate::{
+    artifact::Preparation,
+    input::Vectors,
+    quantile::medians,
     random::{Purpose, Random},
-    space::medians,
+    settings::PrepareSettings,
 };
-use crate::{artifact::Preparation, input::Vectors, settings::PrepareSettings};
 
 /// Rows that are projected by one matrix product.
 const RUN: usize = 64;
@@ -30,7 +32,7 @@ pub fn run(vectors: &Vectors, settings: &PrepareSettings) -> Preparation {
         let reads = rows.par_chunks_mut(shape.dimension).zip(sample);
         reads.for_each(|(values, row)| preparation.read(vectors, row as usize, values));
         let middle = medians(&rows, shape.dimension);
-        rows.par_chunks_mut(shape.dimension).for_each(|row| principal::add(row, -1.0, &middle));
+        rows.par_chunks_mut(shape.dimension).for_each(|row| add(row, -1.0, &middle));
         let mean = principal::center(&mut rows, shape.dimension);
         for (column, own) in preparation.means.iter_mut().enumerate() {
             *own += (middle[column] + mean[column]) / preparation.factors[column];

@@ -3,11 +3,12 @@
 use ndarray::{Array2, ArrayView2};
 use rayon::prelude::*;
 
-use super::{
+use super::linear::{add, dot};
+use crate::{
+    matrix::Matrix,
+    quantile::quantile,
     random::{Purpose, Random},
-    space::{dot, quantile},
 };
-use crate::matrix::Matrix;
 
 /// Components whose variances are too close to part in this many rounds serve equally well mixed.
 const ROUNDS: usize = 24;
@@ -60,7 +61,7 @@ fn iterate(count: usize, dimension: usize, rounds: usize, times: impl Fn(&[f64])
 /// component by itself.
 pub fn center(rows: &mut [f64], dimension: usize) -> Vec<f64> {
     let lengths: Vec<f64> = rows.chunks(dimension).map(|row| dot(row, row).sqrt()).collect();
-    let longest = 3.0 * quantile(lengths.iter().copied().filter(|&length| length > 0.0).collect(), 0.9).unwrap_or(1.0);
+    let longest = 3.0 * quantile(lengths.iter().copied().filter(|&length| length > 0.0), 0.9).unwrap_or(1.0);
     let mut mean = vec![0.0; dimension];
     for (row, length) in rows.chunks_mut(dimension).zip(&lengths) {
         row.iter_mut().for_each(|value| *value *= longest / length.max(longest));
@@ -90,8 +91,4 @@ fn orthonormalize(axes: &mut [f64], dimension: usize) {
         let factor = if length > 1e-9 * before { length.recip() } else { 0.0 };
         axis.iter_mut().for_each(|value| *value *= factor);
     }
-}
-
-pub fn add(sum: &mut [f64], factor: f64, values: &[f64]) {
-    sum.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
 }

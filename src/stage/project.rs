@@ -4,7 +4,7 @@ use super::{
     Monitor,
     layout::{Descent, Order, jitter},
     principal,
-    space::{load_padded, unpadded},
+    source::{load_padded, unpadded},
 };
 use crate::{
     artifact::{Anchors, Centers},

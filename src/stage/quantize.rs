@@ -4,14 +4,14 @@ use std::collections::BinaryHeap;
 
 use super::{
     Context, codebook, memory,
-    random::{Purpose, Random},
-    space::{Source, unpadded},
+    source::{Source, unpadded},
 };
 use crate::{
     artifact::{Centers, Preparation, Space},
     device::{Device, Groups, Lists, Scan},
     error::Result,
     input::Vectors,
+    random::{Purpose, Random},
     settings::QuantizeSettings,
 };
 

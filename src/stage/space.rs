@@ -10,22 +10,20 @@
 use rayon::prelude::*;
 
 use super::{
+    linear::{dot, normalize},
     prepare::read_rows,
-    random::{Purpose, Random},
 };
 use crate::{
     artifact::{Preparation, Space},
-    device::{Device, LANES, Table},
     error::{Result, invalid},
     input::Vectors,
-    matrix::Matrix,
+    quantile::{median, medians},
+    random::{Purpose, Random},
     settings::Metric,
 };
 
 /// How many rows the medians are taken over.
 const SAMPLE: usize = 256;
-/// Values are cut off at this many times the scale, so that sums of squares stay finite.
-const FARTHEST: f64 = 1e12;
 /// Distances are stored as f32 in the input's units, which bounds those.
 const SCALES: std::ops::Range<f64> = 1e-30..1e30;
 /// Beside a row that is this many times the usual length, f32 cannot tell the others' inner products apart.
@@ -33,16 +31,9 @@ const LONGEST_OVER_USUAL: f64 = 1e3;
 /// How many rows one task of a pass over the input takes.
 const RUN: usize = 1024;
 
-/// An input, seen in a [`Space`].
-#[derive(Clone, Copy)]
-pub struct Source<'a> {
-    pub vectors: &'a Vectors,
-    pub space: &'a Space,
-}
-
 /// Only the inner product treats the two differently.
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+pub(super) enum Role {
     Query,
     Candidate,
 }
@@ -72,7 +63,7 @@ impl Space {
                 row.iter().zip(&offset).fold(0.0, |reach, (value, offset)| f64::max(reach, (value - offset).abs()));
             (reach > 0.0).then_some(reach)
         };
-        let reach = median(sample.iter().filter_map(|row| reach(row)).collect())
+        let reach = median(sample.iter().filter_map(|row| reach(row)))
             .or_else(|| (0..rows).into_par_iter().find_map_first(|row| reach(&read(row))))
             .ok_or_else(|| invalid!("all {rows} rows are identical, so there is nothing to map"))?;
         if !SCALES.contains(&reach) {
@@ -100,7 +91,7 @@ impl Space {
 
     /// Changes a prepared row such that the metric becomes Euclidean, and returns the coordinate to add, if any.
     #[inline]
-    fn embed(&self, values: &mut [f64], role: Role) -> Option<f64> {
+    pub(super) fn embed(&self, values: &mut [f64], role: Role) -> Option<f64> {
         match self.metric {
             Metric::Euclidean => {}
             Metric::Cosine => normalize(values),
@@ -164,129 +155,4 @@ impl Space {
             )),
         }
     }
-}
-
-impl Source<'_> {
-    pub fn rows(&self) -> usize {
-        self.vectors.shape().rows
-    }
-
-    /// The width of a loaded table.
-    pub fn width(&self) -> usize {
-        self.space.offset.len().next_multiple_of(LANES)
-    }
-
-    /// Writes the rows `row(first)`, `row(first + 1)` and so on into `out`, each padded to the width.
-    pub fn fill(&self, row: impl Fn(usize) -> usize, first: usize, out: &mut [f32]) {
-        self.fill_as(Role::Candidate, row, first, out);
-    }
-
-    /// A table of the rows `row(0)` to `row(count - 1)`.
-    pub fn load<D: Device>(&self, device: &D, count: usize, row: impl Fn(usize) -> usize + Sync) -> Result<Table<D>> {
-        device.build(count, self.width(), |first, out| self.fill(&row, first, out))
-    }
-
-    /// As [`Self::load`], for rows that are to be searched for.
-    pub fn load_queries<D: Device>(
-        &self,
-        device: &D,
-        count: usize,
-        row: impl Fn(usize) -> usize + Sync,
-    ) -> Result<Table<D>> {
-        device.build(count, self.width(), |first, out| self.fill_as(Role::Query, &row, first, out))
-    }
-
-    /// The d² from `row`, searched for, to each of `others`, from direct differences on the host.
-    pub fn squares(&self, row: usize, others: &[u32], scratch: &mut Vec<f32>) -> Vec<f32> {
-        others.iter().for_each(|&other| self.vectors.fetch(other as usize));
-        scratch.resize((1 + others.len()) * self.width(), 0.0);
-        let (own, rest) = scratch.split_at_mut(self.width());
-        self.fill_as(Role::Query, |_| row, 0, own);
-        self.fill(|index| others[index] as usize, 0, rest);
-        rest.chunks(own.len()).map(|other| square(own, other)).collect()
-    }
-
-    fn fill_as(&self, role: Role, row: impl Fn(usize) -> usize, first: usize, out: &mut [f32]) {
-        let Space { preparation, offset, scale, .. } = self.space;
-        let (factor, mut outs) = (scale.recip(), out.chunks_exact_mut(self.width()));
-        let narrow =
-            |value: f64, offset: f64| (((value - offset) * factor) as f32).clamp(-FARTHEST as f32, FARTHEST as f32);
-        read_rows(self.vectors, preparation.as_ref(), (first..first + outs.len()).map(row), |values| {
-            let (last, out) = (self.space.embed(values, role), outs.next().expect("one for each row"));
-            out.iter_mut().zip(&*values).zip(offset).for_each(|((out, &value), &offset)| *out = narrow(value, offset));
-            out[values.len()..].fill(0.0);
-            if let Some(last) = last {
-                out[values.len()] = narrow(last, offset[values.len()]);
-            }
-        });
-    }
-}
-
-/// A table of vectors that are in a space already, padded for searching.
-pub fn load_padded<D: Device>(device: &D, vectors: &Matrix<f32>) -> Result<Table<D>> {
-    let width = vectors.width().next_multiple_of(LANES);
-    device.build(vectors.rows(), width, |first, out: &mut [f32]| {
-        for (row, out) in (first..).zip(out.chunks_exact_mut(width)) {
-            out[..vectors.width()].copy_from_slice(vectors.row(row));
-            out[vectors.width()..].fill(0.0);
-        }
-    })
-}
-
-/// The first `width` columns of rows that are `padded` wide.
-pub fn unpadded(values: Vec<f32>, padded: usize, width: usize) -> Matrix<f32> {
-    if padded == width {
-        return Matrix::new(values, width);
-    }
-    Matrix::new(values.chunks_exact(padded).flat_map(|row| &row[..width]).copied().collect::<Vec<_>>(), width)
-}
-
-/// Leaves a row of zeros as it is.
-fn normalize(values: &mut [f64]) {
-    let square = dot(values, values);
-    if square.is_normal() {
-        let factor = square.sqrt().recip();
-        return values.iter_mut().for_each(|value| *value *= factor);
-    }
-    // The squares have left the range of f64, or the row is zero.
-    let largest = values.iter().fold(0.0, |largest, value| value.abs().max(largest));
-    if largest.is_finite() && largest > 0.0 {
-        values.iter_mut().for_each(|value| *value /= largest);
-        normalize(values);
-    }
-}
-
-/// |a − b|² for padded rows, in eight lanes so that it vectorises.
-fn square(a: &[f32], b: &[f32]) -> f32 {
-    let mut sums = [0.0; LANES];
-    for (a, b) in a.as_chunks::<LANES>().0.iter().zip(b.as_chunks::<LANES>().0) {
-        (0..LANES).for_each(|lane| sums[lane] += (a[lane] - b[lane]) * (a[lane] - b[lane]));
-    }
-    sums.iter().sum()
-}
-
-/// Sums in eight lanes, so that it vectorises.
-pub fn dot(a: &[f64], b: &[f64]) -> f64 {
-    let ((a_runs, a_rest), (b_runs, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
-    let mut sums = [0.0; 8];
-    for (a, b) in a_runs.iter().zip(b_runs) {
-        (0..8).for_each(|lane| sums[lane] += a[lane] * b[lane]);
-    }
-    sums.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
-}
-
-/// Of each column.
-pub fn medians(rows: &[f64], width: usize) -> Vec<f64> {
-    let column = |column: usize| median(rows[column..].iter().step_by(width).copied().collect()).unwrap_or_default();
-    (0..width).into_par_iter().with_min_len(32).map(column).collect()
-}
-
-pub fn median(values: Vec<f64>) -> Option<f64> {
-    quantile(values, 0.5)
-}
-
-/// The value that `share` of the others lie below.
-pub fn quantile(mut values: Vec<f64>, share: f64) -> Option<f64> {
-    let rank = (values.len().checked_sub(1)? as f64 * share) as usize;
-    Some(*values.select_nth_unstable_by(rank, f64::total_cmp).1)
 }

@@ -118,7 +118,7 @@ fn a_wild_row_does_not_squeeze_the_map() {
 #[test]
 fn a_box_fills_the_image_and_a_highlight_fades_the_rest() {
     let dir = with_map();
-    let zoomed = plot(&dir, &format!("map.csv --color kind --box 8,8,12,12 {BARE}"));
+    let zoomed = plot(&dir, &format!("map.csv --color kind --box 8,12,12,8 {BARE}"));
     assert_eq!(zoomed.place(ORANGE), [2, 2]);
     let by_value = plot(&dir, &format!("map.csv --color kind --highlight kind=b {BARE}"));
     assert_eq!((by_value.count(BLUE), by_value.place(ORANGE)), (0, [8, 8]));
@@ -233,7 +233,7 @@ fn bad_requests_are_refused() {
         ("map.csv --color kind --as numbers -o p.png", &["no numbers"]),
         ("map.csv --highlight 5-2000 -o p.png", &["0 to 1999"]),
         ("map.csv --highlight kind=c -o p.png", &["`c`"]),
-        ("map.csv --box 2,0,1,1 -o p.png", &["lower left"]),
+        ("map.csv --box 2,0,2,1 -o p.png", &["width and height"]),
         ("map.csv --box 4,4,5,5 -o p.html", &["no point"]),
         ("map.csv --angle 0,0 -o p.png", &["3D"]),
         ("map.csv --forces -o p.png", &["`attraction_x`"]),

@@ -42,7 +42,7 @@ impl Read {
         let vectors = input.vectors()?;
         let mut rows = vec![vec![0.0; vectors.shape().dimension]; vectors.shape().rows];
         rows.iter_mut().enumerate().for_each(|(row, out)| vectors.read(row, out));
-        Ok(Self { rows, hash: vectors.checked_hash()?, columns: input.columns()?, description: input.describe()? })
+        Ok(Self { rows, hash: vectors.checked_hash()?, columns: input.columns()?, description: input.describe() })
     }
 
     /// Writes the files into a scratch folder, and reads the first.

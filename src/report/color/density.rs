@@ -3,7 +3,10 @@
 use rayon::prelude::*;
 
 use super::level;
-use crate::report::{ESTIMATE, quantile, sample, ticks::Tick, view::Plane};
+use crate::{
+    quantile::median,
+    report::{ESTIMATE, sample, ticks::Tick, view::Plane},
+};
 
 /// The scale's marks, an octave apart. It is the same for all maps, so that they can be compared.
 const MARKS: [&str; 4] = ["¼×", "½×", "median", "2×"];
@@ -47,8 +50,8 @@ pub fn levels(plane: &Plane) -> Vec<u32> {
         let across = |at: usize| grid[at] + right * (grid[at + 1] - grid[at]);
         across(at) + up * (across(at + side) - across(at))
     };
-    let mut typical = Vec::from_iter(sample(ESTIMATE, plane.rows()).into_iter().map(|row| octaves(plane.point(row))));
-    let low = quantile(&mut typical, 0.5) + OCTAVES[0];
+    let typical = median(sample(ESTIMATE, plane.rows()).into_iter().map(|row| octaves(plane.point(row))));
+    let low = typical.unwrap_or_default() + OCTAVES[0];
     let points = (&plane.x[..], &plane.y[..]).into_par_iter();
     points.map(|(&x, &y)| level((octaves([x, y]) - low) / (OCTAVES[1] - OCTAVES[0]))).collect()
 }

@@ -1,6 +1,5 @@
 //! What gives each point its colour: its class, its number, or the density around it.
 
-mod classes;
 mod density;
 mod numbers;
 mod palette;
@@ -8,7 +7,6 @@ mod palette;
 use arrow_array::ArrayRef;
 
 pub use self::{
-    classes::Classes,
     numbers::as_numbers,
     palette::{Colors, Rgb, SHADES},
 };
@@ -20,10 +18,10 @@ use super::{
     ticks::Tick,
     view::Plane,
 };
-use crate::error::{Result, invalid};
-
-/// The code and the shade of a row that has no value.
-pub const MISSING: u32 = 0;
+use crate::{
+    error::{Result, invalid},
+    input::Classes,
+};
 
 pub struct Coloring {
     pub title: String,
@@ -97,7 +95,7 @@ impl Coloring {
     }
 }
 
-/// A code's place in the palette. Classes past its end take its colours again.
+/// A code's place in the palette, which starts with the colour of missing values. Classes past its end take its colours again.
 pub fn shade(code: u32) -> u8 {
     code.checked_sub(1).map_or(0, |code| 1 + code % (SHADES as u32 - 1)) as u8
 }

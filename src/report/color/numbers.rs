@@ -5,10 +5,12 @@ use arrow_schema::{ArrowError, DataType};
 use arrow_select::take::take;
 use rayon::prelude::*;
 
-use super::{Coloring, Key, MISSING, level};
+use super::{Coloring, Key, level};
 use crate::{
     error::{Error, Result, invalid},
-    report::{ESTIMATE, RUN, quantile, sample, ticks},
+    input::MISSING,
+    quantile::quantiles,
+    report::{ESTIMATE, RUN, sample, ticks},
 };
 
 /// The share of values past each end of the scale, so that a few wild ones do not flatten the rest.
@@ -35,9 +37,8 @@ pub fn are_classes(parts: &[ArrayRef], is_labels: bool) -> Result<bool> {
 }
 
 pub fn color(title: String, parts: &[ArrayRef]) -> Result<Coloring> {
-    let mut numbers = finite_sample(parts)?;
-    let mut ends =
-        |tail| [tail, 1.0 - tail].map(|share| if numbers.is_empty() { 0.0 } else { quantile(&mut numbers, share) });
+    let numbers = finite_sample(parts)?;
+    let ends = |tail| quantiles(numbers.iter().copied(), [tail, 1.0 - tail]).unwrap_or_default();
     // Nearly all values may be one, as in the counts of a rare gene.
     let [low, high] = Some(ends(TAIL)).filter(|[low, high]| low < high).unwrap_or_else(|| ends(0.0));
     let code = |number: f64| match number {

@@ -6,10 +6,13 @@ use super::{
     Look,
     canvas::{Canvas, Point, Style},
 };
-use crate::report::{
-    color::{Key, MISSING, Rgb, SHADES, shade},
-    grouped,
-    ticks::Tick,
+use crate::{
+    input::MISSING,
+    report::{
+        color::{Key, Rgb, SHADES, shade},
+        grouped,
+        ticks::Tick,
+    },
 };
 
 /// Sizes in the figure's units.

@@ -58,7 +58,7 @@ pub fn write(plot: &Plot, options: &Options, out: impl Write, note: &dyn Fn(&str
     let planes: Vec<_> = sheets.iter().map(|sheet| camera.see(&sheet.positions)).collect();
     let coloring = Coloring::of_sheets(sheets, &planes, options)?;
     let view = |(plane, sheet): (&Plane, &Sheet)| {
-        options.zoom.map(Bounds::of_box).unwrap_or_else(|| {
+        options.zoom.unwrap_or_else(|| {
             let limits = plane.limits(&sheet.highlighted);
             limits.grown(PADDING * limits.longer_side())
         })

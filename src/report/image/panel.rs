@@ -9,11 +9,13 @@ use super::{
 };
 use crate::{
     error::Result,
+    input::{Classes, MISSING},
+    quantile::quantile,
     report::{
-        color::{Classes, Key, MISSING},
+        color::Key,
         grouped, names,
         plot::{Axes, Column, Sheet},
-        quantile, sample,
+        sample,
         view::{Bounds, Plane},
     },
 };
@@ -130,11 +132,7 @@ impl<'a> Panel<'a> {
         rows.retain(|&row| self.window.bounds().contains(self.plane.point(row)));
         let forces = forces.each_ref().map(|force| look.camera.see(&force.take(&rows)));
         let lengths = forces.iter().flat_map(|force| force.x.iter().zip(&force.y).map(|(x, y)| x.hypot(*y)));
-        let mut lengths = Vec::from_iter(lengths.filter(|&length| length > 0.0));
-        if lengths.is_empty() {
-            return;
-        }
-        let typical = quantile(&mut lengths, 0.8);
+        let Some(typical) = quantile(lengths.filter(|&length| length > 0.0), 0.8) else { return };
         for (force, color) in forces.iter().zip([look.colors.attraction, look.colors.repulsion]) {
             for (at, &row) in (0..).zip(&rows) {
                 let (from @ [x, y], [right, up]) = (self.window.pixel(self.plane.point(row)), force.point(at));

@@ -9,12 +9,15 @@ use std::array;
 use rayon::prelude::*;
 
 use super::canvas::{Canvas, Point, blend};
-use crate::report::{
-    ESTIMATE, RUN,
-    color::{MISSING, Rgb, SHADES, shade},
-    plot::take,
-    quantile, sample,
-    view::{Bounds, Plane},
+use crate::{
+    input::MISSING,
+    quantile::{quantile, quantiles},
+    report::{
+        ESTIMATE, RUN,
+        color::{Rgb, SHADES, shade},
+        sample,
+        view::{Bounds, Plane},
+    },
 };
 
 /// The lines in a band. No dot's radius is greater.
@@ -129,8 +132,8 @@ impl<'a> Raster<'a> {
         let dot = Dot::new(diameter);
         let bands: Vec<_> = (0..self.bands.len()).into_par_iter().map(|band| self.spread(band, &dot)).collect();
         let counts = bands.par_iter().flat_map_iter(|band| band.iter().step_by(7).map(|sums| sums[4]));
-        let mut counts: Vec<_> = counts.filter(|&count| count >= 1.0).collect();
-        let opacity = Opacity::new(if counts.is_empty() { 1.0 } else { quantile(&mut counts, 0.9) });
+        let counts: Vec<_> = counts.filter(|&count| count >= 1.0).collect();
+        let opacity = Opacity::new(quantile(counts, 0.9).unwrap_or(1.0));
 
         canvas.pixels.par_chunks_mut(BAND * self.size[0]).zip(bands).for_each(|(pixels, band)| {
             for (pixel, sums) in pixels.iter_mut().zip(band).filter(|(_, sums)| sums[4] > 0.0) {
@@ -160,10 +163,9 @@ impl<'a> Raster<'a> {
 /// For each run of points, those in each band.
 fn deal(plane: &Plane, codes: &[u32], window: &Window) -> Vec<Vec<Vec<Hit>>> {
     let [width, height] = window.size.map(|side| side as f32);
-    let depths = plane.depth.as_ref().filter(|depth| !depth.is_empty()).map(|depth| {
-        let mut some = take(depth, &sample(ESTIMATE, depth.len())).to_vec();
-        let [far, near] = [0.001, 0.999].map(|share| quantile(&mut some, share));
-        (depth, far, 255.0 / (near - far))
+    let depths = plane.depth.as_ref().and_then(|depth| {
+        let some = sample(ESTIMATE, depth.len()).into_iter().map(|row| depth[row as usize]);
+        quantiles(some, [0.001, 0.999]).map(|[far, near]| (depth, far, 255.0 / (near - far)))
     });
     let bands = plane.runs().zip(codes.par_chunks(RUN)).enumerate().map(|(run, (points, codes))| {
         let mut bands = vec![vec![]; (window.size[1] as usize).div_ceil(BAND)];

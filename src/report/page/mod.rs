@@ -85,7 +85,7 @@ impl Packed {
 
 pub fn write(plot: &Plot, options: &Options, mut out: impl Write, note: &dyn Fn(&str)) -> Result<()> {
     let (whole, camera) = (&plot.sheets[0], Camera::new(options.angle));
-    let within = options.zoom.map(|zoom| camera.see(&whole.positions).rows_within(Bounds::of_box(zoom)));
+    let within = options.zoom.map(|zoom| camera.see(&whole.positions).rows_within(zoom));
     let eligible = within.as_ref().map_or(whole.rows(), Vec::len);
     if eligible == 0 {
         return Err(invalid!("no point lies in the --box: see the map's coordinates in a PNG with --axes"));
@@ -94,7 +94,7 @@ pub fn write(plot: &Plot, options: &Options, mut out: impl Write, note: &dyn Fn(
     let sheet = if rows.len() < whole.rows() { Cow::Owned(whole.take(&rows)?) } else { Cow::Borrowed(whole) };
     let highlighted = Vec::from_iter(whole.highlighted.iter().filter_map(|row| rows.binary_search(row).ok()));
     let plane = camera.see(&sheet.positions);
-    let limits = options.zoom.map_or_else(|| plane.limits(&[]), Bounds::of_box);
+    let limits = options.zoom.unwrap_or_else(|| plane.limits(&[]));
 
     let mut summary = format!("{} rows{}", grouped(eligible), if within.is_some() { " in a box" } else { "" });
     if rows.len() < eligible {

@@ -15,8 +15,9 @@ use crate::{
     device::{Bounds, Calibration, Device, Points, Repulsion, position_width, zeroed},
     error::Result,
     matrix::Matrix,
+    random::Random,
     settings::LayoutChoices,
-    stage::{graph::Corpus, layout::Planner, random::Random},
+    stage::{graph::Corpus, layout::Planner},
 };
 
 /// Up to this many rows, Z is summed exactly.

@@ -6,20 +6,17 @@ mod ranks;
 
 use rayon::prelude::*;
 
-use super::{
-    Context,
-    graph::Corpus,
-    memory,
-    random::{Purpose, Random},
-    space::{Source, median, quantile},
-};
+use super::{Context, graph::Corpus, memory};
 use crate::{
     artifact::{Graph, Space},
     device::Device,
     error::{Result, invalid},
     input::Vectors,
     matrix::Matrix,
+    quantile::{median, quantile},
+    random::{Purpose, Random},
     settings::{EvaluateSettings, Metric},
+    stage::source::Source,
 };
 
 /// Scores over all pairs of sampled rows take at most this many rows.
@@ -106,7 +103,7 @@ fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
 
 /// The radius of the farthest point, over the radius that holds 99% of them.
 fn stray(positions: &Matrix<f32>, sample: &[u32]) -> f64 {
-    let middle = |axis: usize| median(sample.iter().map(|&row| positions.row(row as usize)[axis].into()).collect());
+    let middle = |axis: usize| median(sample.iter().map(|&row| f64::from(positions.row(row as usize)[axis])));
     let middle = Vec::from_iter((0..positions.width()).filter_map(middle));
     let square =
         |point: &[f32]| point.iter().zip(&middle).map(|(&value, middle)| (f64::from(value) - middle).powi(2)).sum();

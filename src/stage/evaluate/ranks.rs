@@ -7,7 +7,7 @@ use crate::{
     device::Device,
     error::Result,
     matrix::Matrix,
-    stage::{graph::Corpus, space::dot},
+    stage::{graph::Corpus, linear::dot},
 };
 
 /// Sampled rows whose distances to all paired rows are held at once.

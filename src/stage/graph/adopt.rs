@@ -10,12 +10,10 @@ use crate::{
     device::{Device, MISSING, Scan},
     error::{Result, invalid},
     input::{Faults, Vectors},
+    quantile::median,
+    random::{Purpose, Random},
     settings::{GraphSettings, Index, Metric},
-    stage::{
-        Context, memory,
-        random::{Purpose, Random},
-        space::{Source, median},
-    },
+    stage::{Context, memory, source::Source},
 };
 
 /// How many rows tell what the distances are, and the recall.

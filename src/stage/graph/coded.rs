@@ -8,7 +8,7 @@ use crate::{
     device::{Coding, Device, MISSING, Table},
     error::Result,
     matrix::Matrix,
-    stage::space::{Source, load_padded},
+    stage::source::{Source, load_padded},
 };
 
 pub struct Coded<D: Device> {

@@ -11,7 +11,7 @@ use crate::{
     settings::GraphSettings,
     stage::{
         memory::{LEAST_BATCH, query_bytes},
-        space::{Source, load_padded},
+        source::{Source, load_padded},
     },
 };
 

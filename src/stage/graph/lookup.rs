@@ -9,7 +9,7 @@ use crate::{
     device::{Device, MISSING},
     error::Result,
     settings::{GraphSettings, Index},
-    stage::{Monitor, space::Source},
+    stage::{Monitor, source::Source},
 };
 
 /// A corpus with its lists made and its probes chosen, from its own rows alone.

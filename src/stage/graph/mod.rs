@@ -18,7 +18,7 @@ use corpus::Queries;
 pub use lookup::Lookup;
 use rayon::prelude::*;
 
-use super::{Context, Monitor, memory, space::Source};
+use super::{Context, Monitor, memory};
 use crate::{
     artifact::{Centers, Graph, Search},
     device::{Device, Groups, MISSING, Nearest, Scan, zeroed},
@@ -26,6 +26,7 @@ use crate::{
     input::Vectors,
     matrix::Matrix,
     settings::{GraphSettings, Index},
+    stage::source::Source,
 };
 
 /// The lists are made before the probes are chosen. If one batch holds all rows, that pass keeps this

@@ -6,11 +6,9 @@ use super::corpus::Corpus;
 use crate::{
     device::{Device, MISSING},
     error::Result,
+    random::{Purpose, Random},
     settings::{GraphSettings, Index},
-    stage::{
-        Monitor,
-        random::{Purpose, Random},
-    },
+    stage::Monitor,
 };
 
 const USUAL_RECALL: f64 = 0.95;

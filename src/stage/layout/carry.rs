@@ -11,7 +11,8 @@ use crate::{
     device::{Carry, Cluster, Device, Table},
     error::Result,
     matrix::Matrix,
-    stage::space::{load_padded, quantile},
+    quantile::quantile,
+    stage::source::load_padded,
 };
 
 /// A cluster's push fades over this share of the mean squared distance between clusters, so that an
@@ -66,5 +67,5 @@ fn cap(vectors: &Matrix<f32>) -> f32 {
         let (a, b) = (vectors.row(pair % count), vectors.row((pair * 7919 + pair / count + 1) % count));
         a.iter().zip(b).map(|(a, b)| f64::from(a - b).powi(2)).sum::<f64>().sqrt()
     };
-    2.0 * quantile((0..512).map(distance).filter(|&distance| distance > 0.0).collect(), 0.9).unwrap_or(0.0) as f32
+    2.0 * quantile((0..512).map(distance).filter(|&distance| distance > 0.0), 0.9).unwrap_or(0.0) as f32
 }

@@ -9,11 +9,9 @@ use super::{
 use crate::{
     device::{Batch, Bounds, Device, Edges, Points, Repulsion, Table, position_width, sample_weight},
     error::{Result, failed},
+    random::{Purpose, Random},
     settings::{LayoutSettings, Optimizer, RepulsionMethod},
-    stage::{
-        Monitor,
-        random::{Purpose, Random},
-    },
+    stage::Monitor,
 };
 
 /// The carry is worked out afresh this often, and only then is the state whole without it.
@@ -107,6 +105,7 @@ impl<D: Device> Descent<'_, D> {
                 neighbor_weight *= sample_weight(points.count(), settings.negatives as u32);
                 Repulsion::Sampled(settings.negatives as u32)
             }
+            // An empty sample clears the pushes, which the neighbours may then add to.
             RepulsionMethod::Off => Repulsion::Sampled(0),
         };
         device.attract_and_repel((edges, phase.neighbor_pull), &how, points, &mut state.workspace)?;

@@ -13,7 +13,6 @@ mod start;
 pub(super) use descent::Descent;
 pub(super) use grid::{Planner, most_nodes};
 pub(super) use order::Order;
-use rayon::prelude::*;
 pub(super) use start::jitter;
 
 use self::clusters::Clusters;
@@ -41,10 +40,9 @@ pub fn run<D: Device>(
     let clusters = Clusters::new(device, weights, anchors, &order, settings)?;
     let (end, snapshots) = Descent { device, settings, edges, clusters }.run(start, context.monitor)?;
 
-    let centers: Vec<u32> = (0..rows).into_par_iter().map(|row| weights.centers.row(row)[0]).collect();
     Ok(Map {
         positions: order.by_row(&end, settings.dimensions),
-        centers: centers.into(),
+        centers: weights.centers.column(0).into(),
         snapshots: snapshots.finish(&order, settings),
     })
 }

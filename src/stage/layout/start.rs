@@ -8,12 +8,9 @@ use crate::{
     device::{position_width, zeroed},
     error::{Result, invalid},
     matrix::Matrix,
+    random::{Purpose, Random},
     settings::{LayoutSettings, Start},
-    stage::{
-        principal, project,
-        random::{Purpose, Random},
-        space::unpadded,
-    },
+    stage::{principal, project, source::unpadded},
 };
 
 /// Beyond this, an f32 cannot tell apart the places of a point before and after a step.

@@ -43,7 +43,7 @@ pub fn distance_correlation(data: &Matrix<f32>, map: &Matrix<f32>) -> f64 {
         distances.iter().map(|distance| distance - mean).collect::<Vec<_>>()
     };
     let (a, b) = (centered(data), centered(map));
-    space::dot(&a, &b) / (space::dot(&a, &a) * space::dot(&b, &b)).sqrt()
+    linear::dot(&a, &b) / (linear::dot(&a, &a) * linear::dot(&b, &b)).sqrt()
 }
 
 fn the_descent_turns_a_poor_map_into_a_good_one(context: &Context) {

@@ -31,12 +31,10 @@ mod weights;
 
 use std::io::Write;
 
-use super::{
-    random::{Purpose, Random},
-    *,
-};
+use super::*;
 use crate::{
     matrix::Matrix,
+    random::{Purpose, Random},
     settings::{Choices, Settings},
 };
 

@@ -110,7 +110,7 @@ fn principal_components_keep_the_signal_and_drop_the_noise(context: &Context) {
 
     // A row's components do not depend on the rows that are read with it.
     let space = job.centers(context).space;
-    let (source, mut all, mut one) = (space::Source { vectors: &job.vectors, space: &space }, [0.0; 800], [0.0; 8]);
+    let (source, mut all, mut one) = (source::Source { vectors: &job.vectors, space: &space }, [0.0; 800], [0.0; 8]);
     source.fill(|row| row, 0, &mut all);
     for (row, expected) in all.chunks(8).enumerate() {
         source.fill(|row| row, row, &mut one);

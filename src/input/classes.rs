@@ -10,12 +10,13 @@ use arrow_cast::{
 use arrow_schema::{ArrowError, DataType};
 use rayon::prelude::*;
 
-use super::MISSING;
-use crate::{
-    error::{Result, invalid},
-    export::in_utc,
-    report::RUN,
-};
+use super::columns::in_utc;
+use crate::error::{Result, invalid};
+
+/// The code of a row that has no value: a null, NaN or empty text.
+pub const MISSING: u32 = 0;
+/// The rows that one core takes at a time.
+const RUN: usize = 1 << 17;
 
 pub struct Classes {
     /// For each row, 1 more than its place in `names`, or [`MISSING`].
