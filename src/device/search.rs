@@ -16,6 +16,9 @@ pub const LANES: usize = 8;
 /// The id in a slot of [`Nearest`] that no candidate has filled.
 pub const MISSING: u32 = u32::MAX;
 
+/// For [`Scan::tolerance`]. A worst case that rounding errors, being independent, stay far below.
+pub const USUAL_TOLERANCE: f32 = 1.0 / 32.0;
+
 /// Queries against candidates.
 pub struct Scan<'a, D: Device> {
     pub queries: &'a Table<D>,
@@ -33,12 +36,9 @@ pub struct Scan<'a, D: Device> {
 }
 
 impl<'a, D: Device> Scan<'a, D> {
-    /// A worst case that rounding errors, being independent, stay far below.
-    pub const USUAL_TOLERANCE: f32 = 1.0 / 32.0;
-
     /// Every query of `batch` against every candidate.
     pub fn all(queries: &'a Table<D>, batch: Range<usize>, candidates: &'a Table<D>) -> Self {
-        let tolerance = Self::USUAL_TOLERANCE;
+        let tolerance = USUAL_TOLERANCE;
         Self { queries, batch, candidates, first_candidate: 0, first_query: None, route: None, tolerance }
     }
 

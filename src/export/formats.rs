@@ -12,7 +12,7 @@ use npyz::WriterBuilder;
 use super::{AXES, text};
 use crate::{
     error::{Result, failed, invalid},
-    files::write_parquet,
+    files::{write_parquet, write_runs},
 };
 
 /// npy and fvecs hold the coordinates alone.
@@ -73,10 +73,10 @@ fn write_npy(table: &RecordBatch, out: impl Write) -> io::Result<()> {
     writer.finish()
 }
 
-fn write_fvecs(table: &RecordBatch, mut out: impl Write) -> io::Result<()> {
-    let axes = coordinates(table);
-    (0..table.num_rows()).try_for_each(|row| {
-        out.write_all(&(axes.len() as u32).to_le_bytes())?;
-        axes.iter().try_for_each(|axis| out.write_all(&axis[row].to_le_bytes()))
+fn write_fvecs(table: &RecordBatch, out: impl Write + Send) -> io::Result<()> {
+    let axes = &coordinates(table);
+    let row = |row: usize| [axes.len() as u32].into_iter().chain(axes.iter().map(move |axis| axis[row].to_bits()));
+    write_runs(out, table.num_rows(), |rows| {
+        Ok(Vec::from_iter(rows.flat_map(row).map(u32::to_le_bytes)).into_flattened())
     })
 }

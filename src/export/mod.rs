@@ -1,6 +1,7 @@
 //! A map joined to the input's columns, in the formats that other tools read.
 
 mod anchors;
+pub mod atsne;
 mod formats;
 mod snapshots;
 #[cfg(test)]

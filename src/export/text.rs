@@ -5,14 +5,10 @@ use std::io::{self, Write};
 use arrow_array::RecordBatch;
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::ArrowError;
-use rayon::prelude::*;
 
-use crate::input::in_utc;
+use crate::{files::write_runs, input::in_utc};
 
-/// Rows that one core formats at a time.
-const RUN: usize = 1 << 14;
-
-pub fn write(table: &RecordBatch, delimiter: char, mut out: impl Write) -> io::Result<()> {
+pub fn write(table: &RecordBatch, delimiter: char, mut out: impl Write + Send) -> io::Result<()> {
     let mut header = String::new();
     for field in table.schema_ref().fields() {
         push_text(&mut header, field.name());
@@ -20,15 +16,9 @@ pub fn write(table: &RecordBatch, delimiter: char, mut out: impl Write) -> io::R
     }
     header.pop();
     writeln!(out, "{header}")?;
-
-    let firsts: Vec<_> = (0..table.num_rows()).step_by(RUN).collect();
-    // A wave at a time bounds the memory that formatted rows hold.
-    for wave in firsts.chunks(4 * rayon::current_num_threads()) {
-        let run = |&first: &usize| lines(&table.slice(first, RUN.min(table.num_rows() - first)), delimiter);
-        let runs = wave.par_iter().map(run).collect::<Result<Vec<_>, _>>().map_err(io::Error::other)?;
-        runs.iter().try_for_each(|run| out.write_all(run.as_bytes()))?;
-    }
-    Ok(())
+    write_runs(out, table.num_rows(), |rows| {
+        lines(&table.slice(rows.start, rows.len()), delimiter).map_err(io::Error::other)
+    })
 }
 
 fn lines(table: &RecordBatch, delimiter: char) -> Result<String, ArrowError> {

@@ -5,6 +5,7 @@ mod footer;
 pub mod ipc;
 mod output;
 mod parquet;
+mod runs;
 mod stamp;
 mod temp;
 
@@ -12,5 +13,6 @@ pub use damage::{NESTING, check_nesting, damaged, guarded};
 pub use footer::parquet_metadata;
 pub use output::{Draft, Output, Sink, relative};
 pub use parquet::write_parquet;
+pub use runs::write_runs;
 pub use stamp::{Stamp, Watched};
 pub use temp::{Temp, discard_temps};

@@ -7,6 +7,7 @@ mod block;
 mod choose;
 mod classes;
 mod columns;
+mod concatenate;
 mod description;
 mod element;
 mod faults;

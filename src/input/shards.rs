@@ -12,6 +12,7 @@ use rayon::prelude::*;
 use super::{
     block::Block,
     choose,
+    concatenate::concatenate,
     formats::{self, Hints},
     limits, paths,
     source::{Entry, Kind, Source},
@@ -122,7 +123,7 @@ impl Shards {
             };
             Ok(entries.iter().filter_map(column).collect())
         })?;
-        formats::concatenate(&parts, entries.len()).map_err(|error| self.blame(error))
+        concatenate(&parts, entries.len()).map_err(|error| self.blame(error))
     }
 
     /// Reads the shards in parallel. An error is that of the first shard that has one.

@@ -6,9 +6,9 @@ use arrow_buffer::ScalarBuffer;
 use serde::Deserialize;
 
 use super::{
-    Goal, Plan, Session, StageFiles, State, Step, forecast,
+    Goal, Plan, Session, State, Step, forecast,
     given::coordinates,
-    single::{check_kinship, check_space, read_whole},
+    kinship::{check_kinship, check_space, read_whole},
     source::Source,
 };
 use crate::{
@@ -84,17 +84,16 @@ impl Finished {
             Ok::<_, crate::Error>((map, read(&origin.centers, Kind::Centers)?, read(&origin.graph, Kind::Graph)?))
         })?;
         let files = [(&map, Some(&origin.map)), (&centers, origin.centers.as_ref()), (&graph, origin.graph.as_ref())];
-        let (metas, artifacts): (Vec<_>, Vec<_>) =
-            files.into_iter().filter_map(|(file, path)| Some((&file.as_ref()?.meta, path?.clone()))).unzip();
+        let metas =
+            Vec::from_iter(files.into_iter().filter_map(|(file, path)| Some((&file.as_ref()?.meta, path?.as_path()))));
         let facts = source.examine(!metas.is_empty())?;
-        let files = StageFiles { vectors: Some(origin.plan.input.clone()), artifacts, shard: None };
-        check_kinship(&files, facts.hash, &metas)?;
+        check_kinship(facts.hash.zip(Some(&origin.plan.input)), &metas)?;
         if let (Some(map), Some(centers), Some(path)) = (&map, &centers, &origin.centers) {
             map.check_made_from(centers, [&origin.map, path])?;
         }
         session.progress.note(&format!("{}: {}", origin.plan.input.display(), facts.summary));
 
-        let made_with = metas.iter().flat_map(|meta| meta.lineage()).find(|&(kind, _)| kind == Kind::Centers);
+        let made_with = metas.iter().flat_map(|(meta, _)| meta.lineage()).find(|&(kind, _)| kind == Kind::Centers);
         let space = match made_with.map(|(_, recipe)| &recipe.settings["space"]) {
             Some(fixed) => {
                 check_space(&json(&origin.plan.spec.input.space), fixed)?;

@@ -9,7 +9,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{EVALUATE, Plan, Progress, STEPS, evaluate::SCORES, plan::Destination, source::Facts};
+use super::{EVALUATE, Plan, Progress, STEPS, plan::Destination, scoring::SCORES, source::Facts};
 use crate::{
     artifact::{Kind, Map},
     error::Result,

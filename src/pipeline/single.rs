@@ -9,11 +9,16 @@ use arrow_buffer::Buffer;
 use serde::Deserialize;
 
 use super::{
-    Overrides, Report, Session, StageReport, Step, given, results::Rendition, session::Resume, source::Source,
-    spec::overlay, steps::Operands,
+    Overrides, Report, Session, StageReport, Step, given,
+    kinship::{check_kinship, check_space, read_whole},
+    results::Rendition,
+    session::Resume,
+    source::Source,
+    spec::overlay,
+    steps::Operands,
 };
 use crate::{
-    artifact::{self, Artifact, Decoded, Encoded, Kind, Meta, Shard, VECTORS},
+    artifact::{Artifact, Encoded, Kind, Meta, Shard},
     error::{IoContext, Result, invalid},
     files::{Output, Watched},
     recipe::{Hash, json},
@@ -53,26 +58,19 @@ pub fn run_on_files(
     inputs = inputs.and(&given::examine(&mut choices, Path::new(""), None)?);
     let output = artifact_output(path, step.makes, &inputs)?;
 
-    let read = |(&kind, path): (&Kind, &PathBuf)| {
-        let decoded = read_whole(path, kind)?;
-        session.machine.prepare(Some(decoded.meta.extent.input));
-        Ok((kind, (Hash::of(&decoded.bytes), decoded)))
-    };
-    let parents: BTreeMap<_, _> =
-        session.timeline.time("load", || step.reads.iter().zip(&files.artifacts).map(read).collect::<Result<_>>())?;
-    let metas = Vec::from_iter(step.reads.iter().filter_map(|kind| Some(&parents.get(kind)?.1.meta)));
+    let mut parents = session.timeline.time("load", || Parents::read(session, step, &files.artifacts))?;
     let facts = source.as_mut().map(|source| source.examine(true)).transpose()?;
     let vectors_hash = facts.as_ref().and_then(|facts| facts.hash);
-    check_kinship(files, vectors_hash, &metas)?;
+    let named = Vec::from_iter(parents.metas.iter().zip(files.artifacts.iter().map(PathBuf::as_path)));
+    check_kinship(vectors_hash.zip(files.vectors.as_deref()), &named)?;
     if let Some((facts, path)) = facts.as_ref().zip(files.vectors.as_ref()) {
         session.progress.note(&format!("{}: {}", path.display(), facts.summary));
     }
 
-    let shape = facts.as_ref().map_or_else(|| metas[0].extent.input, |facts| facts.shape);
-    let mut artifacts = parents.iter().map(|(&kind, (_, decoded))| (kind, decoded.artifact.clone())).collect();
+    let shape = facts.as_ref().map_or_else(|| parents.metas[0].extent.input, |facts| facts.shape);
     let vectors = source.as_mut().map(Source::vectors).transpose()?;
-    let operands = Operands { shape, rows: 0..shape.rows, vectors, artifacts: &artifacts };
-    let mut settings = inherited_settings(shape, &metas)?;
+    let operands = Operands { shape, rows: 0..shape.rows, vectors, artifacts: &parents.artifacts };
+    let mut settings = parents.settings(shape)?;
     (step.resolve)(&choices, &operands, &mut settings)?;
     check_space(&json(&spec.input.space), &json(&settings.quantize.space))?;
     if let Some((_, count)) = files.shard.filter(|&(_, count)| count > shape.rows) {
@@ -81,29 +79,26 @@ pub fn run_on_files(
     output.check_writable()?;
 
     // A preparation has no command of its own: the stage that reads it makes it on the way.
-    let implied = step.operands(&settings).into_iter().find(|kind| !parents.contains_key(kind)).map(Step::making);
+    let implied =
+        step.operands(&settings).into_iter().find(|kind| !parents.hashes.contains_key(kind)).map(Step::making);
     let bench = session.equip(shape, &settings, &Vec::from_iter(implied.into_iter().chain([step])))?;
-    let mut hashes = BTreeMap::from_iter(parents.iter().map(|(&kind, &(hash, _))| (kind, hash)));
-    let mut implied_meta = None;
     if let Some(implied) = implied {
         let artifact = bench.compute(implied, &operands, &settings, None)?.artifact;
         let meta = Meta::new(&artifact, implied.recipe(&settings, vectors_hash, |_| None), shape, &[]);
-        hashes.insert(implied.makes, Encoded::new(&artifact, implied_meta.insert(meta))?.hash()?);
-        artifacts.insert(implied.makes, artifact);
+        parents.add(Encoded::new(&artifact, &meta)?.hash()?, artifact, meta);
     }
-    let metas = Vec::from_iter(implied_meta.iter().chain(metas));
 
     let device = bench.backend.kind();
     let shard = files.shard.map(|(number, count)| Shard { number, count, device: device.into() });
     let rows = shard.as_ref().map_or(0..shape.rows, |shard| shard.rows(shape.rows));
-    let operands = Operands { shape, rows, vectors, artifacts: &artifacts };
-    let recipe = step.recipe(&settings, vectors_hash, |kind| hashes.get(&kind).copied());
+    let operands = Operands { shape, rows, vectors, artifacts: &parents.artifacts };
+    let recipe = step.recipe(&settings, vectors_hash, |kind| parents.hashes.get(&kind).copied());
     let maker = format!("{device}, rows {:?}", operands.rows);
     let resume = Beside { checkpoint: Checkpoint::beside(output.path(), recipe.clone(), &maker), inputs: &inputs };
     let computed = bench.compute(step, &operands, &settings, Some(&resume));
     let computed = computed.map_err(|error| inputs.check_unchanged().err().unwrap_or(error))?;
 
-    let meta = Meta { shard, ..Meta::new(&computed.artifact, recipe, shape, &metas) };
+    let meta = Meta { shard, ..Meta::new(&computed.artifact, recipe, shape, &Vec::from_iter(&parents.metas)) };
     session.timeline.time("writes", || write_artifact(&computed.artifact, &meta, &output))?;
     resume.checkpoint.discard();
     Ok(Report { stages: vec![StageReport::ran(step, &computed)], results: vec![path.into()] })
@@ -126,58 +121,43 @@ pub(super) fn write_artifact(artifact: &Artifact, meta: &Meta, output: &Output) 
     output.write(|out| encoded.write_to(out).writing(output.path())).map(drop)
 }
 
-pub(super) fn read_whole(path: &Path, kind: Kind) -> Result<Decoded> {
-    let decoded = artifact::read(path)?;
-    match &decoded.meta.shard {
-        _ if decoded.meta.kind != kind => Err(decoded.meta.is_not(kind, path)),
-        Some(Shard { number, count, .. }) => Err(invalid!(
-            "{} is only shard {number} of {count}: join the shards with `qvis graph --merge` first",
-            path.display()
-        )),
-        None => Ok(decoded),
-    }
+/// The artifacts that a step reads.
+#[derive(Default)]
+struct Parents {
+    artifacts: BTreeMap<Kind, Artifact>,
+    hashes: BTreeMap<Kind, Hash>,
+    /// In the order that they were added.
+    metas: Vec<Meta>,
 }
 
-/// Refuses files that descend from different vectors or artifacts.
-pub(super) fn check_kinship(files: &StageFiles, vectors: Option<Hash>, metas: &[&Meta]) -> Result<()> {
-    let mut seen = BTreeMap::from_iter(vectors.zip(files.vectors.as_ref()).map(|source| (VECTORS, source)));
-    for (meta, path) in metas.iter().zip(&files.artifacts) {
-        // The vectors come last by name, and are the first cause.
-        for (name, hash) in meta.sources().into_iter().rev() {
-            let (other_hash, other) = *seen.entry(name).or_insert((hash, path));
-            if other_hash != hash {
-                return Err(invalid!(
-                    "{} and {} do not belong together: they come from different {name} ({other_hash:.12} and {hash:.12}). \
-                     Make both from the same",
-                    other.display(),
-                    path.display()
-                ));
-            }
+impl Parents {
+    fn read(session: &Session, step: &Step, paths: &[PathBuf]) -> Result<Self> {
+        let mut parents = Self::default();
+        for (&kind, path) in step.reads.iter().zip(paths) {
+            let file = read_whole(path, kind)?;
+            session.machine.prepare(Some(file.meta.extent.input));
+            parents.add(Hash::of(&file.bytes), file.artifact, file.meta);
         }
+        Ok(parents)
     }
-    Ok(())
-}
 
-/// The settings that made the operands, over the defaults, so that memory can be planned.
-fn inherited_settings(shape: Shape, metas: &[&Meta]) -> Result<Settings> {
-    let mut settings = json(&Choices::default().resolve(shape)?);
-    for (_, recipe) in metas.iter().flat_map(|meta| meta.lineage()) {
-        overlay(&mut settings[&recipe.stage], &recipe.settings);
+    fn add(&mut self, hash: Hash, artifact: Artifact, meta: Meta) {
+        self.hashes.insert(meta.kind, hash);
+        self.artifacts.insert(meta.kind, artifact);
+        self.metas.push(meta);
     }
-    Settings::deserialize(settings).map_err(|error| invalid!("the artifacts were made by a newer qvis: {error}"))
-}
 
-/// The centers fix how rows are compared, so a later stage can only agree.
-pub(super) fn check_space(chosen: &serde_json::Value, fixed: &serde_json::Value) -> Result<()> {
-    match chosen.as_object().into_iter().flatten().find(|(key, value)| !value.is_null() && fixed[key] != **value) {
-        Some((key, value)) => Err(invalid!(
-            "input.{key} is {value}, but the centers were made with {}: give it to `qvis quantize`",
-            fixed[key]
-        )),
-        None => Ok(()),
+    /// The settings that made them, over the defaults, so that memory can be planned.
+    fn settings(&self, shape: Shape) -> Result<Settings> {
+        let mut settings = json(&Choices::default().resolve(shape)?);
+        for (_, recipe) in self.metas.iter().flat_map(Meta::lineage) {
+            overlay(&mut settings[&recipe.stage], &recipe.settings);
+        }
+        Settings::deserialize(settings).map_err(|error| invalid!("the artifacts were made by a newer qvis: {error}"))
     }
 }
 
+/// A checkpoint beside the output.
 struct Beside<'a> {
     checkpoint: Checkpoint,
     inputs: &'a Watched,

@@ -13,11 +13,11 @@ use super::{
 };
 use crate::{
     artifact::{Centers, Map},
-    device::{Calibration, Device, Scan},
+    device::{Calibration, Device},
     error::{Result, invalid},
     input::Vectors,
     matrix::Matrix,
-    settings::{GraphChoices, Index, PlaceSettings},
+    settings::{GraphChoices, PlaceSettings},
 };
 
 /// New rows whose neighbours are held at once.
@@ -54,9 +54,8 @@ pub fn run<D: Device>(
         GraphChoices { k: Some(k), recall: Some(settings.recall), ..GraphChoices::default() }.resolve(shape, lists)?;
     let need = memory::place(shape, rows, rows.min(BATCH), lists, k);
     need.check(device, context)?;
-    let tolerance = if search.index == Index::Exact { 0.0 } else { Scan::<D>::USUAL_TOLERANCE };
     let source = Source { vectors: atlas.vectors, space };
-    let corpus = Corpus::new(device, source, &atlas.centers.vectors, need.spare(device, context), k, tolerance)?;
+    let corpus = Corpus::for_index(device, source, atlas.centers, need.spare(device, context), &search)?;
     let lookup = Lookup::new(corpus, atlas.nearest, &search, context.monitor)?;
 
     let (mut positions, mut centers) = (vec![0.0; rows * dimensions], Vec::with_capacity(rows));

@@ -4,29 +4,22 @@ mod flags;
 
 use std::{
     env,
-    fmt::Write as _,
-    io::Write,
     path::{Path, PathBuf},
 };
 
-use arrow_array::{ArrayRef, UInt32Array};
-use arrow_cast::display::{ArrayFormatter, FormatOptions};
+use arrow_array::ArrayRef;
 pub use flags::Flags;
-use rayon::prelude::*;
 
 use super::{options::Invocation, summary};
 use crate::{
     artifact::{Anchors, Graph, Kind, Map, Table},
-    error::{IoContext, Result, failed},
+    error::{IoContext, Result},
+    export::atsne,
     files::{Output, Watched},
     input,
     matrix::Matrix,
     pipeline::{self, Goal, Overrides, Plan, Step},
 };
-
-/// The rows that one task turns into text, and how many tasks' text is held at once.
-const RUN: usize = 1 << 14;
-const RUNS: usize = 64;
 
 impl Flags {
     pub fn run(self, qvis: &Invocation) -> Result<()> {
@@ -56,7 +49,7 @@ impl Flags {
 
         let mut write = |ending: &str, tables: &[&Matrix<f32>], labels: Option<&ArrayRef>| {
             report.results.push(named(ending));
-            write_text(&output(ending)?, tables, labels)
+            output(ending)?.write(|out| atsne::write(tables, labels, out).writing(&named(ending))).map(drop)
         };
         write("", &[&map.positions], labels.as_ref())?;
         for snapshot in &map.snapshots {
@@ -72,13 +65,9 @@ impl Flags {
             let goal = Goal { until: Some(Step::making(Kind::Anchors)), keep: vec![Kind::Anchors], ..Goal::default() };
             let (_, made) = pipeline::run_keeping(&qvis.session, &unscaled, store.as_ref(), &goal)?;
             let anchors = &Anchors::within(&made[&Kind::Anchors]).expect("kept").positions;
-            let take = |(labels, graph)| arrow_select::take::take(labels, &nearest_points(graph, anchors.rows()), None);
-            let labels = labels.as_deref().zip(graph).map(take).transpose();
-            write(
-                ".coarse",
-                &[anchors],
-                labels.map_err(|error| failed!("cannot label the anchors: {error}"))?.as_ref(),
-            )?;
+            let labels =
+                labels.as_ref().zip(graph).map(|(labels, graph)| atsne::center_labels(labels, graph, anchors.rows()));
+            write(".coarse", &[anchors], labels.transpose()?.as_ref())?;
         }
         let arguments = String::from_iter(env::args_os().map(|argument| format!("{}\t", argument.display())));
         output(".args")?.write_bytes(format!("{}\n", arguments.trim_end_matches('\t')).as_bytes())?;
@@ -89,39 +78,4 @@ impl Flags {
         }
         summary::show(qvis, &report, store.as_ref())
     }
-}
-
-/// Each center's nearest point, among those that have it as one of their nearest centers.
-fn nearest_points(graph: &Graph, centers: usize) -> UInt32Array {
-    let mut nearest = vec![(f32::INFINITY, None); centers];
-    for (at, (&center, &distance)) in graph.centers.values().iter().zip(graph.center_distances.values()).enumerate() {
-        if distance < nearest[center as usize].0 {
-            nearest[center as usize] = (distance, Some((at / graph.centers.width()) as u32));
-        }
-    }
-    nearest.into_iter().map(|(_, point)| point).collect()
-}
-
-/// A line for each row: its values in all the `tables`, each followed by a tab, and then its label.
-fn write_text(output: &Output, tables: &[&Matrix<f32>], labels: Option<&ArrayRef>) -> Result<()> {
-    let rows = tables[0].rows();
-    let text = |first: usize| -> Result<String, Box<dyn std::error::Error + Send + Sync>> {
-        let labels = labels.map(|labels| ArrayFormatter::try_new(labels, &FormatOptions::new())).transpose()?;
-        let mut text = String::new();
-        for row in first..rows.min(first + RUN) {
-            tables.iter().flat_map(|table| table.row(row)).try_for_each(|value| write!(text, "{value:.6}\t"))?;
-            labels.iter().try_for_each(|labels| labels.value(row).write(&mut text))?;
-            text.push('\n');
-        }
-        Ok(text)
-    };
-    let firsts = Vec::from_iter((0..rows).step_by(RUN));
-    let written = output.write(|out| {
-        firsts.chunks(RUNS).try_for_each(|firsts| {
-            let texts: Result<Vec<_>, _> = firsts.par_iter().map(|&first| text(first)).collect();
-            let texts = texts.map_err(|error| failed!("cannot write the labels as text: {error}"))?;
-            texts.iter().try_for_each(|text| out.write_all(text.as_bytes())).writing(output.path())
-        })
-    });
-    written.map(drop)
 }

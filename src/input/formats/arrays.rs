@@ -9,7 +9,7 @@ use arrow_schema::Field;
 use bytes::Bytes;
 use rayon::prelude::*;
 
-use super::{Hints, damaged, table};
+use super::{Hints, damaged, rows};
 use crate::{
     error::{Result, invalid},
     input::{
@@ -135,7 +135,7 @@ impl Source for Arrays {
             return Ok(blocks);
         }
         let names: Vec<_> = entries.iter().map(|&entry| &self.entries[entry]).collect();
-        let (block, faults) = table::side_by_side(&self.columns(entries, usize::MAX)?, &names)?;
+        let (block, faults) = rows::side_by_side(&self.columns(entries, usize::MAX)?, &names)?;
         faults.check().map(|()| vec![block])
     }
 

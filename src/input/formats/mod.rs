@@ -7,6 +7,7 @@ mod ipc;
 mod npy;
 mod npz;
 mod parquet;
+mod rows;
 mod safetensors;
 mod table;
 mod text;
@@ -16,7 +17,6 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
-pub use self::table::concatenate;
 use super::{element::Element, source::Source};
 use crate::{
     error::{Result, invalid},

@@ -4,11 +4,11 @@ use std::{ops::Range, sync::Arc};
 
 use super::coded::{Coded, rerank};
 use crate::{
-    artifact::Codebook,
-    device::{Device, Groups, LANES, Lists, MISSING, Nearest, Route, Scan, Table},
-    error::Result,
+    artifact::{Centers, Codebook},
+    device::{Device, Groups, LANES, Lists, MISSING, Nearest, Route, Scan, Table, USUAL_TOLERANCE},
+    error::{Result, invalid},
     matrix::Matrix,
-    settings::GraphSettings,
+    settings::{GraphSettings, Index},
     stage::{
         memory::{LEAST_BATCH, query_bytes},
         source::{Source, load_padded},
@@ -69,8 +69,26 @@ impl<'a, D: Device> Corpus<'a, D> {
         Ok(Self { device, source, centers, resident, block_rows, lists: Vec::new(), coded: None, room, k, tolerance })
     }
 
-    /// The same for IVF-PQ, where the codes are resident and the rows never are.
-    pub fn coded(
+    /// The same for the index that `settings` name.
+    pub fn for_index(
+        device: &'a D,
+        source: Source<'a>,
+        centers: &Centers,
+        room: usize,
+        settings: &GraphSettings,
+    ) -> Result<Self> {
+        match (settings.index, &centers.codebook) {
+            (Index::Exact, _) => Self::new(device, source, &centers.vectors, room, settings.k, 0.0),
+            (Index::Ivf, _) => Self::new(device, source, &centers.vectors, room, settings.k, USUAL_TOLERANCE),
+            (Index::IvfPq, Some(codebook)) => Self::coded(device, source, &centers.vectors, codebook, room, settings),
+            (Index::IvfPq, None) => Err(invalid!(
+                "graph.index is ivf_pq, but the centers have no codebook: make them with quantize.code_bytes above 0"
+            )),
+        }
+    }
+
+    /// Under IVF-PQ the codes are resident, and the rows never are.
+    fn coded(
         device: &'a D,
         source: Source<'a>,
         centers: &Matrix<f32>,
@@ -79,7 +97,7 @@ impl<'a, D: Device> Corpus<'a, D> {
         settings: &GraphSettings,
     ) -> Result<Self> {
         let coded = Some(Coded::new(device, codebook, centers.width(), settings.rerank)?);
-        let (row_bytes, k, tolerance) = (4 * source.width(), settings.k * settings.rerank, Scan::<D>::USUAL_TOLERANCE);
+        let (row_bytes, k, tolerance) = (4 * source.width(), settings.k * settings.rerank, USUAL_TOLERANCE);
         let block_rows = (room / 3 / row_bytes).clamp(1, D::BATCH.0);
         let (centers, room) = (load_padded(device, centers)?, room - block_rows * row_bytes);
         Ok(Self { device, source, centers, resident: None, block_rows, lists: Vec::new(), coded, room, k, tolerance })
@@ -197,20 +215,22 @@ impl<'a, D: Device> Corpus<'a, D> {
     /// The `k` nearest other rows to each of `rows`, and their d²: in `depth` lists, or among all rows.
     pub fn search_rows(&self, rows: &[u32], k: usize, depth: Option<usize>) -> Result<(Vec<u32>, Vec<f32>)> {
         let depth = depth.filter(|&depth| depth < self.centers.rows);
-        let (mut ids, mut squares) = (Vec::new(), Vec::new());
-        for rows in rows.chunks(self.gathered_rows(k, depth)) {
+        let (mut ids, mut squares) = (vec![0; rows.len() * (k + 1)], vec![0.0; rows.len() * (k + 1)]);
+        let batch = self.gathered_rows(k, depth);
+        for (rows, out) in
+            rows.chunks(batch).zip(ids.chunks_mut(batch * (k + 1)).zip(squares.chunks_mut(batch * (k + 1))))
+        {
             let queries = self.gather(rows)?;
             let probes = depth.map(|depth| self.probe(&queries, depth)).transpose()?;
-            let mut found = (vec![0; rows.len() * (k + 1)], vec![0.0; rows.len() * (k + 1)]);
             let queries = (&queries, |index: usize| rows[index] as usize);
-            self.search_into(queries, probes.as_ref().zip(depth), (&mut found.0, &mut found.1), |square| square)?;
-            for (row, (found, found_squares)) in rows.iter().zip(found.0.chunks(k + 1).zip(found.1.chunks(k + 1))) {
-                for (&id, &square) in found.iter().zip(found_squares).filter(|(id, _)| *id != row).take(k) {
-                    ids.push(id);
-                    squares.push(square);
-                }
-            }
+            self.search_into(queries, probes.as_ref().zip(depth), out, |square| square)?;
         }
-        Ok((ids, squares))
+        Ok(without_themselves(rows, k, (&ids, &squares)))
     }
+}
+
+/// The `k` nearest others to each of `rows`, from its `k` + 1 nearest.
+pub fn without_themselves(rows: &[u32], k: usize, (ids, squares): (&[u32], &[f32])) -> (Vec<u32>, Vec<f32>) {
+    let each = rows.iter().zip(ids.chunks(k + 1).zip(squares.chunks(k + 1)));
+    each.flat_map(|(row, (ids, squares))| ids.iter().zip(squares).filter(move |(id, _)| *id != row).take(k)).unzip()
 }

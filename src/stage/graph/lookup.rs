@@ -1,12 +1,11 @@
 //! Searches an input for any rows, which need not be its own.
 
 use super::{
-    assign,
     corpus::{Corpus, Queries},
-    drop_surplus_copies, probes,
+    lists::{Routing, assign, probe_on},
 };
 use crate::{
-    device::{Device, MISSING},
+    device::Device,
     error::Result,
     settings::{GraphSettings, Index},
     stage::{Monitor, source::Source},
@@ -15,7 +14,7 @@ use crate::{
 /// A corpus with its lists made and its probes chosen, from its own rows alone.
 pub struct Lookup<'a, D: Device> {
     corpus: Corpus<'a, D>,
-    probes: usize,
+    depth: Option<usize>,
 }
 
 /// What was found for some rows.
@@ -36,27 +35,30 @@ impl<'a, D: Device> Lookup<'a, D> {
         settings: &GraphSettings,
         monitor: &dyn Monitor,
     ) -> Result<Self> {
-        let mut probes = corpus.centers.rows;
-        if settings.index != Index::Exact {
-            let mut assignment = match nearest.filter(|_| corpus.source.space.is_symmetric()) {
-                Some(nearest) => nearest.to_vec(),
-                None => assign(&corpus, 1)?.0,
-            };
-            let length = drop_surplus_copies(corpus.source, &mut assignment, probes, settings.k + 1);
-            corpus.index(&assignment)?;
-            probes = probes::choose(&corpus, &assignment, length, settings, monitor)?.0;
+        if settings.index == Index::Exact {
+            return Ok(Self { corpus, depth: None });
         }
-        Ok(Self { corpus, probes })
+        let assignment = match nearest.filter(|_| corpus.source.space.is_symmetric()) {
+            Some(nearest) => nearest.to_vec(),
+            None => assign(&corpus, 1)?.0,
+        };
+        let Routing { depth, .. } = Routing::through_lists(&mut corpus, assignment, settings, monitor)?;
+        Ok(Self { corpus, depth })
     }
 
     /// What is found for a row depends on no other of `rows`.
     pub fn nearest(&self, source: Source, rows: &[u32], k: usize) -> Result<Hits> {
-        self.nearest_within(self.probes, source, rows, k)
+        let mut hits = self.nearest_within(self.depth, source, rows, k)?;
+        probe_on((k, self.depth), (&mut hits.ids, &mut hits.squares), |short, depth| {
+            let rows = Vec::from_iter(short.iter().map(|&query| rows[query]));
+            self.nearest_within(Some(depth), source, &rows, k).map(|deeper| (deeper.ids, deeper.squares))
+        })?;
+        Ok(hits)
     }
 
-    fn nearest_within(&self, depth: usize, source: Source, rows: &[u32], k: usize) -> Result<Hits> {
+    fn nearest_within(&self, depth: Option<usize>, source: Source, rows: &[u32], k: usize) -> Result<Hits> {
         let (corpus, device, mut hits) = (&self.corpus, self.corpus.device, Hits::default());
-        let depth = Some(depth).filter(|&depth| depth < corpus.centers.rows);
+        let depth = depth.filter(|&depth| depth < corpus.centers.rows);
         for rows in rows.chunks(corpus.gathered_rows(k, depth)) {
             let queries = Queries::new(source.load_queries(device, rows.len(), |index| rows[index] as usize)?);
             let probes = corpus.probe(&queries, depth.unwrap_or(1))?;
@@ -64,17 +66,6 @@ impl<'a, D: Device> Lookup<'a, D> {
             hits.ids.extend(ids);
             hits.squares.extend(squares);
             hits.centers.extend(probes.read(device, 1)?.0);
-        }
-
-        // Rows whose lists held fewer than k probe on.
-        let short = Vec::from_iter((0..rows.len()).filter(|index| hits.ids[(index + 1) * k - 1] == MISSING));
-        if let Some(depth) = depth.filter(|_| !short.is_empty()) {
-            let deeper =
-                self.nearest_within(4 * depth, source, &Vec::from_iter(short.iter().map(|&index| rows[index])), k)?;
-            for (index, (ids, squares)) in short.into_iter().zip(deeper.ids.chunks(k).zip(deeper.squares.chunks(k))) {
-                hits.ids[index * k..][..k].copy_from_slice(ids);
-                hits.squares[index * k..][..k].copy_from_slice(squares);
-            }
         }
         Ok(hits)
     }

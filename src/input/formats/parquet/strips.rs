@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::Parquet;
 use crate::input::{
     block::Block,
-    formats::table::{Parts, interleave},
+    formats::{rows::interleave, table::Parts},
 };
 
 /// The dictionaries then add a quarter at most, and a strip still has columns for many cores.

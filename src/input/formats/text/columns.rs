@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use super::{Grammar, cell, pieces::Piece, reader::Text};
 use crate::{
     error::Result,
-    input::{faults::Faults, formats::concatenate},
+    input::{concatenate::concatenate, faults::Faults},
 };
 
 impl<G: Grammar> Text<G> {

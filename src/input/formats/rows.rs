@@ -1,0 +1,127 @@
+//! Arrow columns as rows of numbers: a column of lists, or one column per dimension.
+
+use arrow_array::{Array, ArrayRef, cast::AsArray};
+use arrow_buffer::Buffer;
+use arrow_schema::DataType;
+
+use super::damaged;
+use crate::{
+    error::Result,
+    input::{
+        block::Block,
+        element::Element,
+        faults::Faults,
+        source::{Entry, Kind},
+    },
+};
+
+/// The width of a list is left to `measure`.
+pub fn kind(data_type: &DataType) -> Kind {
+    match data_type {
+        DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _)
+            if kind(item.data_type()) != Kind::Other || item.data_type() == &DataType::Boolean =>
+        {
+            Kind::Vector { width: 0, even: true }
+        }
+        _ if data_type.is_integer() => Kind::Integer,
+        _ if data_type.is_numeric() => Kind::Float,
+        _ => Kind::Other,
+    }
+}
+
+/// The commonest length among the first lists.
+pub fn measure(head: &ArrayRef) -> Kind {
+    let Lists { bounds, missing, .. } = Lists::new(head);
+    Kind::of_lengths(bounds.windows(2).zip(missing).filter(|(_, missing)| !missing).map(|(row, _)| row[1] - row[0]))
+}
+
+/// A column of lists, however nested, as runs of its innermost values.
+struct Lists {
+    values: ArrayRef,
+    /// Row `i` has `values[bounds[i]..bounds[i + 1]]`.
+    bounds: Vec<usize>,
+    /// Whether each row is null or holds a null.
+    missing: Vec<bool>,
+}
+
+impl Lists {
+    fn new(column: &ArrayRef) -> Self {
+        let (mut values, mut missing) = (column.clone(), vec![false; column.len()]);
+        let mut bounds: Vec<_> = (0..=column.len()).collect();
+        loop {
+            if let Some(nulls) = values.nulls().filter(|nulls| nulls.null_count() > 0) {
+                for (missing, row) in missing.iter_mut().zip(bounds.windows(2)) {
+                    *missing |= nulls.slice(row[0], row[1] - row[0]).null_count() > 0;
+                }
+            }
+            let mut descend = |start: &dyn Fn(usize) -> usize, inner: &ArrayRef| {
+                bounds.iter_mut().for_each(|bound| *bound = start(*bound));
+                inner.clone()
+            };
+            values = if let Some(lists) = values.as_list_opt::<i32>() {
+                descend(&|list| lists.offsets()[list] as usize, lists.values())
+            } else if let Some(lists) = values.as_list_opt::<i64>() {
+                descend(&|list| lists.offsets()[list] as usize, lists.values())
+            } else if let Some(lists) = values.as_fixed_size_list_opt() {
+                descend(&|list| list * lists.value_length() as usize, lists.values())
+            } else {
+                return Self { values, bounds, missing };
+            };
+        }
+    }
+}
+
+/// The block is of use only if there are no faults.
+pub fn from_lists(column: &ArrayRef, width: usize) -> Result<(Block, Faults<String>)> {
+    let Lists { values, bounds, missing } = Lists::new(column);
+    let mut faults = Faults::default();
+    for (row, (ends, missing)) in bounds.windows(2).zip(missing).enumerate() {
+        let length = ends[1] - ends[0];
+        if missing {
+            faults.add(row, || "is null or has a null value".into());
+        } else if length != width {
+            faults.add(row, || format!("has {length} values, but the first rows have {width}"));
+        }
+    }
+    let element = element(values.data_type());
+    let values = values.slice(bounds[0], bounds[column.len()] - bounds[0]);
+    Ok((Block::packed(bytes(&values, element)?, element, width), faults))
+}
+
+/// Makes rows of numeric columns. The block is of use only if there are no faults.
+pub fn side_by_side(columns: &[ArrayRef], entries: &[&Entry]) -> Result<(Block, Faults<String>)> {
+    let mut faults = Faults::default();
+    let gapped: Vec<_> = columns.iter().zip(entries).filter(|(column, _)| column.null_count() > 0).collect();
+    for row in 0..if gapped.is_empty() { 0 } else { columns[0].len() } {
+        if let Some((_, entry)) = gapped.iter().find(|(column, _)| column.is_null(row)) {
+            faults.add(row, || format!("has no value (null or NaN) in `{}`", entry.name));
+        }
+    }
+    Ok((interleave(columns)?, faults))
+}
+
+/// Makes rows of numeric columns, heedless of nulls.
+pub fn interleave(columns: &[ArrayRef]) -> Result<Block> {
+    let alike = columns.iter().all(|column| column.data_type() == columns[0].data_type());
+    let element = if alike { element(columns[0].data_type()) } else { Element::F64 };
+    let buffers = columns.iter().map(|column| bytes(column, element)).collect::<Result<Vec<_>>>()?;
+    Ok(Block::interleaved(&buffers.iter().map(Buffer::as_slice).collect::<Vec<_>>(), element))
+}
+
+/// The type in which values of `data_type` are kept.
+pub fn element(data_type: &DataType) -> Element {
+    match data_type {
+        DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
+            element(item.data_type())
+        }
+        DataType::Boolean => Element::U8,
+        _ => Element::of(data_type).unwrap_or(Element::F64),
+    }
+}
+
+/// The values as `element`, without a copy if they are that already.
+fn bytes(values: &ArrayRef, element: Element) -> Result<Buffer> {
+    let data =
+        arrow_cast::cast(values, &element.data_type().unwrap_or(DataType::Float64)).map_err(damaged)?.into_data();
+    Ok(data.buffers()[0].slice_with_length(data.offset() * element.size(), data.len() * element.size()))
+}
