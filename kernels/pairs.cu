@@ -8,7 +8,9 @@ template <int D> INLINE void pairs(const Points& points) {
     if (point < points.count) {
         const Vector<D> position = load<D>(points.positions, point);
 #pragma unroll 4
-        for (u32 other = lane(); other < points.count; other += WARP) total += push_from(points, position, u32(point), other, push);
+        for (u32 other = lane(); other < points.count; other += WARP) {
+            total += push_from(points, position - load<D>(points.positions, other), other != point, push);
+        }
         FOR_AXES(axis) push[axis] = lane_sum(push[axis]);
         if (lane() == 0) store(points.push, point, push);
     }

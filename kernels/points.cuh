@@ -43,18 +43,21 @@ template <int D> INLINE void store(float* table, u64 point, Vector<D> value) {
     reinterpret_cast<Vector<D>*>(table)[point] = value;
 }
 
-// A bijective hash, the same as in src/device/forces.rs.
-INLINE u32 scramble(u32 bits) {
-    bits = (bits ^ bits >> 16) * 0x85ebca6b;
-    bits = (bits ^ bits >> 13) * 0xc2b2ae35;
-    return bits ^ bits >> 16;
+// A number under `count` for each `index`, the same as in src/device/draws.rs.
+INLINE u32 draw(u32 key, u32 index, u32 count) {
+    auto scramble = [](u32 bits) {
+        bits = (bits ^ bits >> 16) * 0x85ebca6b;
+        bits = (bits ^ bits >> 13) * 0xc2b2ae35;
+        return bits ^ bits >> 16;
+    };
+    return __umulhi(scramble(scramble(index) ^ key), count);
 }
 
 struct Batch {
+    static constexpr u32 RUN = 16;
     u32 key, index, count;
 
-    INLINE u32 stream(u32 point) const { return scramble(scramble(point) ^ key); }
-    INLINE bool holds(u32 point) const { return count == 1 || __umulhi(stream(point), count) == index; }
+    INLINE bool holds(u32 point) const { return count == 1 || draw(key, point / RUN, count) == index; }
 };
 
 struct Points {
@@ -85,11 +88,10 @@ struct Tied {
     float factor;
 };
 
-// Adds another point's repulsion to `push`, and returns their q. A point does not repel itself.
-template <int D> INLINE float push_from(const Points& points, Vector<D> position, u32 point, u32 other, Vector<D>& push) {
-    const Vector<D> offset = position - load<D>(points.positions, other);
+// Adds to `push` the repulsion of a point that lies `offset` away, if it is `counted`, and returns their q.
+template <int D> INLINE float push_from(const Points& points, Vector<D> offset, bool counted, Vector<D>& push) {
     const float u = __fdividef(points.tail, offset.square(points.tail));
-    const float q = other == point ? 0 : points.tail == 1 ? u : __powf(u, points.tail);
+    const float q = !counted ? 0 : points.tail == 1 ? u : __powf(u, points.tail);
     push.add(q * u, offset);
     return q;
 }

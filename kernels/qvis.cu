@@ -7,6 +7,7 @@
 #include "distances.cu"
 #include "field.cu"
 #include "means.cu"
+#include "neighbors.cu"
 #include "pack.cu"
 #include "pairs.cu"
 #include "pyramid.cu"

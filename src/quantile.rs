@@ -10,7 +10,7 @@ pub fn quantiles<T: Copy + Into<f64>, const N: usize>(
     let mut values = Vec::from_iter(values);
     let last = values.len().checked_sub(1)? as f64;
     let order = |&a: &T, &b: &T| a.into().total_cmp(&b.into());
-    Some(shares.map(|share| *values.select_nth_unstable_by((share * last) as usize, order).1))
+    Some(shares.map(|share| *values.select_nth_unstable_by((share * last).round() as usize, order).1))
 }
 
 pub fn quantile<T: Copy + Into<f64>>(values: impl IntoIterator<Item = T>, share: f64) -> Option<T> {

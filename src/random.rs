@@ -10,10 +10,11 @@ pub enum Purpose {
     Recall,
     Principal,
     Start,
-    Iteration,
+    Negatives,
     Codebook,
     Prepare,
     Evaluate,
+    Batches,
 }
 
 #[derive(Clone, Copy)]

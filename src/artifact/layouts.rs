@@ -157,10 +157,15 @@ impl Layout for Anchors {
         [axes(&self.positions), vec![("share", plain(&self.shares)), ("vector", fixed_lists(&self.vectors))]].concat()
     }
 
+    fn details(&self) -> Value {
+        serde_json::json!({ "factor": self.factor })
+    }
+
     fn read(file: &Reader) -> Result<Self, String> {
         file.expect_rows(file.meta.extent.centers)?;
         let (shares, vectors) = (file.plain("share", is_weight)?, file.fixed_lists("vector", f32::is_finite)?);
-        Ok(Self { positions: file.axes()?, shares, vectors })
+        let factor = file.meta.details["factor"].as_f64().ok_or("its metadata has no factor")? as f32;
+        Ok(Self { positions: file.axes()?, shares, vectors, factor })
     }
 }
 

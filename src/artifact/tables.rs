@@ -98,6 +98,8 @@ pub struct Anchors {
     pub shares: ScalarBuffer<f32>,
     /// The centers' vectors.
     pub vectors: Matrix<f32>,
+    /// By which t-SNE's own positions were multiplied, to give them their scale.
+    pub factor: f32,
 }
 
 /// The points' places on the map.

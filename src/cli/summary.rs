@@ -1,12 +1,16 @@
 //! The table that ends a run.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::BTreeSet,
+    path::{Component, Path},
+};
 
 use serde_json::{Map, Value, json};
 
 use super::{options::Invocation, print};
 use crate::{
     error::Result,
+    files::relative,
     pipeline::{Report, Span, StageReport},
     store::Store,
 };
@@ -39,8 +43,8 @@ pub fn show(qvis: &Invocation, report: &Report, store: Option<&Store>) -> Result
         *sum = json!(sum.as_f64().unwrap_or_default() + span.end - span.start);
     }
     seconds.insert("total".into(), total.into());
-    let store = store.map(|store| (store.root().display().to_string(), store.bytes()));
-    let results = Vec::from_iter(report.results.iter().map(|path| path.display().to_string()));
+    let store = store.map(|store| (shown(store.root()), store.bytes()));
+    let results = Vec::from_iter(report.results.iter().map(|path| shown(path)));
     let device = qvis.session.device_used();
     let data = json!({
         "stages": report.stages,
@@ -61,6 +65,14 @@ pub fn show(qvis: &Invocation, report: &Report, store: Option<&Store>) -> Result
         rows.extend(store.map(|(path, bytes)| vec!["store".into(), format!("{path} ({})", print::bytes(bytes))]));
         print::table(rows)
     })
+}
+
+/// A path without the detour that a pipeline's own `..` adds, as in `pipelines/../out`.
+fn shown(path: &Path) -> String {
+    let has_detour =
+        path.components().skip_while(|part| *part == Component::ParentDir).any(|part| part == Component::ParentDir);
+    let direct = || Some(relative(Path::new(""), path.parent()?).ok()?.join(path.file_name()?));
+    (has_detour && path.is_relative()).then(direct).flatten().as_deref().unwrap_or(path).display().to_string()
 }
 
 fn row(stage: &StageReport) -> Vec<String> {

@@ -40,11 +40,16 @@ impl Backend {
         Ok(Self::Cuda(Box::new(Cuda::open(ordinal, memory)?)))
     }
 
+    #[cfg(test)]
+    pub fn lesser_cpus() -> impl Iterator<Item = Self> {
+        Cpu::lesser().into_iter().map(Self::Cpu)
+    }
+
     /// The same kind of backend, with room for `bytes` of buffers if it has memory of its own.
     #[cfg(test)]
     pub fn with_room(&self, bytes: usize) -> Self {
         match self {
-            Self::Cpu(_) => Self::cpu(),
+            Self::Cpu(cpu) => Self::Cpu(cpu.clone()),
             Self::Cuda(_) => Self::Cuda(Box::new(Cuda::with_room(bytes).unwrap())),
         }
     }

@@ -7,7 +7,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 
-use super::{Device, Table, zeroed};
+use super::{Batch, Device, Sample, Table, zeroed};
 use crate::error::Result;
 
 /// How many floats a position takes: 3D is padded with a zero, so that it loads as one vector.
@@ -33,7 +33,7 @@ pub struct Points<D: Device> {
     pub drift: Table<D>,
     /// Each coordinate's factor on its gradient; no rows unless the optimiser has gains.
     pub gains: Table<D>,
-    /// The points that move. The forces on the others may be left stale.
+    /// The points that move. The pulls on the others may be left stale.
     pub batch: Batch,
 }
 
@@ -52,7 +52,7 @@ impl<D: Device> Points<D> {
             normalizer: device.filled(1, 1, 0)?,
             drift: vectors()?,
             gains: device.filled(0, positions.width, 0)?,
-            batch: Batch::whole(0),
+            batch: Batch::WHOLE,
             positions,
         })
     }
@@ -70,44 +70,6 @@ impl<D: Device> Points<D> {
     pub fn repulsion(&self, normalizer: i64) -> f32 {
         (self.count() as f64 * self.normalizer_unit() / normalizer.max(1) as f64) as f32
     }
-}
-
-/// How many of the other `points` each of so many samples stands for.
-pub fn sample_weight(points: usize, negatives: u32) -> f32 {
-    (points - 1) as f32 / negatives.max(1) as f32
-}
-
-/// One of `count` random parts of the points.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub struct Batch {
-    /// Decides the parts, and each point's samples.
-    pub key: u32,
-    pub index: u32,
-    pub count: u32,
-}
-
-impl Batch {
-    pub fn whole(key: u32) -> Self {
-        Self { key, index: 0, count: 1 }
-    }
-
-    /// Where a point's random numbers start.
-    pub(super) fn stream(self, point: u32) -> u32 {
-        scramble(scramble(point) ^ self.key)
-    }
-
-    pub fn holds(self, point: u32) -> bool {
-        self.count == 1 || (u64::from(self.stream(point)) * u64::from(self.count)) >> 32 == u64::from(self.index)
-    }
-}
-
-/// The finaliser of MurmurHash3: a bijection that is cheap enough for an inner loop.
-#[inline(always)]
-pub(super) fn scramble(mut bits: u32) -> u32 {
-    bits = (bits ^ bits >> 16).wrapping_mul(0x85eb_ca6b);
-    bits = (bits ^ bits >> 13).wrapping_mul(0xc2b2_ae35);
-    bits ^ bits >> 16
 }
 
 /// Eight edges of one point. A row's last packet is padded with edges of weight zero.
@@ -181,8 +143,8 @@ pub enum Repulsion<'a> {
     AllPairs,
     /// As the slope of the field φ(y) = Σ q(y, y_j), computed on a grid.
     Field(&'a Grid),
-    /// Estimated from so many other points, drawn afresh for each.
-    Sampled(u32),
+    /// Estimated from a few points, drawn afresh for each.
+    Sampled(Sample),
 }
 
 /// How many taps a blur has.

@@ -6,6 +6,7 @@
 mod backend;
 mod cpu;
 mod cuda;
+mod draws;
 mod forces;
 mod groups;
 mod host;
@@ -14,6 +15,7 @@ mod search;
 pub(crate) use backend::on_device;
 pub use backend::{Backend, shorten_gpu_start, survey};
 use bytemuck::Pod;
+pub use draws::{Batch, Sample};
 pub use forces::*;
 pub use groups::Groups;
 pub use host::{free_host_memory, zeroed};

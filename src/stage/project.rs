@@ -29,11 +29,9 @@ pub fn run<D: Device>(
     positions.chunks_mut(width).enumerate().for_each(|(center, position)| jitter(&layout, center, position));
     let edges = center_edges(device, &centers.vectors, settings.k, settings.perplexity)?;
     (positions, _) = Descent { device, settings: &layout, edges, clusters: None }.run(positions, monitor)?;
-    if settings.scale > 0.0 {
-        standardize(&mut positions, dimensions, settings.scale);
-    }
+    let factor = if settings.scale > 0.0 { standardize(&mut positions, dimensions, settings.scale) } else { 1.0 };
     let positions = unpadded(positions, width, dimensions);
-    Ok(Anchors { positions, shares: centers.shares.clone(), vectors: centers.vectors.clone() })
+    Ok(Anchors { positions, shares: centers.shares.clone(), vectors: centers.vectors.clone(), factor })
 }
 
 /// The affinities among the centers. A lone center has none.
@@ -50,8 +48,8 @@ pub fn center_edges<D: Device>(device: &D, vectors: &Matrix<f32>, k: usize, perp
     order.edges(device, &sparse.offsets, &sparse.columns, &sparse.values)
 }
 
-/// Centers the positions and gives the average axis the standard deviation `scale`.
-pub fn standardize(positions: &mut [f32], dimensions: usize, scale: f64) {
+/// Centers the positions and gives the average axis the standard deviation `scale`. Returns the factor that did so.
+pub fn standardize(positions: &mut [f32], dimensions: usize, scale: f64) -> f32 {
     let width = position_width(dimensions);
     let count = (positions.len() / width) as f64;
     for axis in 0..dimensions {
@@ -59,7 +57,7 @@ pub fn standardize(positions: &mut [f32], dimensions: usize, scale: f64) {
         positions[axis..].iter_mut().step_by(width).for_each(|value| *value -= mean as f32);
     }
     let variance = positions.iter().map(|&value| f64::from(value).powi(2)).sum::<f64>() / count / dimensions as f64;
-    if variance > 0.0 {
-        positions.iter_mut().for_each(|value| *value *= (scale / variance.sqrt()) as f32);
-    }
+    let factor = if variance > 0.0 { (scale / variance.sqrt()) as f32 } else { 1.0 };
+    positions.iter_mut().for_each(|value| *value *= factor);
+    factor
 }

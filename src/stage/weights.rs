@@ -29,8 +29,11 @@ pub fn run<D: Device>(device: &D, context: &Context, graph: &Graph, settings: &W
 
     let k = graph.neighbors.width();
     let (probabilities, center_weights) = if settings.joint {
-        let (probabilities, center_weights) = solve_jointly(graph, averaged)?;
-        (device.upload(&probabilities, k)?, center_weights)
+        let (solved, center_weights) = solve_jointly(graph, averaged)?;
+        let copy = |first: usize, rows: &mut [f32]| {
+            (first..).zip(rows.chunks_mut(k)).for_each(|(row, out)| out.copy_from_slice(&solved.row(row)[..k]));
+        };
+        (device.build(solved.rows(), k, copy)?, center_weights)
     } else {
         // In many dimensions centers are nearer than any neighbour, and solved together they take most of the weight.
         let center_weights = device.download(&calibrate(&graph.center_distances, settings.center_perplexity)?)?;
@@ -51,25 +54,32 @@ pub fn run<D: Device>(device: &D, context: &Context, graph: &Graph, settings: &W
     })
 }
 
-/// The neighbours' probabilities and half the centers', from one distribution over both.
-fn solve_jointly(graph: &Graph, solve: impl Fn(&Matrix<f32>) -> Result<Vec<f32>>) -> Result<(Vec<f32>, Vec<f32>)> {
+/// From one distribution over both: the neighbours' probabilities, which begin each row, and half the centers'.
+fn solve_jointly(graph: &Graph, solve: impl Fn(&Matrix<f32>) -> Result<Vec<f32>>) -> Result<(Matrix<f32>, Vec<f32>)> {
     let (rows, k, ties) = (graph.distances.rows(), graph.distances.width(), graph.center_distances.width());
-    let mut merged = zeroed(rows * (k + ties));
-    merged.par_chunks_mut(k + ties).enumerate().for_each(|(row, merged): (_, &mut [f32])| {
-        merged[..k].copy_from_slice(graph.distances.row(row));
-        merged[k..].copy_from_slice(graph.center_distances.row(row));
-        merged.sort_by(f32::total_cmp);
-    });
-    let merged = Matrix::new(merged, k + ties);
-    let solved = solve(&merged)?;
-
-    // Equal distances have equal probabilities, so a distance is enough to find its own.
-    let pick = |distances: &Matrix<f32>, factor: f32| {
-        let probability = |(at, &distance): (usize, &f32)| {
-            let row = at / distances.width();
-            factor * solved[row * (k + ties) + merged.row(row).partition_point(|&other| other < distance)]
-        };
-        distances.values().par_iter().enumerate().map(probability).collect()
+    // Where each of a row's centers stands once they are merged into its neighbours, nearest first.
+    let places = |row: usize| {
+        let nearer = move |&distance: &f32| graph.distances.row(row).partition_point(|&other| other < distance);
+        graph.center_distances.row(row).iter().map(nearer).zip(0..).map(|(neighbors, centers)| neighbors + centers)
     };
-    Ok((pick(&graph.distances, 1.0), pick(&graph.center_distances, 0.5)))
+    let mut merged: Vec<f32> = zeroed(rows * (k + ties));
+    merged.par_chunks_mut(k + ties).enumerate().for_each(|(row, merged)| {
+        merged[..k].copy_from_slice(graph.distances.row(row));
+        for (place, &distance) in places(row).zip(graph.center_distances.row(row)) {
+            merged.copy_within(place..k + ties - 1, place + 1);
+            merged[place] = distance;
+        }
+    });
+    let mut solved = solve(&Matrix::new(merged, k + ties))?;
+
+    let mut center_weights = zeroed(rows * ties);
+    solved.par_chunks_mut(k + ties).zip(center_weights.par_chunks_mut(ties)).enumerate().for_each(
+        |(row, (solved, weights))| {
+            for ((taken, place), weight) in places(row).enumerate().zip(weights) {
+                *weight = 0.5 * solved[place - taken];
+                solved.copy_within(place - taken + 1.., place - taken);
+            }
+        },
+    );
+    Ok((Matrix::new(solved, k + ties), center_weights))
 }

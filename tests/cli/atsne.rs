@@ -47,7 +47,9 @@ fn the_originals_files_hold_the_papers_pipelines_map(dir: Dir) {
     let labels = BTreeSet::from_iter(coarse.lines().filter_map(|line| line.split_whitespace().nth(2)));
     assert_eq!((coarse.lines().count(), labels.len()), (100, 5));
     dir.ok(&format!("{COMMAND} -o scaled.txt -n 400 --lr 0.2 --scale 3"));
-    assert!(dir.text("scaled.txt.coarse") == coarse && dir.text("scaled.txt") != dir.text("r.txt"));
+    let numbers = |text: &str| Vec::from_iter(text.split_whitespace().map(|word| word.parse::<f64>().unwrap()));
+    let mut pairs = numbers(&dir.text("scaled.txt.coarse")).into_iter().zip(numbers(&coarse));
+    assert!(pairs.all(|(a, b)| (a - b).abs() < 1e-5) && dir.text("scaled.txt") != dir.text("r.txt"));
 }
 
 #[test]

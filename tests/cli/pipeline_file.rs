@@ -30,6 +30,13 @@ fn an_error_shows_the_line_and_the_remedy() {
 }
 
 #[test]
+fn results_are_named_without_a_detour() {
+    let dir = Dir::new().with_pipeline();
+    dir.write("plans/p.toml", format!("output.dir = '../maps'\n{}", PIPELINE.replace("a.npy", "../a.npy")));
+    assert_eq!(dir.json("run plans/p.toml")["results"][0], "maps/map.parquet");
+}
+
+#[test]
 fn a_bom_crlf_spaces_and_accents_change_nothing() {
     let dir = Dir::new().with_pipeline();
     dir.ok("run");

@@ -18,7 +18,7 @@ use crate::{
     files::{Output, Watched},
     input,
     matrix::Matrix,
-    pipeline::{self, Goal, Overrides, Plan, Step},
+    pipeline::{self, Goal, Overrides, Plan},
 };
 
 impl Flags {
@@ -39,9 +39,9 @@ impl Flags {
         let store =
             if self.use_cache || self.save_cache { Some(qvis.store(Some(&self.datafile))) } else { qvis.named_store() };
         (spec.evaluate.sample, spec.evaluate.k) = (Some((rows / 100).max(10_000).min(rows)), Some(vec![1]));
-        let plan = Plan::embed(&self.datafile, spec.clone(), &named(".fvecs"));
+        let plan = Plan::embed(&self.datafile, spec, &named(".fvecs"));
         let needs_graph = self.evalue_graph || (labels.is_some() && !self.no_pre_projection);
-        let keep = [Kind::Map].into_iter().chain(needs_graph.then_some(Kind::Graph)).collect();
+        let keep = [Kind::Map, Kind::Anchors].into_iter().chain(needs_graph.then_some(Kind::Graph)).collect();
         let (mut report, made) =
             pipeline::run_keeping(&qvis.session, &plan, store.as_ref(), &Goal { keep, ..Goal::default() })?;
         let (map, graph) =
@@ -60,14 +60,12 @@ impl Flags {
             }
         }
         if !self.no_pre_projection {
-            spec.project.scale = Some(0.0);
-            let unscaled = Plan::embed(&self.datafile, spec, &named(".coarse.fvecs"));
-            let goal = Goal { until: Some(Step::making(Kind::Anchors)), keep: vec![Kind::Anchors], ..Goal::default() };
-            let (_, made) = pipeline::run_keeping(&qvis.session, &unscaled, store.as_ref(), &goal)?;
-            let anchors = &Anchors::within(&made[&Kind::Anchors]).expect("kept").positions;
+            let Anchors { positions, factor, .. } = Anchors::within(&made[&Kind::Anchors]).expect("kept");
+            let unscaled =
+                Matrix::new(Vec::from_iter(positions.values().iter().map(|value| value / factor)), positions.width());
             let labels =
-                labels.as_ref().zip(graph).map(|(labels, graph)| atsne::center_labels(labels, graph, anchors.rows()));
-            write(".coarse", &[anchors], labels.transpose()?.as_ref())?;
+                labels.as_ref().zip(graph).map(|(labels, graph)| atsne::center_labels(labels, graph, unscaled.rows()));
+            write(".coarse", &[&unscaled], labels.transpose()?.as_ref())?;
         }
         let arguments = String::from_iter(env::args_os().map(|argument| format!("{}\t", argument.display())));
         output(".args")?.write_bytes(format!("{}\n", arguments.trim_end_matches('\t')).as_bytes())?;

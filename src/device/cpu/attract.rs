@@ -8,10 +8,22 @@ use super::{
     Cpu, POINTS_PER_TASK, Place,
     simd::{axes, gather, prefetch},
 };
-use crate::device::{Batch, Edges, Table};
+use crate::device::{Edges, Packet, Table};
 
 /// How many packets ahead the edges are asked for. Amid the gathers, the processor's own prefetching falls behind.
 const AHEAD: usize = 64;
+
+impl Edges<Cpu> {
+    /// The packets between two offsets.
+    #[inline(always)]
+    pub(super) fn packets(&self, ends: &[u64]) -> impl Iterator<Item = &Packet> {
+        let packets = &*self.packets.values;
+        (ends[0] as usize..).zip(&packets[ends[0] as usize..ends[1] as usize]).map(|(index, packet)| {
+            prefetch(&packets[(index + AHEAD).min(packets.len() - 1)]);
+            packet
+        })
+    }
+}
 
 #[derive(Clone, Copy)]
 struct Job<'a, const W: usize> {
@@ -19,7 +31,6 @@ struct Job<'a, const W: usize> {
     positions: &'a [[f32; W]],
     tail: f32,
     strength: f32,
-    batch: Batch,
 }
 
 pub fn attract<const W: usize>(
@@ -30,12 +41,15 @@ pub fn attract<const W: usize>(
     [pull, stiffness]: [&mut Table<Cpu>; 2],
 ) {
     edges.check(place.positions);
-    let job = Job { edges, positions: place.positions.vectors::<W>(), tail: place.tail, strength, batch: place.batch };
+    let job = Job { edges, positions: place.positions.vectors::<W>(), tail: place.tail, strength };
     // Short tasks let a thread go back to the repulsion soon, when it has taken one while it waits there.
     let pull = pull.vectors_mut().par_chunks_mut(POINTS_PER_TASK).with_max_len(2);
     let stiffness = stiffness.values.par_chunks_mut(POINTS_PER_TASK);
     pull.zip(stiffness).enumerate().for_each(|(task, (pull, stiffness))| {
-        dispatch!(level, simd => attract_run(simd, job, task * POINTS_PER_TASK, pull, stiffness));
+        let first = task * POINTS_PER_TASK;
+        for run in place.batch.runs(first, pull.len()) {
+            dispatch!(level, simd => attract_run(simd, job, first + run.start, &mut pull[run.clone()], &mut stiffness[run]));
+        }
     });
 }
 
@@ -47,17 +61,11 @@ fn attract_run<S: Simd, const W: usize>(
     pull: &mut [[f32; W]],
     stiffness: &mut [f32],
 ) {
-    let (Job { edges, positions, tail, strength, batch }, zero) = (job, f32x8::splat(simd, 0.0));
-    let packets = &*edges.packets.values;
+    let (Job { edges, positions, tail, strength }, zero) = (job, f32x8::splat(simd, 0.0));
     let rows = edges.offsets.values[first..].windows(2).zip(&positions[first..]);
-    for (point, ((ends, position), (pull, stiffness))) in (first as u32..).zip(rows.zip(pull.iter_mut().zip(stiffness)))
-    {
-        if !batch.holds(point) {
-            continue;
-        }
+    for ((ends, position), (pull, stiffness)) in rows.zip(pull.iter_mut().zip(stiffness)) {
         let (mut sums, mut total) = ([zero; W], zero);
-        for (index, packet) in (ends[0] as usize..).zip(&packets[ends[0] as usize..ends[1] as usize]) {
-            prefetch(&packets[(index + AHEAD).min(packets.len() - 1)]);
+        for packet in edges.packets(ends) {
             // SAFETY: `Edges::check` has passed.
             let mut offsets = unsafe { gather(simd, positions, &packet.targets) };
             let mut spread = f32x8::splat(simd, tail);

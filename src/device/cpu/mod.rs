@@ -8,8 +8,10 @@ mod codes;
 mod distances;
 mod field;
 mod means;
+mod neighbors;
 mod pack;
 mod pairs;
+mod push;
 mod pyramid;
 mod sampled;
 mod scan;
@@ -22,10 +24,11 @@ mod tile;
 use fearless_simd::Level;
 use rayon::prelude::*;
 
-use self::{aligned::Aligned, sampled::Others};
+use self::aligned::Aligned;
 use super::*;
 
 /// Computes on the current rayon pool.
+#[derive(Clone)]
 pub struct Cpu {
     level: Level,
 }
@@ -33,6 +36,16 @@ pub struct Cpu {
 impl Cpu {
     pub fn new() -> Self {
         Self { level: Level::new() }
+    }
+
+    /// This processor, held to each lesser set of instructions that other machines have.
+    #[cfg(test)]
+    pub fn lesser() -> Vec<Self> {
+        #[cfg(target_arch = "x86_64")]
+        let levels = Level::new().as_avx2().map(Level::Avx2).into_iter().chain([Level::baseline()]);
+        #[cfg(not(target_arch = "x86_64"))]
+        let levels = std::iter::empty();
+        levels.map(|level| Self { level }).collect()
     }
 
     /// The name of the widest instructions in use.
@@ -100,21 +113,30 @@ impl Points<Cpu> {
 
 impl Cpu {
     /// Sets the pushes and returns Z.
-    fn push(&self, how: &Repulsion, place: Place, pushes: &mut Table<Self>, pyramid: &mut pyramid::Pyramid) -> f64 {
+    fn push(
+        &self,
+        how: &Repulsion,
+        place: Place,
+        pushes: &mut Table<Self>,
+        Workspace { pyramid, pool }: &mut Workspace,
+    ) -> f64 {
         match *how {
             Repulsion::AllPairs => by_width!(place, pairs::repel(self.level, place, pushes)),
             Repulsion::Field(grid) => by_width!(place, field::repel(self.level, grid, place, pushes, pyramid)),
-            Repulsion::Sampled(count) => {
-                let weight = sample_weight(place.positions.rows, count);
-                by_width!(place, sampled::repel(self.level, Others::Sample(count), weight, place, pushes))
-            }
+            Repulsion::Sampled(sample) => by_width!(place, sampled::repel(self.level, sample, place, pushes, pool)),
         }
     }
 }
 
+#[derive(Default)]
+pub struct Workspace {
+    pyramid: pyramid::Pyramid,
+    pool: sampled::Pool,
+}
+
 impl Device for Cpu {
     type Buffer<T: Element> = Aligned<T>;
-    type Workspace = pyramid::Pyramid;
+    type Workspace = Workspace;
 
     const ON_HOST: bool = true;
     const ALL_PAIRS_UP_TO: [usize; 2] = [1500, 8000];
@@ -197,9 +219,9 @@ impl Device for Cpu {
         Ok(())
     }
 
-    fn repel(&self, how: &Repulsion, points: &mut Points<Self>, pyramid: &mut Self::Workspace) -> Result<()> {
+    fn repel(&self, how: &Repulsion, points: &mut Points<Self>, workspace: &mut Workspace) -> Result<()> {
         let (place, _, pushes) = points.split();
-        let normalizer = self.push(how, place, pushes, pyramid);
+        let normalizer = self.push(how, place, pushes, workspace);
         points.set_normalizer(normalizer);
         Ok(())
     }
@@ -210,18 +232,18 @@ impl Device for Cpu {
         (edges, strength): (&Edges<Self>, f32),
         how: &Repulsion,
         points: &mut Points<Self>,
-        pyramid: &mut Self::Workspace,
+        workspace: &mut Workspace,
     ) -> Result<()> {
         let (place, pulls, pushes) = points.split();
         let attract = || by_width!(place, attract::attract(self.level, edges, strength, place, pulls));
-        let (normalizer, ()) = rayon::join(|| self.push(how, place, pushes, pyramid), attract);
+        let (normalizer, ()) = rayon::join(|| self.push(how, place, pushes, workspace), attract);
         points.set_normalizer(normalizer);
         Ok(())
     }
 
     fn repel_neighbors(&self, edges: &Edges<Self>, weight: f32, points: &mut Points<Self>) -> Result<()> {
         let (place, _, pushes) = points.split();
-        let normalizer = by_width!(place, sampled::repel(self.level, Others::Neighbors(edges), weight, place, pushes));
+        let normalizer = by_width!(place, neighbors::repel(self.level, edges, weight, place, pushes));
         points.normalizer.values[0] += (normalizer * points.normalizer_unit()) as i64;
         Ok(())
     }

@@ -36,6 +36,17 @@ pub fn decay(x: f32) -> f32 {
     if power < -100.0 { 0.0 } else { f32::from_bits(series.to_bits().wrapping_add(shifted.to_bits() << 23)) }
 }
 
+/// ln x for a normal x > 0, within 10⁻⁷ and rounding. It vectorises too.
+#[inline(always)]
+pub fn log(x: f32) -> f32 {
+    // x = 2^exponent × m, with m from √½ to √2.
+    let exponent = x.to_bits().wrapping_sub(std::f32::consts::FRAC_1_SQRT_2.to_bits()) as i32 >> 23;
+    let m = f32::from_bits(x.to_bits().wrapping_sub((exponent << 23) as u32));
+    let s = (m - 1.0) / (m + 1.0);
+    let series = 2.0 + s * s * (2.0 / 3.0 + s * s * (2.0 / 5.0 + s * s * (2.0 / 7.0)));
+    exponent as f32 * std::f32::consts::LN_2 + s * series
+}
+
 /// Asks for the cache line of `value` ahead of its use.
 #[inline(always)]
 pub fn prefetch<T>(value: &T) {

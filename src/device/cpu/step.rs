@@ -45,26 +45,33 @@ pub fn step<const W: usize>(level: Level, step: &Step, points: &mut Points<Cpu>)
         velocities,
         gains: gains.next().unwrap_or_default(),
     });
-    let boxes =
-        runs.collect::<Vec<_>>().into_par_iter().map(|run| match run.gains.is_empty() && forces.batch.count == 1 {
-            true => dispatch!(level, simd => step_run::<_, W, true>(simd, *step, &forces, run)),
-            false => dispatch!(level, simd => step_run::<_, W, false>(simd, *step, &forces, run)),
-        });
+    let boxes = runs.collect::<Vec<_>>().into_par_iter().map(|run| match run.gains.is_empty() {
+        true => dispatch!(level, simd => step_run::<_, W, true>(simd, *step, &forces, run)),
+        false => dispatch!(level, simd => step_run::<_, W, false>(simd, *step, &forces, run)),
+    });
     boxes.reduce(|| Bounds::EMPTY, Bounds::union)
 }
 
-/// `PLAIN` promises that all points move and none has gains, which lets the loop vectorise.
+/// `PLAIN` promises that no point has gains, which lets the loop vectorise.
 #[simd]
 fn step_run<S: Simd, const W: usize, const PLAIN: bool>(_: S, step: Step, forces: &Forces<W>, run: Run<W>) -> Bounds {
+    let Run { first, positions, velocities, gains } = run;
+    for members in forces.batch.runs(first, positions.len()) {
+        let gains = gains.get_mut(members.clone()).unwrap_or_default();
+        let (positions, velocities) = (&mut positions[members.clone()], &mut velocities[members.clone()]);
+        advance::<W, PLAIN>(step, forces, Run { first: first + members.start, positions, velocities, gains });
+    }
+    Bounds::of(positions.as_flattened(), W)
+}
+
+#[inline(always)]
+fn advance<const W: usize, const PLAIN: bool>(step: Step, forces: &Forces<W>, run: Run<W>) {
     let Run { first, positions, velocities, gains } = run;
     let (count, repulsion) = (positions.len(), forces.repulsion);
     let (pull, stiffness) = (&forces.pull[first..][..count], &forces.stiffness[first..][..count]);
     let (push, drift, velocities) =
         (&forces.push[first..][..count], &forces.drift[first..][..count], &mut velocities[..count]);
     for point in 0..count {
-        if !PLAIN && !forces.batch.holds((first + point) as u32) {
-            continue;
-        }
         let rate = if step.softening > 0.0 {
             step.rate / (stiffness[point] + step.softening)
         } else {
@@ -88,5 +95,4 @@ fn step_run<S: Simd, const W: usize, const PLAIN: bool>(_: S, step: Step, forces
             positions[point][axis] += brake * velocity[axis];
         }
     }
-    Bounds::of(positions.as_flattened(), W)
 }

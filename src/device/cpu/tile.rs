@@ -106,40 +106,30 @@ fn add_pair_products<S: Simd>(simd: S, sum: S::i32s, a: S::i32s, b: S::i32s) -> 
             };
             return sum + S::i32s::from_slice(simd, &products);
         }
+        if let (Some(a), Some(b)) = (lanes.1.as_array(), lanes.2.as_array()) {
+            // SAFETY: every x86-64 processor has SSE2, and a register is any 4 integers.
+            let products = unsafe {
+                let register = transmute::<[i32; 4], __m128i>;
+                transmute::<__m128i, [i32; 4]>(_mm_madd_epi16(register(*a), register(*b)))
+            };
+            return sum + S::i32s::from_slice(simd, &products);
+        }
     }
-    let _ = simd;
-    sum + ((a << 16) >> 16) * ((b << 16) >> 16) + (a >> 16) * (b >> 16)
+    sum + pair_products(simd, a, b)
+}
+
+/// For processors with no instruction for it.
+#[inline(always)]
+fn pair_products<S: Simd>(_: S, a: S::i32s, b: S::i32s) -> S::i32s {
+    ((a << 16) >> 16) * ((b << 16) >> 16) + (a >> 16) * (b >> 16)
 }
 
 #[cfg(test)]
-mod tests {
-    use fearless_simd::{Level, dispatch};
-
-    use super::*;
-
-    /// The portable path serves NEON and SSE, which the machines that test mostly have no other use for.
-    #[test]
-    fn every_level_multiplies_alike() {
-        let halves: Vec<i16> = (0..(QUERIES + 16) * 24).map(|at| ((at * at * 37) % 12_001) as i16 - 6000).collect();
-        let (queries, tile) = halves.split_at(QUERIES * 24);
-        let pairs = |halves: &[i16]| bytemuck::pod_collect_to_vec::<i16, i32>(halves);
-        let mut levels = vec![Level::new(), Level::baseline()];
-        #[cfg(target_arch = "x86_64")]
-        levels.extend(Level::new().as_avx2().map(Level::Avx2));
-        for level in levels {
-            let mut products = [[0; CANDIDATES]; QUERIES];
-            let lanes = dispatch!(level, simd => one_strip(simd, &pairs(queries), &pairs(tile), &mut products));
-            for (query, lane) in (0..QUERIES).flat_map(|query| (0..lanes).map(move |lane| (query, lane))) {
-                let term = |at: usize| {
-                    i32::from(queries[query * 24 + at]) * i32::from(tile[(at / 2 * lanes + lane) * 2 + at % 2])
-                };
-                assert_eq!(products[query][lane], (0..24).map(term).sum::<i32>(), "{level:?}");
-            }
-        }
+#[test]
+fn pair_products_keep_the_signs_of_both_halves() {
+    fn first_lane<S: Simd>(simd: S, [a, b]: [[i16; 2]; 2]) -> i32 {
+        pair_products(simd, S::i32s::splat(simd, bytemuck::cast(a)), S::i32s::splat(simd, bytemuck::cast(b)))[0]
     }
-
-    fn one_strip<S: Simd>(simd: S, queries: &[i32], tile: &[i32], products: &mut Products) -> usize {
-        multiply::<S, 1>(simd, queries, tile, [&[]; QUERIES], products);
-        S::i32s::LEN
-    }
+    let product = |pairs| fearless_simd::dispatch!(fearless_simd::Level::new(), simd => first_lane(simd, pairs));
+    assert_eq!([[[-3, 5], [7, -32_000]], [[-2, -4], [-6, 1]]].map(product), [-160_021, 8]);
 }

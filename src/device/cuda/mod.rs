@@ -12,6 +12,7 @@ mod field;
 mod launch;
 mod means;
 mod memory;
+mod neighbors;
 mod pack;
 mod points;
 mod pyramid;
@@ -122,9 +123,15 @@ impl<T: Element> Table<Cuda, T> {
     }
 }
 
+#[derive(Default)]
+pub struct Workspace {
+    pyramid: Option<pyramid::Pyramid>,
+    pool: Option<Table<Cuda>>,
+}
+
 impl Device for Cuda {
     type Buffer<T: Element> = Allocation;
-    type Workspace = Option<pyramid::Pyramid>;
+    type Workspace = Workspace;
 
     const ON_HOST: bool = false;
     const ALL_PAIRS_UP_TO: [usize; 2] = [8192, 16_384];
@@ -199,21 +206,19 @@ impl Device for Cuda {
         tether::tether(self, ties, centers, strength, points)
     }
 
-    fn repel(&self, how: &Repulsion, points: &mut Points<Self>, pyramid: &mut Self::Workspace) -> Result<()> {
+    fn repel(&self, how: &Repulsion, points: &mut Points<Self>, workspace: &mut Workspace) -> Result<()> {
         points.normalizer.values.fill(0)?;
         match how {
-            &Repulsion::Sampled(count) => {
-                sampled::repel(self, None, count, sample_weight(points.count(), count), points)
-            }
+            &Repulsion::Sampled(sample) => sampled::repel(self, sample, points, &mut workspace.pool),
             Repulsion::AllPairs => {
                 self.launch(points.kernel("pairs"), Launch::warps(points.count()), &[&points.arguments()])
             }
-            Repulsion::Field(grid) => field::repel(self, grid, points, pyramid),
+            Repulsion::Field(grid) => field::repel(self, grid, points, &mut workspace.pyramid),
         }
     }
 
     fn repel_neighbors(&self, edges: &Edges<Self>, weight: f32, points: &mut Points<Self>) -> Result<()> {
-        sampled::repel(self, Some(edges), 0, weight, points)
+        neighbors::repel(self, edges, weight, points)
     }
 
     fn stress(&self, distances: &Table<Self>, cap: f32, clusters: &[f32]) -> Result<Vec<[f32; 4]>> {

@@ -1,10 +1,10 @@
-//! The repulsion from chosen points only: a fresh random sample, or a point's neighbours.
+//! The repulsion from a sample for each point, which is read in one piece from a reordered copy of the positions.
 
 use bytemuck::{Pod, Zeroable};
 
 use super::{Cuda, launch::Launch, points::PointArguments};
 use crate::{
-    device::{Edges, Points},
+    device::{Points, Sample, Table},
     error::Result,
 };
 
@@ -15,21 +15,23 @@ const LANES: usize = 8;
 #[repr(C)]
 struct Arguments {
     points: PointArguments,
-    offsets: u64,
-    packets: u64,
-    negatives: u32,
+    pool: u64,
+    sample: Sample,
     weight: f32,
+    pool_rows: u32,
 }
 
-/// From the `neighbors` if there are any, else from so many `negatives`.
-pub fn repel(
-    cuda: &Cuda,
-    neighbors: Option<&Edges<Cuda>>,
-    negatives: u32,
-    weight: f32,
-    points: &mut Points<Cuda>,
-) -> Result<()> {
-    let (offsets, packets) = neighbors.map_or((0, 0), |edges| (edges.offsets.address(), edges.packets.address()));
-    let arguments = Arguments { points: points.arguments(), offsets, packets, negatives, weight };
+pub fn repel(cuda: &Cuda, sample: Sample, points: &mut Points<Cuda>, kept: &mut Option<Table<Cuda>>) -> Result<()> {
+    let rows = points.count() + sample.size as usize;
+    let pool = kept.take().filter(|pool| pool.rows == rows);
+    let pool = kept.insert(pool.map_or_else(|| cuda.table(rows, points.positions.width), Ok)?);
+    let arguments = Arguments {
+        points: points.arguments(),
+        pool: pool.address(),
+        sample,
+        weight: sample.weight(),
+        pool_rows: rows as u32,
+    };
+    cuda.launch(points.kernel("fill_pool"), Launch::threads(rows), &[&arguments])?;
     cuda.launch(points.kernel("sampled"), Launch::threads(LANES * points.count()), &[&arguments])
 }

@@ -105,15 +105,15 @@ impl Canvas {
         let lines = self.pixels.chunks_mut(self.size[0] as usize).skip(top as usize);
         for (line, cover) in lines.zip(cover.chunks((right - left) as usize)) {
             for (pixel, &cover) in line[left as usize..].iter_mut().zip(cover).filter(|(_, cover)| **cover > 0) {
-                blend(pixel, color.map(f32::from), f32::from(cover) / 255.0);
+                blend(pixel, color, f32::from(cover) / 255.0);
             }
         }
     }
 }
 
-pub fn blend(pixel: &mut Rgb, color: [f32; 3], opacity: f32) {
+pub fn blend(pixel: &mut Rgb, color: Rgb, opacity: f32) {
     for (under, over) in pixel.iter_mut().zip(color) {
-        *under = (f32::from(*under) + opacity * (over - f32::from(*under)) + 0.5) as u8;
+        *under = (f32::from(*under) + opacity * (f32::from(over) - f32::from(*under)) + 0.5) as u8;
     }
 }
 

@@ -72,6 +72,14 @@ struct Hit {
 /// Three weighted sums of [`Ink::terms`], the sum of the weights, and the number of points.
 type Sums<T> = [T; 5];
 
+/// A pixel that dots cover.
+struct Inked {
+    /// Its place in its band.
+    at: u32,
+    color: Rgb,
+    count: f32,
+}
+
 /// The points in view, counted by pixel.
 pub struct Raster<'a> {
     size: [usize; 2],
@@ -89,11 +97,11 @@ impl Ink<'_> {
         }
     }
 
-    fn color(&self, [a, b, c, weight, _]: Sums<f32>) -> [f32; 3] {
+    fn color(&self, [a, b, c, weight, _]: Sums<f32>) -> Rgb {
         match self.is_scale {
             // Where all values are missing this is NaN, which casts to their shade.
-            true => self.palette[usize::from((a / b + 0.5) as u8)].map(f32::from),
-            false => [a, b, c].map(|sum| sum / weight),
+            true => self.palette[usize::from((a / b + 0.5) as u8)],
+            false => [a, b, c].map(|sum| (sum / weight + 0.5) as u8),
         }
     }
 }
@@ -106,6 +114,8 @@ impl<'a> Raster<'a> {
         let weights: [_; 256] = array::from_fn(|nearness| f64::from(nearness as f32 / 255.0 * DEPTH_OCTAVES).exp2());
 
         let sum = |cells: &mut Vec<Sums<f64>>, band: usize| {
+            // Memory that is read before it is first written is faulted in twice.
+            cells.resize(BAND * width, [0.0; 5]);
             for hit in runs.iter().flat_map(|run| &run[band]) {
                 let ([a, b, c], weight) = (terms[usize::from(hit.shade)], weights[usize::from(hit.nearness)]);
                 let cell = &mut cells[usize::from(hit.y) * width + usize::from(hit.x)];
@@ -117,7 +127,7 @@ impl<'a> Raster<'a> {
             };
             filled.map(take).collect()
         };
-        let bands = (0..height.div_ceil(BAND)).into_par_iter().map_init(|| vec![[0.0; 5]; BAND * width], sum).collect();
+        let bands = (0..height.div_ceil(BAND)).into_par_iter().map_init(Vec::new, sum).collect();
         Self { size, ink, bands, points: runs.iter().flatten().map(Vec::len).sum() }
     }
 
@@ -130,22 +140,23 @@ impl<'a> Raster<'a> {
     /// Lays the points over the canvas as dots. `strength` scales their opacity.
     pub fn paint(&self, canvas: &mut Canvas, diameter: f32, strength: f32) {
         let dot = Dot::new(diameter);
-        let bands: Vec<_> = (0..self.bands.len()).into_par_iter().map(|band| self.spread(band, &dot)).collect();
-        let counts = bands.par_iter().flat_map_iter(|band| band.iter().step_by(7).map(|sums| sums[4]));
-        let counts: Vec<_> = counts.filter(|&count| count >= 1.0).collect();
-        let opacity = Opacity::new(quantile(counts, 0.9).unwrap_or(1.0));
+        let spread = |cells: &mut _, band| self.spread(band, &dot, cells);
+        let bands: Vec<_> = (0..self.bands.len()).into_par_iter().map_init(Vec::new, spread).collect();
+        let counts = bands.iter().flat_map(|band| band.iter().step_by(7).map(|inked| inked.count));
+        let opacity = Opacity::new(quantile(counts.filter(|&count| count >= 1.0), 0.9).unwrap_or(1.0));
 
         canvas.pixels.par_chunks_mut(BAND * self.size[0]).zip(bands).for_each(|(pixels, band)| {
-            for (pixel, sums) in pixels.iter_mut().zip(band).filter(|(_, sums)| sums[4] > 0.0) {
-                blend(pixel, self.ink.color(sums), strength * opacity.of(sums[4]));
+            for Inked { at, color, count } in band {
+                blend(&mut pixels[at as usize], color, strength * opacity.of(count));
             }
         });
     }
 
-    /// Every pixel of a band, once each point has grown to a dot.
-    fn spread(&self, band: usize, dot: &Dot) -> Vec<Sums<f32>> {
+    /// The pixels of a band that are covered once each point has grown to a dot. `cells` is scratch space.
+    fn spread(&self, band: usize, dot: &Dot, cells: &mut Vec<Sums<f32>>) -> Vec<Inked> {
         let (width, top, reach) = (self.size[0], band * BAND, dot.reach);
-        let mut cells = vec![[0.0; 5]; BAND * width];
+        cells.clear();
+        cells.resize(BAND * width, [0.0; 5]);
         let near = &self.bands[band.saturating_sub(1)..self.bands.len().min(band + 2)];
         for &(x, y, sums) in near.iter().flatten() {
             let (x, y) = (usize::from(x), usize::from(y));
@@ -156,7 +167,9 @@ impl<'a> Raster<'a> {
                 }
             }
         }
-        cells
+        let lines = BAND.min(self.size[1] - top);
+        let covered = (0..).zip(&cells[..lines * width]).filter(|(_, sums)| sums[4] > 0.0);
+        covered.map(|(at, &sums)| Inked { at, color: self.ink.color(sums), count: sums[4] }).collect()
     }
 }
 

@@ -7,7 +7,7 @@ use super::{
     snapshots::Recorder,
 };
 use crate::{
-    device::{Batch, Bounds, Device, Edges, Points, Repulsion, Table, position_width, sample_weight},
+    device::{Batch, Bounds, Device, Edges, Points, Repulsion, Sample, Table, position_width},
     error::{Result, failed},
     random::{Purpose, Random},
     settings::{LayoutSettings, Optimizer, RepulsionMethod},
@@ -16,9 +16,8 @@ use crate::{
 
 /// The carry is worked out afresh this often, and only then is the state whole without it.
 const PERIOD: usize = 5;
-/// SGD moves the points in this many shuffled batches an iteration, and keeps this share of Z from one to the next.
+/// SGD moves the points in this many shuffled batches an iteration.
 const SGD_BATCHES: u32 = 16;
-const SGD_MEMORY: f64 = 0.9;
 
 pub struct Descent<'a, D: Device> {
     pub device: &'a D,
@@ -32,8 +31,6 @@ struct State<D: Device> {
     iteration: usize,
     points: Points<D>,
     bounds: Bounds,
-    /// SGD's running mean of Z, in the device's fixed point.
-    normalizer: i64,
     snapshots: Recorder,
     planner: Planner,
     workspace: D::Workspace,
@@ -56,7 +53,7 @@ impl<D: Device> Descent<'_, D> {
             };
             if Recorder::due(self.settings, iteration) {
                 if self.settings.snapshot_forces {
-                    self.sum_forces(&mut state, &phase, centers.as_ref(), Batch::whole(self.key(iteration)))?;
+                    self.sum_forces(&mut state, &phase, centers.as_ref(), Batch::WHOLE)?;
                 }
                 state.snapshots.record(self.device, &state.points, self.settings, phase.step.exaggeration)?;
             }
@@ -71,10 +68,7 @@ impl<D: Device> Descent<'_, D> {
     fn iterate(&self, state: &mut State<D>, phase: &Phase, centers: Option<&Table<D>>) -> Result<()> {
         let count = if self.settings.optimizer == Optimizer::Sgd { SGD_BATCHES } else { 1 };
         for index in 0..count {
-            self.sum_forces(state, phase, centers, Batch { key: self.key(state.iteration), index, count })?;
-            if count > 1 {
-                self.smooth_normalizer(state)?;
-            }
+            self.sum_forces(state, phase, centers, Batch { key: self.key(Purpose::Batches, state), index, count })?;
             state.bounds = self.device.step(&phase.step, &mut state.points)?;
             if !(0..self.settings.dimensions).all(|axis| state.bounds.extent(axis).is_finite()) {
                 let iteration = state.iteration;
@@ -87,45 +81,41 @@ impl<D: Device> Descent<'_, D> {
         Ok(())
     }
 
-    fn key(&self, iteration: usize) -> u32 {
-        Random::new(self.settings.seed, Purpose::Iteration).bits(iteration) as u32
+    fn key(&self, purpose: Purpose, state: &State<D>) -> u32 {
+        Random::new(self.settings.seed, purpose).bits(state.iteration) as u32
     }
 
+    /// The pulls on a batch. With the first of an iteration, also the pushes on all points: those change slowly.
     fn sum_forces(&self, state: &mut State<D>, phase: &Phase, centers: Option<&Table<D>>, batch: Batch) -> Result<()> {
-        let (Self { device, settings, edges, .. }, points) = (self, &mut state.points);
-        points.batch = batch;
-        // A neighbour counts as so many of the others: of the sampled ones, each of which stands for many.
-        let mut neighbor_weight = settings.neighbor_repulsion as f32;
-        let how = match settings.repulsion {
-            RepulsionMethod::Field if points.count() <= D::ALL_PAIRS_UP_TO[settings.dimensions - 2] => {
-                Repulsion::AllPairs
+        state.points.batch = batch;
+        match batch.index {
+            0 => self.attract_and_repel(state, phase)?,
+            _ => self.device.attract(&self.edges, phase.neighbor_pull, &mut state.points)?,
+        }
+        let Some((clusters, centers)) = self.clusters.as_ref().zip(centers) else { return Ok(()) };
+        self.device.tether(&clusters.ties, centers, phase.center_pull, &mut state.points)
+    }
+
+    fn attract_and_repel(&self, state: &mut State<D>, phase: &Phase) -> Result<()> {
+        let (Self { device, settings, edges, .. }, count) = (self, state.points.count());
+        let key = self.key(Purpose::Negatives, state);
+        let sample = |size| Sample::new(count, size, key);
+        let (how, weight) = match settings.repulsion {
+            RepulsionMethod::Field if count <= D::ALL_PAIRS_UP_TO[settings.dimensions - 2] => {
+                (Repulsion::AllPairs, 1.0)
             }
-            RepulsionMethod::Field => Repulsion::Field(state.planner.grid(&state.bounds)),
+            RepulsionMethod::Field => (Repulsion::Field(state.planner.grid(&state.bounds)), 1.0),
             RepulsionMethod::Sampled => {
-                neighbor_weight *= sample_weight(points.count(), settings.negatives as u32);
-                Repulsion::Sampled(settings.negatives as u32)
+                (Repulsion::Sampled(sample(settings.negatives)), sample(settings.negatives).weight())
             }
             // An empty sample clears the pushes, which the neighbours may then add to.
-            RepulsionMethod::Off => Repulsion::Sampled(0),
+            RepulsionMethod::Off => (Repulsion::Sampled(sample(0)), 1.0),
         };
-        device.attract_and_repel((edges, phase.neighbor_pull), &how, points, &mut state.workspace)?;
-        if let Some((clusters, centers)) = self.clusters.as_ref().zip(centers) {
-            device.tether(&clusters.ties, centers, phase.center_pull, points)?;
+        device.attract_and_repel((edges, phase.neighbor_pull), &how, &mut state.points, &mut state.workspace)?;
+        if settings.neighbor_repulsion > 0.0 {
+            // A neighbour counts as so many of the others: of the sampled ones, each of which stands for many.
+            device.repel_neighbors(edges, weight * settings.neighbor_repulsion as f32, &mut state.points)?;
         }
-        if neighbor_weight > 0.0 {
-            device.repel_neighbors(edges, neighbor_weight, points)?;
-        }
-        Ok(())
-    }
-
-    fn smooth_normalizer(&self, state: &mut State<D>) -> Result<()> {
-        let latest = self.device.download(&state.points.normalizer)?[0];
-        // A small input's batch may be empty, and then it says nothing of Z.
-        state.normalizer = match (state.normalizer, latest) {
-            (0, only) | (only, 0) => only,
-            (mean, latest) => (SGD_MEMORY * mean as f64 + (1.0 - SGD_MEMORY) * latest as f64) as i64,
-        };
-        state.points.normalizer = self.device.upload(&[state.normalizer], 1)?;
         Ok(())
     }
 
@@ -136,10 +126,9 @@ impl<D: Device> Descent<'_, D> {
         let points = Points::new(device, positions, settings.dimensions, settings.tail as f32)?;
         let (bounds, planner) = (Bounds::of(positions, width), Planner::new(points.count(), settings));
         let (snapshots, workspace) = Default::default();
-        let mut state = State { iteration: 0, points, bounds, normalizer: 0, snapshots, planner, workspace };
-        if let Some([counters, _, velocities, gains, snapshots]) = saved.as_deref() {
-            (state.iteration, state.normalizer) =
-                (counters.typed_data::<i64>()[0] as usize, counters.typed_data::<i64>()[1]);
+        let mut state = State { iteration: 0, points, bounds, snapshots, planner, workspace };
+        if let Some([iteration, _, velocities, gains, snapshots]) = saved.as_deref() {
+            state.iteration = iteration.typed_data::<u64>()[0] as usize;
             state.points.velocities = device.upload(velocities.typed_data(), width)?;
             state.points.gains = device.upload(gains.typed_data(), width)?;
             state.snapshots.values = snapshots.typed_data().to_vec();
@@ -154,7 +143,7 @@ impl<D: Device> Descent<'_, D> {
         let tables =
             [self.device.download(positions)?, self.device.download(velocities)?, self.device.download(gains)?];
         let floats = tables.iter().chain([&state.snapshots.values]).map(|values| bytemuck::cast_slice(values));
-        let counters = [state.iteration as i64, state.normalizer];
-        monitor.save(&[bytemuck::cast_slice(&counters)].into_iter().chain(floats).collect::<Vec<_>>())
+        let iteration = state.iteration as u64;
+        monitor.save(&[bytemuck::bytes_of(&iteration)].into_iter().chain(floats).collect::<Vec<_>>())
     }
 }

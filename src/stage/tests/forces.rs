@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::{
-    device::{Batch, Bounds, Device, Points, Repulsion, Step, Tie, position_width},
+    device::{Batch, Bounds, Device, Points, Repulsion, Sample, Step, Tie, position_width},
     settings::LayoutChoices,
     stage::layout::{Order, Planner},
 };
@@ -30,13 +30,13 @@ fn similarity(a: &[f32], b: &[f32], tail: f64) -> (f64, f64) {
     (u, if tail == 1.0 { u } else { u.powf(tail) })
 }
 
-/// The relative errors of the pushes and of Z, by the field unless `how` says otherwise.
+/// The relative errors of the pushes and of Z, by the field, or else in the mean over the `ways`.
 fn repulsion_errors<D: Device>(
     device: &D,
     positions: &Matrix<f32>,
     dimensions: usize,
     tail: f64,
-    how: Option<Repulsion>,
+    ways: Vec<Repulsion>,
 ) -> Result<(f64, f64)> {
     let (count, width) = (positions.rows(), positions.width());
     let (mut pushes, mut normalizer) = (vec![0.0; count * width], 0.0);
@@ -53,15 +53,21 @@ fn repulsion_errors<D: Device>(
 
     let mut planner =
         Planner::new(count, &LayoutChoices { tail: Some(tail), ..Default::default() }.resolve(count, dimensions, 0)?);
-    let how = how.unwrap_or_else(|| Repulsion::Field(planner.grid(&Bounds::of(positions.values(), width))));
+    let field = [Repulsion::Field(planner.grid(&Bounds::of(positions.values(), width)))];
+    let ways = if ways.is_empty() { &field[..] } else { &ways };
     let (mut points, mut workspace) =
         (Points::new(device, positions.values(), dimensions, tail as f32)?, D::Workspace::default());
-    // The second time shows that nothing is left over from the first.
-    (0..2).try_for_each(|_| device.repel(&how, &mut points, &mut workspace))?;
-    let found = device.download(&points.normalizer)?[0] as f64 / points.normalizer_unit();
+    let (mut found, mut found_normalizer) = (vec![0.0; pushes.len()], 0.0);
+    for how in ways {
+        // The second time shows that nothing is left over from the first.
+        (0..2).try_for_each(|_| device.repel(how, &mut points, &mut workspace))?;
+        found.iter_mut().zip(device.download(&points.push)?).for_each(|(sum, push)| *sum += push / ways.len() as f32);
+        found_normalizer +=
+            device.download(&points.normalizer)?[0] as f64 / points.normalizer_unit() / ways.len() as f64;
+    }
     Ok((
-        distance(&device.download(&points.push)?, &pushes) / distance(&pushes, &vec![0.0; pushes.len()]),
-        (found / normalizer - 1.0).abs(),
+        distance(&found, &pushes) / distance(&pushes, &vec![0.0; pushes.len()]),
+        (found_normalizer / normalizer - 1.0).abs(),
     ))
 }
 
@@ -73,7 +79,7 @@ fn all_pairs_match_exact_sums(context: &Context) {
             &positions,
             dimensions,
             tail,
-            Some(Repulsion::AllPairs)
+            vec![Repulsion::AllPairs]
         ))
         .unwrap();
         assert!(errors.0 < 1e-4 && errors.1 < 1e-4, "{count} points in {dimensions}D: {errors:?}");
@@ -94,7 +100,7 @@ fn the_field_matches_exact_sums(context: &Context) {
     for (dimensions, size, tail, bound) in cases {
         let positions = positions(2100, dimensions, size);
         let errors =
-            on_device!(context, |device| repulsion_errors(device, &positions, dimensions, tail, None)).unwrap();
+            on_device!(context, |device| repulsion_errors(device, &positions, dimensions, tail, vec![])).unwrap();
         assert!(errors.0 < bound && errors.1 < 0.01, "{dimensions}D, size {size}, tail {tail}: {errors:?}");
     }
 }
@@ -215,23 +221,15 @@ fn check_step<D: Device>(device: &D, weights: &Weights, dimensions: usize) -> Re
 fn samples_and_neighbors_repel_as_defined(context: &Context) {
     let weights = Job::new(&blobs(300, 5, 3, 2.0), |_| ()).weights(context);
     for (dimensions, tail) in [(2, 1.0), (3, 0.5)] {
-        // A sample's error falls as the root of its size.
         let positions = positions(300, dimensions, 0.3);
-        let errors = |count| {
-            on_device!(context, |device| repulsion_errors(
-                device,
-                &positions,
-                dimensions,
-                tail,
-                Some(Repulsion::Sampled(count))
-            ))
-            .unwrap()
+        let errors = |size, keys: u32| {
+            let ways = Vec::from_iter((0..keys).map(|key| Repulsion::Sampled(Sample::new(300, size, key << 20))));
+            on_device!(context, |device| repulsion_errors(device, &positions, dimensions, tail, ways)).unwrap()
         };
-        let (few, many) = (errors(99), errors(9900));
-        assert!(
-            many.0 < 0.03 && (7.0..14.0).contains(&(few.0 / many.0)) && few.1 < 0.03 && many.1 < 0.003,
-            "{few:?} {many:?}"
-        );
+        // A sample has no bias, so the error of a mean falls as the root of their number. One of all points is exact.
+        let (one, many, all) = (errors(37, 1), errors(37, 100), errors(1000, 1));
+        assert!((7.0..14.0).contains(&(one.0 / many.0)) && one.1 < 0.03 && many.1 < 0.003, "{one:?} {many:?}");
+        assert!(all.0 < 1e-4 && all.1 < 1e-4, "{all:?}");
         on_device!(context, |device| check_neighbor_repulsion(device, &weights, &positions, dimensions, tail)).unwrap();
     }
 }
@@ -279,8 +277,8 @@ fn gains_and_batches_follow_their_rules(context: &Context) {
 }
 
 fn check_gains<D: Device>(device: &D) -> Result<()> {
-    let every = |vector: [f32; 2]| device.upload(&vector.repeat(1600), 2);
-    let mut points = Points::new(device, &[0.0; 3200], 2, 1.0)?;
+    let every = |vector: [f32; 2]| device.upload(&vector.repeat(25_601), 2);
+    let mut points = Points::new(device, &[0.0; 2].repeat(25_601), 2, 1.0)?;
     (points.pull, points.velocities, points.gains) = (every([1.0, 1.0])?, every([-1.0, 1.0])?, every([2.0, 2.0])?);
     points.batch = Batch { key: 7, index: 3, count: 16 };
     device.step(
@@ -288,10 +286,10 @@ fn check_gains<D: Device>(device: &D) -> Result<()> {
         &mut points,
     )?;
     let (positions, gains) = (device.download(&points.positions)?, device.download(&points.gains)?);
-    for (point, (position, gain)) in (0..).zip(positions.chunks(2).zip(gains.chunks(2))) {
+    for (point, (position, gain)) in positions.chunks(2).zip(gains.chunks(2)).enumerate() {
         let expected = if points.batch.holds(point) { [-0.94, 0.178, 2.2, 1.61] } else { [0.0, 0.0, 2.0, 2.0] };
         assert!(distance(&[position, gain].concat(), &expected) < 1e-5, "point {point}: {position:?} {gain:?}");
     }
-    assert!((70..130).contains(&(0..1600).filter(|&point| points.batch.holds(point)).count()));
+    assert!((1120..2080).contains(&(0..25_601).filter(|&point| points.batch.holds(point)).count()));
     Ok(())
 }

@@ -1,12 +1,17 @@
 //! The stages against independent references, with one body for both devices.
 
-/// Runs each function, which takes a [`Context`], on the CPU and on the GPU.
+/// Runs each function, which takes a [`Context`], on the CPU, on it with older instructions, and on the GPU.
 macro_rules! on_each_device {
     ($($test:ident),* $(,)?) => {$(
         mod $test {
             #[test]
             fn cpu() {
                 super::$test(&super::context(&super::Backend::cpu()));
+            }
+
+            #[test]
+            fn lesser_cpus() {
+                super::Backend::lesser_cpus().for_each(|backend| super::$test(&super::context(&backend)));
             }
 
             #[test]

@@ -12,6 +12,7 @@ on_each_device!(
     rank_scores_are_exact_on_all_rows_and_close_on_a_sample,
     the_divergence_is_that_of_the_whole_weights,
     label_scores_pass_over_missing_labels,
+    stray_is_the_farthest_radius_over_the_usual,
     recall_counts_a_tie_as_a_hit,
     a_wide_map_has_no_divergence,
 );
@@ -118,7 +119,11 @@ fn label_scores_pass_over_missing_labels(context: &Context) {
     assert_eq!([scores["acc1"], scores["acc2"], scores["nn2"]], [0.8, 0.8, 1.0]);
     let silhouettes = [1.0 - 3.0 / 23.5, 1.0 - 3.0 / 20.5, 2.0 / 8.0 - 1.0, 1.0 - 4.25 / 9.5, 1.0 - 4.75 / 10.5];
     assert!((scores["sep"] - silhouettes.iter().sum::<f64>() / 5.0).abs() < 1e-9, "{scores:?}");
-    assert_eq!(scores["stray"], 27.5 / 8.5);
+}
+
+fn stray_is_the_farthest_radius_over_the_usual(context: &Context) {
+    let line = Matrix::new(Vec::from_iter((0..200).chain([1000]).flat_map(|x| [x as f32, 0.0])), 2);
+    assert!((score(context, &line, &line, Given::default())["stray"] - 900.0 / 99.0).abs() < 1e-9);
 }
 
 fn recall_counts_a_tie_as_a_hit(context: &Context) {

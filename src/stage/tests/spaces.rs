@@ -11,6 +11,7 @@ on_each_device!(
     the_largest_inner_products_are_nearest,
     rows_that_a_metric_cannot_compare_are_refused,
     arcsinh_comes_before_standardizing,
+    codes_are_of_the_principal_components,
     principal_components_keep_the_signal_and_drop_the_noise,
 );
 
@@ -40,7 +41,7 @@ fn the_largest_inner_products_are_nearest(context: &Context) {
     let longest = (0..3000).map(|row| dot(data.row(row), data.row(row))).fold(0.0, f64::max).sqrt();
     // A row need not be its own nearest, so the reference makes it so.
     let measure = |a: &[f32], b: &[f32]| if a == b { 0.0 } else { 1.0 - dot(a, b) / dot(a, a).sqrt() / longest };
-    for (index, least) in [(Index::Exact, 1.0), (Index::Ivf, 0.95)] {
+    for (index, least) in [(Index::Exact, 1.0), (Index::Ivf, 0.95), (Index::IvfPq, 0.9)] {
         let job = Job::new(&data, |choices| {
             (choices.space.metric, choices.graph.index) = (Some(Metric::InnerProduct), Some(index));
         });
@@ -61,6 +62,16 @@ fn rows_that_a_metric_cannot_compare_are_refused(context: &Context) {
         assert!(error.contains(words), "{error}");
         assert_eq!(Job::new(&data, |_| ()).centers(context).vectors.width(), 9);
     }
+}
+
+fn codes_are_of_the_principal_components(context: &Context) {
+    // Eight components hold all of these rows.
+    let data = changed(&blobs(3000, 40, 5, 1.0), |_, column, value| if column % 5 == 0 { value } else { 1.0 });
+    let job = Job::new(&data, |choices| {
+        (choices.space.pca, choices.quantize.code_bytes, choices.graph.index) = (Some(8), Some(4), Some(Index::IvfPq));
+    });
+    let found = recall(&data, &job.graph(context), 1e-3, distance);
+    assert!(found > 0.95, "recall {found}");
 }
 
 fn arcsinh_comes_before_standardizing(context: &Context) {
