@@ -167,6 +167,8 @@ def time_all(arguments: argparse.Namespace, data: Path, device: str) -> dict[str
                 cell = ran.stderr.strip() if ran.returncode else f"{time.perf_counter() - start:.2f}"
             except subprocess.TimeoutExpired:
                 cell = f"over {arguments.limit:g}"
+            for other in Path(folder).glob("other.*"):
+                other.unlink()
             if is_listed:
                 times[case] = cell
     return times

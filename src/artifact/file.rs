@@ -12,7 +12,7 @@ use arrow_ipc::writer::FileWriter;
 use arrow_schema::{ArrowError, Field, Schema};
 use arrow_select::concat::concat_batches;
 use bytes::Bytes;
-use parquet::{arrow::arrow_reader::ParquetRecordBatchReaderBuilder, errors::ParquetError};
+use parquet::errors::ParquetError;
 use rayon::ThreadPool;
 use serde::Deserialize;
 use serde_json::Value;
@@ -171,22 +171,20 @@ pub fn decode(bytes: Buffer) -> Result<Option<Decoded>, String> {
 /// Of a file that is no artifact, only the schema is decoded.
 fn decode_table(bytes: &Buffer) -> Result<Option<RecordBatch>> {
     let is_ours = |schema: &Schema| schema.metadata().contains_key(METADATA_KEY);
-    let (schema, batches) = if bytes.starts_with(b"ARROW1") {
+    if bytes.starts_with(b"ARROW1") {
         if !is_ours(&*ipc::schema(ipc::footer(bytes)?.schema())?) {
             return Ok(None);
         }
-        ipc::read(bytes)?
+        let (schema, batches) = ipc::read(bytes)?;
+        concat_batches(&schema, &batches).map(Some).map_err(damaged)
     } else if bytes.starts_with(b"PAR1") {
         let bytes = Bytes::from(bytes.clone());
         let metadata = files::parquet_metadata(&bytes)?;
         if !is_ours(metadata.schema()) {
             return Ok(None);
         }
-        let file = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes, metadata.clone());
-        let batches = file.with_batch_size(1 << 26).build().map_err(damaged)?;
-        (metadata.schema().clone(), batches.collect::<Result<_, _>>().map_err(damaged)?)
+        files::read_parquet(&bytes, &metadata).map(Some).map_err(damaged)
     } else {
-        return Ok(None);
-    };
-    concat_batches(&schema, &batches).map(Some).map_err(damaged)
+        Ok(None)
+    }
 }

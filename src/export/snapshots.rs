@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, UInt32Array};
-use arrow_select::concat::concat_batches;
+use arrow_select::concat::concat;
+use rayon::prelude::*;
 
-use super::{table, unassembled};
+use super::{Named, table, unassembled};
 use crate::{
     artifact::{Map, Snapshot},
     error::{Result, invalid},
@@ -17,9 +18,13 @@ pub fn snapshots(map: &Map) -> Result<RecordBatch> {
     let rows: ArrayRef = Arc::new(UInt32Array::from_iter_values(0..points as u32));
     let frame = |snapshot: &Snapshot| {
         let iteration: ArrayRef = Arc::new(UInt32Array::from_value(snapshot.iteration as u32, points));
-        table([vec![("iteration".into(), iteration), ("row".into(), rows.clone())], snapshot.columns()].concat())
+        [vec![("iteration".into(), iteration), ("row".into(), rows.clone())], snapshot.columns()].concat()
     };
-    let frames = map.snapshots.iter().map(frame).collect::<Result<Vec<_>>>()?;
-    let none = || invalid!("the map has no snapshots: make it with layout.snapshot_every set");
-    concat_batches(frames.first().ok_or_else(none)?.schema_ref(), &frames).map_err(unassembled)
+    let frames: Vec<Vec<Named>> = map.snapshots.par_iter().map(frame).collect();
+    let first =
+        frames.first().ok_or_else(|| invalid!("the map has no snapshots: make it with layout.snapshot_every set"))?;
+    let stack = |(at, (name, _)): (usize, &Named)| {
+        Ok((name.clone(), concat(&Vec::from_iter(frames.iter().map(|frame| &*frame[at].1))).map_err(unassembled)?))
+    };
+    table(first.par_iter().enumerate().map(stack).collect::<Result<_>>()?)
 }

@@ -12,7 +12,7 @@ mod temp;
 pub use damage::{NESTING, check_nesting, damaged, guarded};
 pub use footer::parquet_metadata;
 pub use output::{Draft, Output, Sink, relative};
-pub use parquet::write_parquet;
+pub use parquet::{read_parquet, write_parquet};
 pub use runs::write_runs;
 pub use stamp::{Stamp, Watched};
 pub use temp::{Temp, discard_temps};

@@ -1,12 +1,15 @@
-//! Parquet, encoded on all cores.
+//! Parquet, encoded and decoded on all cores.
 
 use std::io::Write;
 
-use arrow_array::RecordBatch;
+use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_schema::DataType;
+use arrow_select::concat::concat_batches;
+use bytes::Bytes;
 use parquet::{
     arrow::{
-        ArrowWriter,
+        ArrowWriter, ProjectionMask,
+        arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder},
         arrow_writer::{ArrowColumnChunk, compute_leaves},
     },
     basic::Compression,
@@ -20,6 +23,19 @@ use rayon::prelude::*;
 const ROWS_PER_GROUP: usize = 1 << 17;
 /// A page of floats then stays in the cache, and under the size at which the allocator maps fresh memory.
 const ROWS_PER_PAGE: usize = 1 << 14;
+
+/// The whole table, a column to a core.
+pub fn read_parquet(file: &Bytes, metadata: &ArrowReaderMetadata) -> Result<RecordBatch> {
+    let column = |column: usize| {
+        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(file.clone(), metadata.clone())
+            .with_projection(ProjectionMask::roots(metadata.parquet_schema(), [column]))
+            .with_batch_size(1 << 26)
+            .build()?;
+        Ok(concat_batches(&reader.schema(), &reader.collect::<Result<Vec<_>, _>>()?)?.column(0).clone())
+    };
+    let columns = (0..metadata.schema().fields().len()).into_par_iter().map(column).collect::<Result<_>>()?;
+    Ok(RecordBatch::try_new(metadata.schema().clone(), columns)?)
+}
 
 pub fn write_parquet(table: &RecordBatch, out: impl Write + Send) -> Result<()> {
     let schema = table.schema();

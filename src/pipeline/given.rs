@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
@@ -112,16 +113,16 @@ pub(super) fn coordinates(path: &Path, axes: Option<Vec<String>>, remedy: &str) 
     let usual = Vec::from_iter(AXES.into_iter().take_while(|axis| table.has(axis)).map(String::from));
     let vectors = axes.or((usual.len() > 1).then_some(usual));
     let input = input::open_array(path, vectors, remedy)?;
-    let (shape, mut point) = (input.shape(), [0.0; 3]);
+    let shape = input.shape();
     if !(2..=3).contains(&shape.dimension) {
         return Err(invalid!("{} is no map: it has {}. {remedy}", path.display(), input.describe().summary()));
     }
-    let (vectors, point) = (input.vectors()?, &mut point[..shape.dimension]);
-    let mut values = Vec::with_capacity(shape.rows * shape.dimension);
-    for row in 0..shape.rows {
+    let (vectors, mut values) = (input.vectors()?, vec![0.0; shape.rows * shape.dimension]);
+    values.par_chunks_mut(shape.dimension).enumerate().for_each(|(row, out)| {
+        let point = &mut [0.0; 3][..shape.dimension];
         vectors.read(row, point);
-        values.extend(point.iter().map(|&value| value as f32));
-    }
+        out.iter_mut().zip(point).for_each(|(out, &mut value)| *out = value as f32);
+    });
     let positions = Matrix::new(values, shape.dimension);
     Vectors::from(positions.clone()).check().map_err(|error| table.blame(error))?;
     Ok(positions)

@@ -122,7 +122,7 @@ pub fn weights(rows: usize, k: usize, nearest_centers: usize) -> Need {
 pub fn layout(rows: usize, edges: usize, centers: usize, nearest_centers: usize, settings: &LayoutSettings) -> Need {
     let dimensions = settings.dimensions;
     let snapshots = settings.iterations.checked_div(settings.snapshot_every).map_or(0, |count| count + 2);
-    // Each is held as the device has it, and then in the order of the rows.
+    // Each is held in the order of the rows, and then by axis to be written.
     let snapshot_tables = 2 * snapshots * if settings.snapshot_forces { 3 } else { 1 };
     let position = 4 * position_width(dimensions);
     let grid = 36 * most_nodes(rows, dimensions);

@@ -127,11 +127,11 @@ impl<D: Device> Descent<'_, D> {
         let (bounds, planner) = (Bounds::of(positions, width), Planner::new(points.count(), settings));
         let (snapshots, workspace) = Default::default();
         let mut state = State { iteration: 0, points, bounds, snapshots, planner, workspace };
-        if let Some([iteration, _, velocities, gains, snapshots]) = saved.as_deref() {
+        if let Some([iteration, _, velocities, gains, snapshots @ ..]) = saved.as_deref() {
             state.iteration = iteration.typed_data::<u64>()[0] as usize;
             state.points.velocities = device.upload(velocities.typed_data(), width)?;
             state.points.gains = device.upload(gains.typed_data(), width)?;
-            state.snapshots.values = snapshots.typed_data().to_vec();
+            state.snapshots.tables = snapshots.iter().map(|table| table.typed_data().to_vec()).collect();
         } else if settings.optimizer == Optimizer::Gains {
             state.points.gains = device.build(state.points.count(), width, |_, gains| gains.fill(1.0))?;
         }
@@ -142,7 +142,7 @@ impl<D: Device> Descent<'_, D> {
         let Points { positions, velocities, gains, .. } = &state.points;
         let tables =
             [self.device.download(positions)?, self.device.download(velocities)?, self.device.download(gains)?];
-        let floats = tables.iter().chain([&state.snapshots.values]).map(|values| bytemuck::cast_slice(values));
+        let floats = tables.iter().chain(&state.snapshots.tables).map(|values| bytemuck::cast_slice(values));
         let iteration = state.iteration as u64;
         monitor.save(&[bytemuck::bytes_of(&iteration)].into_iter().chain(floats).collect::<Vec<_>>())
     }

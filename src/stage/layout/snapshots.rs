@@ -1,9 +1,11 @@
 //! Keeps the points' positions, and their forces if asked, every so many iterations.
 
+use rayon::prelude::*;
+
 use super::Order;
 use crate::{
     artifact::Snapshot,
-    device::{Device, Points, position_width},
+    device::{Device, Points},
     error::Result,
     settings::LayoutSettings,
 };
@@ -11,7 +13,7 @@ use crate::{
 #[derive(Default)]
 pub struct Recorder {
     /// For each snapshot, as the device has them: the positions, then any attractions and repulsions.
-    pub values: Vec<f32>,
+    pub tables: Vec<Vec<f32>>,
 }
 
 impl Recorder {
@@ -27,18 +29,20 @@ impl Recorder {
         settings: &LayoutSettings,
         exaggeration: f32,
     ) -> Result<()> {
-        self.values.extend(device.download(&points.positions)?);
+        self.tables.push(device.download(&points.positions)?);
         if settings.snapshot_forces {
             let repulsion = points.repulsion(device.download(&points.normalizer)?[0]);
-            self.values.extend(device.download(&points.pull)?.iter().map(|pull| -exaggeration * pull));
-            self.values.extend(device.download(&points.push)?.iter().map(|push| repulsion * push));
+            for (table, factor) in [(&points.pull, -exaggeration), (&points.push, repulsion)] {
+                let mut force = device.download(table)?;
+                force.par_iter_mut().with_min_len(1 << 16).for_each(|value| *value *= factor);
+                self.tables.push(force);
+            }
         }
         Ok(())
     }
 
     pub fn finish(self, order: &Order, settings: &LayoutSettings) -> Vec<Snapshot> {
-        let table_len = order.rows.len() * position_width(settings.dimensions);
-        let mut tables = self.values.chunks(table_len).map(|table| order.by_row(table, settings.dimensions));
+        let mut tables = self.tables.into_iter().map(|table| order.by_row(&table, settings.dimensions));
         let mut next = || tables.next().expect("each snapshot that was due was recorded");
         let iterations = (0..=settings.iterations).filter(|&iteration| Self::due(settings, iteration));
         iterations
