@@ -1,7 +1,7 @@
 // The two halves of the anchor carry: the clusters' stress, a warp to a cluster, and each point's share of it, a thread to a point.
 #include "points.cuh"
 
-KERNEL stress(const float* distances, u32 count, u32 width, float cap, const float* clusters, float4* out) {
+KERNEL stress(const float* distances, u32 count, u32 width, const float* clusters, float4* out) {
     constexpr int D = 3;
     u64 cluster = warp_index();
     if (cluster >= count) return;
@@ -12,7 +12,7 @@ KERNEL stress(const float* distances, u32 count, u32 width, float cap, const flo
         Vector<D> offset = {};
         FOR_AXES(axis) offset[axis] = clusters[axis * width + cluster] - clusters[axis * width + other];
         float square = offset.square();
-        float ratio = clusters[3 * width + other] * fminf(distances[cluster * width + other], cap) * rsqrtf(square + 1e-12f);
+        float ratio = clusters[3 * width + other] * distances[cluster * width + other] * rsqrtf(square + 1e-12f);
         sum.add(ratio, offset);
         product = fmaf(ratio, square, product);
     }

@@ -15,6 +15,7 @@ pub enum Purpose {
     Prepare,
     Evaluate,
     Batches,
+    Pairs,
 }
 
 #[derive(Clone, Copy)]

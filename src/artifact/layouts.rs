@@ -67,7 +67,11 @@ struct CenterDetails {
 
 impl Layout for Centers {
     fn columns(&self) -> Vec<(&'static str, ArrayRef)> {
-        vec![("vector", fixed_lists(&self.vectors)), ("share", plain(&self.shares))]
+        vec![
+            ("vector", fixed_lists(&self.vectors)),
+            ("share", plain(&self.shares)),
+            ("variance", plain(&self.variances)),
+        ]
     }
 
     fn details(&self) -> Value {
@@ -96,7 +100,13 @@ impl Layout for Centers {
             space.preparation.iter().all(is_whole) && width == vectors.width(),
             "its vectors do not fit the input",
         )?;
-        Ok(Self { vectors, shares: file.plain("share", is_weight)?, space, codebook })
+        Ok(Self {
+            vectors,
+            shares: file.plain("share", is_weight)?,
+            variances: file.plain("variance", is_weight)?,
+            space,
+            codebook,
+        })
     }
 }
 
@@ -154,7 +164,15 @@ impl Layout for Weights {
 
 impl Layout for Anchors {
     fn columns(&self) -> Vec<(&'static str, ArrayRef)> {
-        [axes(&self.positions), vec![("share", plain(&self.shares)), ("vector", fixed_lists(&self.vectors))]].concat()
+        [
+            axes(&self.positions),
+            vec![
+                ("share", plain(&self.shares)),
+                ("variance", plain(&self.variances)),
+                ("vector", fixed_lists(&self.vectors)),
+            ],
+        ]
+        .concat()
     }
 
     fn details(&self) -> Value {
@@ -165,7 +183,7 @@ impl Layout for Anchors {
         file.expect_rows(file.meta.extent.centers)?;
         let (shares, vectors) = (file.plain("share", is_weight)?, file.fixed_lists("vector", f32::is_finite)?);
         let factor = file.meta.details["factor"].as_f64().ok_or("its metadata has no factor")? as f32;
-        Ok(Self { positions: file.axes()?, shares, vectors, factor })
+        Ok(Self { positions: file.axes()?, shares, variances: file.plain("variance", is_weight)?, vectors, factor })
     }
 }
 

@@ -42,6 +42,8 @@ pub struct Centers {
     pub vectors: Matrix<f32>,
     /// Each center's share of the training sample.
     pub shares: ScalarBuffer<f32>,
+    /// The mean d² of those rows from the center that gathered them, in `space`.
+    pub variances: ScalarBuffer<f32>,
     pub space: Space,
     pub codebook: Option<Codebook>,
 }
@@ -96,6 +98,7 @@ pub struct Anchors {
     /// Two or three columns.
     pub positions: Matrix<f32>,
     pub shares: ScalarBuffer<f32>,
+    pub variances: ScalarBuffer<f32>,
     /// The centers' vectors.
     pub vectors: Matrix<f32>,
     /// By which t-SNE's own positions were multiplied, to give them their scale.

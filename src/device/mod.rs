@@ -159,8 +159,8 @@ pub trait Device: Sized + Sync {
     /// For each cluster c: Σ s D (m_c − m) / E by axis, then Σ s D E, over all clusters.
     ///
     /// `clusters` has four rows, as wide as `distances`: the three axes of the means m, and the shares s.
-    /// D is `distances`, cut off at `cap`, and E the distance between the means.
-    fn stress(&self, distances: &Table<Self>, cap: f32, clusters: &[f32]) -> Result<Vec<[f32; 4]>>;
+    /// D is `distances`, and E the distance between the means.
+    fn stress(&self, distances: &Table<Self>, clusters: &[f32]) -> Result<Vec<[f32; 4]>>;
 
     /// Sets each point's `drift`.
     fn drift(&self, ties: &Ties<Self>, carry: &Carry, points: &mut Points<Self>) -> Result<()>;

@@ -31,8 +31,13 @@ fn a_majority_ignores_missing_labels_and_a_tie_goes_to_the_first() {
     let labels = [None, None, Some(f64::NAN), Some(2.0), Some(7.0), Some(7.0), Some(5.0), Some(3.0), None];
     let labels = columns(vec![("points", Arc::new(Float64Array::from(labels.to_vec())))]);
     let positions = Matrix::new(vec![0.0; 8], 2);
-    let four =
-        crate::artifact::Anchors { vectors: positions.clone(), positions, shares: vec![0.25; 4].into(), factor: 1.0 };
+    let four = crate::artifact::Anchors {
+        vectors: positions.clone(),
+        positions,
+        shares: vec![0.25; 4].into(),
+        variances: vec![0.0; 4].into(),
+        factor: 1.0,
+    };
     let table = anchors(&four, &map(&[0, 0, 0, 0, 0, 0, 1, 1, 2]), &labels).unwrap();
     let expected = "x,y,center,points,map_x,map_y,map_z,input_points,purity\n\
                     0.0,0.0,0,6,7.5,8.5,9.5,7.0,0.6666667\n\

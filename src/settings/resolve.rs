@@ -216,7 +216,7 @@ impl LayoutChoices {
             // Few points repel each other hard, and full steps would keep them from settling.
             step: self.step.unwrap_or(optimizer.usual_step(by_rows(rows, 1e4, [1.0, 1.2, 1.6]))),
             momentum,
-            anchor_carry: self.anchor_carry.unwrap_or(by_rows(rows, 1e6, [0.002, 0.002, 0.001])),
+            anchor_carry: self.anchor_carry.unwrap_or(by_rows(rows, 1e6, [0.003, 0.002, 0.001])),
             start: self.start.clone().unwrap_or_default(),
             start_from,
             start_noise: self.start_noise.unwrap_or(if start_from == Start::Noise { 3.0 } else { 0.015 }),

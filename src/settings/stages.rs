@@ -164,7 +164,7 @@ table! {
         #[schemars(range(min = 0.0, max = 0.999))]
         momentum: f64,
         /// How firmly clusters keep the input's large-scale distances; 0 turns that off.
-        /// Default: 0.002, falling above a million rows to 0.001 at ten million.
+        /// Default: 0.003, falling above a hundred thousand rows to 0.001 at ten million.
         #[schemars(range(min = 0.0, max = 1.0))]
         anchor_carry: f64,
         /// Start from these coordinates, one point for each row: an array, or a table with x, y and perhaps z,

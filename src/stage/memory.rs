@@ -128,7 +128,7 @@ pub fn layout(rows: usize, edges: usize, centers: usize, nearest_centers: usize,
     let grid = 36 * most_nodes(rows, dimensions);
     Need {
         stage: Stage::Layout.name(),
-        host: 8 * edges + rows * (8 * nearest_centers + (2 + snapshot_tables) * position + 24),
+        host: 8 * edges + rows * (8 * nearest_centers + (2 + snapshot_tables) * position + 24) + 4 * centers * centers,
         buffers: 6 * edges + rows * (6 * position + 8 * nearest_centers + 40) + 4 * centers * centers + grid,
         batches: 0,
         remedy: if snapshots > 0 { "or raise layout.snapshot_every" } else { "or lower graph.k or quantize.centers" },

@@ -31,7 +31,13 @@ pub fn run<D: Device>(
     (positions, _) = Descent { device, settings: &layout, edges, clusters: None }.run(positions, monitor)?;
     let factor = if settings.scale > 0.0 { standardize(&mut positions, dimensions, settings.scale) } else { 1.0 };
     let positions = unpadded(positions, width, dimensions);
-    Ok(Anchors { positions, shares: centers.shares.clone(), vectors: centers.vectors.clone(), factor })
+    Ok(Anchors {
+        positions,
+        shares: centers.shares.clone(),
+        variances: centers.variances.clone(),
+        vectors: centers.vectors.clone(),
+        factor,
+    })
 }
 
 /// The affinities among the centers. A lone center has none.

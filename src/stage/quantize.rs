@@ -36,12 +36,16 @@ pub fn run<D: Device>(
     let first = random(Purpose::FirstCenters).sample(settings.centers, rows.len());
     let mut centers = source.load(device, first.len(), |center| rows[first[center] as usize] as usize)?;
 
-    let (mut means, mut shares) = (Vec::new(), Vec::new());
+    let (mut means, mut shares, mut variances) = (Vec::new(), Vec::new(), Vec::new());
     for round in 1..=settings.rounds {
         let (nearest, squares) = Scan::all(&sample, 0..rows.len(), &centers).nearest(device, 1)?.read(device, 1)?;
         let clusters = Groups::new(rows.len(), settings.centers, |index| [nearest[index]]);
         means = device.means(&sample, &Lists::new(device, &clusters)?)?;
         shares = clusters.iter().map(|members| members.len() as f32 / rows.len() as f32).collect();
+        let variance = |members: &[u32]| {
+            members.iter().fold(0.0, |mean, &index| mean + squares[index as usize] / members.len() as f32)
+        };
+        variances = clusters.iter().map(variance).collect();
         // A new center needs a round to gather its members.
         if round < settings.rounds {
             for (center, index) in reseeds(&clusters, &squares, random(Purpose::Reseed).fork(round)) {
@@ -55,7 +59,7 @@ pub fn run<D: Device>(
     let vectors = unpadded(means, width, space.offset.len());
     let codebook =
         (settings.code_bytes > 0).then(|| codebook::train(device, source, &vectors, settings)).transpose()?;
-    Ok(Centers { vectors, shares: shares.into(), space, codebook })
+    Ok(Centers { vectors, shares: shares.into(), variances: variances.into(), space, codebook })
 }
 
 /// Centers to move, each onto a sampled row of one of the largest clusters.

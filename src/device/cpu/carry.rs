@@ -7,14 +7,13 @@ use rayon::prelude::*;
 use super::{Cpu, POINTS_PER_TASK, simd::decay};
 use crate::device::{Carry, LANES, Points, Table, Tie, Ties};
 
-pub fn stress(level: Level, distances: &Table<Cpu>, cap: f32, clusters: &[f32]) -> Vec<[f32; 4]> {
+pub fn stress(level: Level, distances: &Table<Cpu>, clusters: &[f32]) -> Vec<[f32; 4]> {
     let rows = distances.values.par_chunks(distances.width).enumerate().with_min_len(32);
-    rows.map(|(cluster, distances)| dispatch!(level, simd => stress_on(simd, cluster, distances, cap, clusters)))
-        .collect()
+    rows.map(|(cluster, distances)| dispatch!(level, simd => stress_on(simd, cluster, distances, clusters))).collect()
 }
 
 #[simd]
-fn stress_on<S: Simd>(simd: S, cluster: usize, distances: &[f32], cap: f32, clusters: &[f32]) -> [f32; 4] {
+fn stress_on<S: Simd>(simd: S, cluster: usize, distances: &[f32], clusters: &[f32]) -> [f32; 4] {
     let (width, zero) = (distances.len(), f32x8::splat(simd, 0.0));
     let mut sums = [zero; 4];
     for at in (0..width).step_by(LANES) {
@@ -25,7 +24,7 @@ fn stress_on<S: Simd>(simd: S, cluster: usize, distances: &[f32], cap: f32, clus
             square = offset.mul_add(*offset, square);
         }
         let shares = f32x8::from_slice(simd, &clusters[3 * width + at..][..LANES]);
-        let ratio = shares * f32x8::from_slice(simd, &distances[at..at + LANES]).min(cap) / (square + 1e-12).sqrt();
+        let ratio = shares * f32x8::from_slice(simd, &distances[at..at + LANES]) / (square + 1e-12).sqrt();
         for (sum, factor) in sums.iter_mut().zip([offsets[0], offsets[1], offsets[2], square]) {
             *sum = ratio.mul_add(factor, *sum);
         }

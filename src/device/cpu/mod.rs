@@ -248,8 +248,8 @@ impl Device for Cpu {
         Ok(())
     }
 
-    fn stress(&self, distances: &Table<Self>, cap: f32, clusters: &[f32]) -> Result<Vec<[f32; 4]>> {
-        Ok(carry::stress(self.level, distances, cap, clusters))
+    fn stress(&self, distances: &Table<Self>, clusters: &[f32]) -> Result<Vec<[f32; 4]>> {
+        Ok(carry::stress(self.level, distances, clusters))
     }
 
     fn drift(&self, ties: &Ties<Self>, carry: &Carry, points: &mut Points<Self>) -> Result<()> {

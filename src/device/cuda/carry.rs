@@ -6,13 +6,13 @@ use crate::{
     error::Result,
 };
 
-pub fn stress(cuda: &Cuda, distances: &Table<Cuda>, cap: f32, clusters: &[f32]) -> Result<Vec<[f32; 4]>> {
+pub fn stress(cuda: &Cuda, distances: &Table<Cuda>, clusters: &[f32]) -> Result<Vec<[f32; 4]>> {
     let (clusters, out) = (cuda.upload(clusters, 1)?, cuda.table(distances.rows, 1)?);
     let (count, width) = (distances.rows as u32, distances.width as u32);
     cuda.launch(
         "stress",
         Launch::warps(distances.rows),
-        &[&distances.address(), &count, &width, &cap, &clusters.address(), &out.address()],
+        &[&distances.address(), &count, &width, &clusters.address(), &out.address()],
     )?;
     cuda.download(&out)
 }

@@ -221,8 +221,8 @@ impl Device for Cuda {
         neighbors::repel(self, edges, weight, points)
     }
 
-    fn stress(&self, distances: &Table<Self>, cap: f32, clusters: &[f32]) -> Result<Vec<[f32; 4]>> {
-        carry::stress(self, distances, cap, clusters)
+    fn stress(&self, distances: &Table<Self>, clusters: &[f32]) -> Result<Vec<[f32; 4]>> {
+        carry::stress(self, distances, clusters)
     }
 
     fn drift(&self, ties: &Ties<Self>, carry: &Carry, points: &mut Points<Self>) -> Result<()> {

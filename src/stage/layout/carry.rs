@@ -1,34 +1,38 @@
-//! The anchor carry: clusters are moved toward the distances that their centers have in the input.
+//! The anchor carry: clusters are moved toward the distances that they have in the input.
 //!
-//! With s the clusters' shares, m their means on the map, E the distances between those, and D the
-//! distances between their centers:
+//! With s the clusters' shares, m their means on the map, E the distances between those, and D their
+//! [`distances`] in the input:
 //!
 //! ```text
 //! scale = Σ s s E² / Σ s s E D        G_c = Σ_e s_e (1 − scale D / E) (m_c − m_e)
 //! ```
 
 use crate::{
+    artifact::Anchors,
     device::{Carry, Cluster, Device, Table},
     error::Result,
     matrix::Matrix,
-    quantile::quantile,
+    quantile::{median, quantile},
+    random::{Purpose, Random},
     stage::source::load_padded,
 };
 
 /// A cluster's push fades over this share of the mean squared distance between clusters, so that an
 /// island which has left its cluster is not pushed on.
 const REACH: f64 = 0.09;
+/// How much a cluster's excess variance counts in D². At 1, D² would be the mean d² between two clusters' rows, less a
+/// constant. 2 kept the large-scale arrangement better on images, words and sentences, and changed nothing on others.
+const DIFFUSENESS: f32 = 2.0;
+/// How many pairs of clusters tell the usual distance.
+const PAIRS: usize = 1024;
 
 pub struct AnchorCarry<D: Device> {
     distances: Table<D>,
-    /// The most that D counts for: one remote center would otherwise decide the scale.
-    cap: f32,
 }
 
 impl<D: Device> AnchorCarry<D> {
-    pub fn new(device: &D, centers: &Matrix<f32>) -> Result<Self> {
-        let table = load_padded(device, centers)?;
-        Ok(Self { distances: device.distances(&table, &table)?, cap: cap(centers) })
+    pub fn new(device: &D, anchors: &Anchors) -> Result<Self> {
+        Ok(Self { distances: distances(device, anchors)? })
     }
 
     /// Each cluster's G, from all their `means` and `shares`.
@@ -41,7 +45,7 @@ impl<D: Device> AnchorCarry<D> {
             (0..3).for_each(|axis| by_axis[axis * width + cluster] = mean[axis]);
             by_axis[3 * width + cluster] = share as f32;
         }
-        let stress = device.stress(&self.distances, self.cap, &by_axis)?;
+        let stress = device.stress(&self.distances, &by_axis)?;
 
         let average = |value: &dyn Fn(usize) -> f32| {
             shares.iter().enumerate().map(|(at, share)| share * f64::from(value(at))).sum::<f64>()
@@ -60,12 +64,30 @@ impl<D: Device> AnchorCarry<D> {
     }
 }
 
-/// Twice the distance that nine in ten of some pairs of distinct centers are within.
-fn cap(vectors: &Matrix<f32>) -> f32 {
-    let count = vectors.rows();
-    let distance = |pair: usize| {
-        let (a, b) = (vectors.row(pair % count), vectors.row((pair * 7919 + pair / count + 1) % count));
-        a.iter().zip(b).map(|(a, b)| f64::from(a - b).powi(2)).sum::<f64>().sqrt()
-    };
-    2.0 * quantile((0..512).map(distance).filter(|&distance| distance > 0.0), 0.9).unwrap_or(0.0) as f32
+/// The distances between the clusters' centers, lengthened for diffuse clusters and shortened for tight ones.
+///
+/// In many dimensions a diffuse cluster's center lies near the middle of the data, while its rows are far from all others.
+fn distances<D: Device>(device: &D, anchors: &Anchors) -> Result<Table<D>> {
+    let (count, centers) = (anchors.vectors.rows(), load_padded(device, &anchors.vectors)?);
+    let between = device
+        .distances(&centers, &centers)
+        .and_then(|table| Ok(Matrix::new(device.download(&table)?, table.width)))?;
+    let usual = median(anchors.variances.iter().copied()).unwrap_or_default();
+    let excess = Vec::from_iter(anchors.variances.iter().map(|variance| DIFFUSENESS * (variance - usual)));
+    let distance = |between: f32, excess: f32| (between * between + excess).max(0.0).sqrt();
+
+    // Without a cap, one remote cluster would decide the scale.
+    let random = Random::new(0, Purpose::Pairs);
+    let pairs = (0..PAIRS).map(|pair| [0, 1].map(|side| random.below(2 * pair + side, count))).filter(|[a, b]| a != b);
+    let some = pairs.map(|[a, b]| distance(between.row(a)[b], excess[a] + excess[b]));
+    let cap = 2.0 * quantile(some.filter(|&distance| distance > 0.0), 0.9).unwrap_or_default();
+
+    device.build(count, between.width(), |first, rows: &mut [f32]| {
+        for (center, row) in (first..).zip(rows.chunks_exact_mut(between.width())) {
+            row.fill(0.0);
+            for ((out, &between), other) in row.iter_mut().zip(between.row(center)).zip(&excess) {
+                *out = distance(between, excess[center] + other).min(cap);
+            }
+        }
+    })
 }

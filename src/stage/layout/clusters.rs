@@ -28,7 +28,7 @@ impl<D: Device> Clusters<D> {
         order: &Order,
         settings: &LayoutSettings,
     ) -> Result<Option<Self>> {
-        let carry = (settings.anchor_carry > 0.0).then(|| AnchorCarry::new(device, &anchors.vectors)).transpose()?;
+        let carry = (settings.anchor_carry > 0.0).then(|| AnchorCarry::new(device, anchors)).transpose()?;
         let pull = (settings.center_pull > 0.0).then(|| CenterPull::new(device, anchors, settings)).transpose()?;
         if carry.is_none() && pull.is_none() {
             return Ok(None);

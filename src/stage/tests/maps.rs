@@ -13,6 +13,7 @@ on_each_device!(
     a_small_map_of_noise_settles,
     anchors_keep_the_order_of_a_line,
     the_carry_keeps_large_distances,
+    diffuse_clusters_lie_outside_tight_ones,
     a_few_rows_give_distinct_finite_points,
     threads_change_no_byte,
     stages_resume_to_the_same_bytes,
@@ -83,6 +84,18 @@ fn the_carry_keeps_large_distances(context: &Context) {
     };
     let (without, with) = (correlation(Some(0.0)), correlation(None));
     assert!(with > without + 0.1, "{with} with the carry, {without} without");
+}
+
+fn diffuse_clusters_lie_outside_tight_ones(context: &Context) {
+    // The centers of all twelve clusters are about equally far apart, and the odd ones' rows are farther from everything.
+    let value = |at: usize| {
+        let (cluster, axis) = (at / 64 % 12, at % 64);
+        6.0 * f32::from(cluster == axis) + noise(3)(at) * if cluster % 2 == 0 { 0.3 } else { 0.8 }
+    };
+    let data = Matrix::new(Vec::from_iter((0..2400 * 64).map(value)), 64);
+    let map = Job::new(&data, |_| ()).map(context);
+    let radius = |parity: usize| (parity..2400).step_by(2).map(|row| distance(map.row(row), &[0.0; 2])).sum::<f64>();
+    assert!(radius(1) > 1.2 * radius(0), "{} for the diffuse, {} for the tight", radius(1), radius(0));
 }
 
 fn a_few_rows_give_distinct_finite_points(context: &Context) {

@@ -172,6 +172,8 @@ fn centers_are_the_nearest_and_the_means_of_their_rows(context: &Context) {
         let mean: Vec<f32> =
             (0..35).map(|axis| rows.iter().map(|&row| data.row(row)[axis]).sum::<f32>() / rows.len() as f32).collect();
         assert!(distance(&mean, vector) < 0.3 && (centers.shares[center] - rows.len() as f32 / 1500.0).abs() < 0.005);
+        let variance = rows.iter().map(|&row| distance(data.row(row), &mean).powi(2)).sum::<f64>() / rows.len() as f64;
+        assert!((f64::from(centers.variances[center]) * centers.space.scale.powi(2) / variance - 1.0).abs() < 0.02);
     }
 }
 
