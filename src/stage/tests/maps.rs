@@ -93,9 +93,16 @@ fn diffuse_clusters_lie_outside_tight_ones(context: &Context) {
         6.0 * f32::from(cluster == axis) + noise(3)(at) * if cluster % 2 == 0 { 0.3 } else { 0.8 }
     };
     let data = Matrix::new(Vec::from_iter((0..2400 * 64).map(value)), 64);
-    let map = Job::new(&data, |_| ()).map(context);
-    let radius = |parity: usize| (parity..2400).step_by(2).map(|row| distance(map.row(row), &[0.0; 2])).sum::<f64>();
-    assert!(radius(1) > 1.2 * radius(0), "{} for the diffuse, {} for the tight", radius(1), radius(0));
+    let job = Job::new(&data, |_| ());
+    let (weights, anchors) = (job.weights(context), job.anchors(context));
+    let ratio = |anchors: &Anchors| {
+        let map = layout(context, &weights, anchors, None, &job.settings.layout).unwrap().positions;
+        let radii = |first: usize| (first..2400).step_by(2).map(|row| distance(map.row(row), &[0.0; 2])).sum::<f64>();
+        radii(1) / radii(0)
+    };
+    let (with, without) =
+        (ratio(&anchors), ratio(&Anchors { variances: vec![0.0; anchors.shares.len()].into(), ..anchors }));
+    assert!(with > 1.15 * without.max(1.0), "{with} with the variances, {without} without");
 }
 
 fn a_few_rows_give_distinct_finite_points(context: &Context) {
