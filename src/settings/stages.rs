@@ -164,7 +164,7 @@ table! {
         #[schemars(range(min = 0.0, max = 0.999))]
         momentum: f64,
         /// How firmly clusters keep the input's large-scale distances; 0 turns that off.
-        /// Default: 0.003, falling above a hundred thousand rows to 0.001 at ten million.
+        /// Default: 0.003, falling above a hundred thousand rows to 0.0005 at ten million.
         #[schemars(range(min = 0.0, max = 1.0))]
         anchor_carry: f64,
         /// Start from these coordinates, one point for each row: an array, or a table with x, y and perhaps z,
@@ -182,7 +182,7 @@ table! {
         /// How many iterations are early. Default: a tenth.
         #[schemars(range(max = 1_000_000))]
         early_iterations: usize,
-        /// Over how many iterations after those the early exaggeration fades. Default: three tenths.
+        /// Over how many iterations after those the early exaggeration fades. Default: a fifth.
         #[schemars(range(max = 1_000_000))]
         fade_iterations: usize,
         /// In how many last iterations the neighbours pull twice as hard, which tightens clusters. Default: 0.
