@@ -36,7 +36,7 @@ template <int D> INLINE Vector<D> accelerate(const Step& it, u64 point, float re
         store(points.gains, point, gains);
     }
     velocity.add(it.momentum, before);
-    velocity.add(it.softening > 0 ? -it.rate / (stiffness + it.softening) : -it.rate * it.exaggeration, gradient);
+    velocity.add(it.softening > 0 ? -it.rate / (stiffness + fmaxf(it.softening, repulsion)) : -it.rate * it.exaggeration, gradient);
     const float brake = it.limit / fmaxf(sqrtf(velocity.square()), it.limit);
     FOR_AXES(axis) velocity[axis] *= brake;
     return velocity;
@@ -44,7 +44,8 @@ template <int D> INLINE Vector<D> accelerate(const Step& it, u64 point, float re
 
 template <int D> INLINE void step(const Step& it) {
     const Points& points = it.points;
-    const float repulsion = points.count / (float(max(*points.normalizer, 1ll)) / points.normalizer_unit) / it.exaggeration;
+    const i64 normalizer = *points.normalizer;
+    const float repulsion = normalizer > 0 ? points.count / (normalizer / points.normalizer_unit) / it.exaggeration : 0;
     Vector<D> low = {}, high = {};
     FOR_AXES(axis) low[axis] = INFINITY, high[axis] = -INFINITY;
 

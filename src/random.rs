@@ -16,6 +16,7 @@ pub enum Purpose {
     Evaluate,
     Batches,
     Pairs,
+    Grid,
 }
 
 #[derive(Clone, Copy)]

@@ -66,9 +66,9 @@ impl<D: Device> Points<D> {
         2f64.powi(56) / (self.count() as f64).powi(2)
     }
 
-    /// N / Z, from the value of `normalizer`.
+    /// N / Z, from the value of `normalizer`; 0 where nothing repels.
     pub fn repulsion(&self, normalizer: i64) -> f32 {
-        (self.count() as f64 * self.normalizer_unit() / normalizer.max(1) as f64) as f32
+        if normalizer > 0 { (self.count() as f64 * self.normalizer_unit() / normalizer as f64) as f32 } else { 0.0 }
     }
 }
 
@@ -199,7 +199,11 @@ pub struct Cluster {
     pub gradient: [f32; 4],
 }
 
-/// With g = pull − push N / (exaggeration Z) + carry stiffness drift: v ← momentum v − rate g / (stiffness + softening).
+/// With r = N / (exaggeration Z) and g = pull − r push + carry stiffness drift:
+/// v ← momentum v − rate g / (stiffness + max(softening, r)).
+///
+/// r is how stiffly one close point repels. A loosely held point that stepped further than that allows would be
+/// thrown about by each point that it passed, and would shake those in turn.
 ///
 /// With no softening, the step is the classic one instead: v ← momentum v − rate exaggeration gain g.
 /// A gain grows by 0.2 while g opposes v, and otherwise becomes 0.8 gain + 0.01.

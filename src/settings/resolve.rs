@@ -165,7 +165,7 @@ impl ProjectChoices {
             k,
             start_from: self.start_from.unwrap_or(AnchorStart::Principal),
             optimizer,
-            step: self.step.unwrap_or(optimizer.usual_step(1.6)),
+            step: self.step.unwrap_or(optimizer.usual_step()),
             seed,
         })
     }
@@ -182,8 +182,8 @@ impl ProjectSettings {
 }
 
 impl Optimizer {
-    fn usual_step(self, scaled: f64) -> f64 {
-        if self == Self::Scaled { scaled } else { 0.05 }
+    fn usual_step(self) -> f64 {
+        if self == Self::Scaled { 1.6 } else { 0.05 }
     }
 }
 
@@ -203,8 +203,8 @@ impl LayoutChoices {
         // expands as far would outgrow its grid.
         let (early_momentum, momentum) = match (optimizer, dimensions) {
             (Optimizer::Gains, _) => (0.5, 0.8),
-            (_, 2) => (0.9, by_rows(rows, 1e6, [0.97, 0.975, 0.985])),
-            _ => (0.9, by_rows(rows, 1e6, [0.9, 0.93, 0.96])),
+            (_, 2) => (0.9, by_rows(rows, [0.97, 0.975, 0.985])),
+            _ => (0.9, by_rows(rows, [0.9, 0.93, 0.96])),
         };
         let (momentum, start_from) = (self.momentum.unwrap_or(momentum), self.start_from.unwrap_or(Start::Anchors));
         let settings = LayoutSettings {
@@ -213,10 +213,9 @@ impl LayoutChoices {
             early_exaggeration: self.early_exaggeration.unwrap_or(4.0),
             exaggeration: self.exaggeration.unwrap_or(1.0),
             tail: self.tail.unwrap_or(1.0),
-            // Few points repel each other hard, and full steps would keep them from settling.
-            step: self.step.unwrap_or(optimizer.usual_step(by_rows(rows, 1e4, [1.0, 1.2, 1.6]))),
+            step: self.step.unwrap_or(optimizer.usual_step()),
             momentum,
-            anchor_carry: self.anchor_carry.unwrap_or(by_rows(rows, 1e6, [0.003, 0.0015, 0.0005])),
+            anchor_carry: self.anchor_carry.unwrap_or(by_rows(rows, [0.003, 0.0015, 0.0005])),
             start: self.start.clone().unwrap_or_default(),
             start_from,
             start_noise: self.start_noise.unwrap_or(if start_from == Start::Noise { 3.0 } else { 0.015 }),
@@ -268,9 +267,9 @@ pub(super) fn at_most(key: &str, chosen: Option<usize>, usual: usize, limit: usi
     }
 }
 
-/// Interpolates in log(rows) between the values for a tenth of `middle` rows, `middle` and ten times it, to five decimals.
-fn by_rows(rows: usize, middle: f64, [small, medium, large]: [f64; 3]) -> f64 {
-    let decades = (rows as f64 / middle).log10().clamp(-1.0, 1.0);
+/// Interpolates in log(rows) between the values for a hundred thousand rows, a million and ten million, to five decimals.
+fn by_rows(rows: usize, [small, medium, large]: [f64; 3]) -> f64 {
+    let decades = (rows as f64 / 1e6).log10().clamp(-1.0, 1.0);
     let value = medium + decades * if decades < 0.0 { medium - small } else { large - medium };
     (value * 1e5).round() / 1e5
 }

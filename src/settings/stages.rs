@@ -155,9 +155,9 @@ table! {
         /// more finely. Default: 1.
         #[schemars(range(min = 0.25, max = 4.0))]
         tail: f64,
-        /// The size of the step. Under the scaled optimizer 1 would balance a point's attraction, and the
-        /// default rises from 1 at a thousand rows to 1.6 at a hundred thousand; else it is 0.05.
-        #[schemars(range(min = 0.0001, max = 1000.0))]
+        /// The size of the step. Under the scaled optimizer 1 would balance a point's attraction.
+/// Default: 1.6 for that, else 0.05.
+#[schemars(range(min = 0.0001, max = 1000.0))]
         step: f64,
         /// The momentum after the early iterations; the last twentieth have at most 0.8. Default: 0.97,
         /// rising with the rows to 0.985 at ten million; in 3D from 0.9 to 0.96; 0.8 with gains.

@@ -73,7 +73,7 @@ fn advance<const W: usize, const PLAIN: bool>(step: Step, forces: &Forces<W>, ru
         (&forces.push[first..][..count], &forces.drift[first..][..count], &mut velocities[..count]);
     for point in 0..count {
         let rate = if step.softening > 0.0 {
-            step.rate / (stiffness[point] + step.softening)
+            step.rate / (stiffness[point] + step.softening.max(repulsion))
         } else {
             step.rate * step.exaggeration
         };

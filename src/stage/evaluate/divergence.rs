@@ -90,7 +90,7 @@ pub fn mean_similarity<D: Device>(device: &D, positions: &Matrix<f32>) -> Result
         Repulsion::AllPairs
     } else {
         // No grid spans an extent whose square overflows.
-        let grid = (0..dimensions).all(|axis| bounds.extent(axis) < 1e9).then(|| planner.grid(&bounds));
+        let grid = (0..dimensions).all(|axis| bounds.extent(axis) < 1e9).then(|| planner.grid(&bounds, [0.0; 3]));
         let Some(grid) = grid.filter(|grid| grid.cell <= COARSEST_CELL) else { return Ok(None) };
         Repulsion::Field(grid)
     };

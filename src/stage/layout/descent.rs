@@ -104,7 +104,7 @@ impl<D: Device> Descent<'_, D> {
             RepulsionMethod::Field if count <= D::ALL_PAIRS_UP_TO[settings.dimensions - 2] => {
                 (Repulsion::AllPairs, 1.0)
             }
-            RepulsionMethod::Field => (Repulsion::Field(state.planner.grid(&state.bounds)), 1.0),
+            RepulsionMethod::Field => (Repulsion::Field(state.planner.grid(&state.bounds, phase.grid_shift)), 1.0),
             RepulsionMethod::Sampled => {
                 (Repulsion::Sampled(sample(settings.negatives)), sample(settings.negatives).weight())
             }

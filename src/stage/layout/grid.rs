@@ -36,7 +36,8 @@ impl Planner {
         Self { dimensions, tail, most_nodes: most_nodes(points, dimensions), grids: HashMap::new() }
     }
 
-    pub fn grid(&mut self, bounds: &Bounds) -> &Grid {
+    /// The nodes lie `shift` cells past the multiples of their spacing, along each axis.
+    pub fn grid(&mut self, bounds: &Bounds, shift: [f32; 3]) -> &Grid {
         let (dimensions, tail) = (self.dimensions, self.tail);
         let extents = [0, 1, 2].map(|axis| if axis < dimensions { bounds.extent(axis) } else { 0.0 });
         // A heavy tail comes with a narrow core.
@@ -58,8 +59,8 @@ impl Planner {
         let levels = (diameter.max(8.0) / (WIDE as f32 * cell)).log2().ceil().max(1.0) as usize + 1;
 
         let grid = self.grids.entry((step, levels)).or_insert_with(|| fit(cell, levels, dimensions, tail));
-        // Nodes that shifted from one iteration to the next would turn the grid's small errors into random kicks.
-        grid.origin = [0, 1, 2].map(|axis| ((bounds.low[axis] / cell).floor() - 2.0) * cell);
+        grid.origin =
+            [0, 1, 2].map(|axis| ((bounds.low[axis] / cell - shift[axis]).floor() + shift[axis] - 2.0) * cell);
         let coarser = |shape: &[usize; 3]| Some(shape.map(|nodes| if nodes == 1 { 1 } else { (nodes + 5) / 2 }));
         grid.levels = std::iter::successors(Some(nodes(step)), coarser).take(levels).collect();
         grid

@@ -13,6 +13,8 @@ mod start;
 pub(super) use descent::Descent;
 pub(super) use grid::{Planner, most_nodes};
 pub(super) use order::Order;
+#[cfg(test)]
+pub(super) use schedule::phase;
 pub(super) use start::jitter;
 
 use self::clusters::Clusters;

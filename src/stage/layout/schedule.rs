@@ -2,6 +2,7 @@
 
 use crate::{
     device::Step,
+    random::{Purpose, Random},
     settings::{LayoutSettings, Optimizer},
 };
 
@@ -14,12 +15,17 @@ const CARRY_UNTIL: f64 = 0.8;
 /// From this share of the iterations on, the momentum is at most this.
 const SETTLE: (f64, f64) = (0.95, 0.8);
 
+/// The grid moves this often. Each move turns its small errors into a kick, so it should be seldom.
+const SHIFT_EVERY: usize = 10;
+
 /// One iteration.
 pub struct Phase {
     pub step: Step,
     /// The factors on the pulls of neighbours and of centers.
     pub neighbor_pull: f32,
     pub center_pull: f32,
+    /// Where the grid's nodes lie, in cells.
+    pub grid_shift: [f32; 3],
 }
 
 /// Exaggeration gathers the clusters and fades; high momentum then lets the map expand, and low momentum settles it.
@@ -50,6 +56,15 @@ pub fn phase(settings: &LayoutSettings, iteration: usize) -> Phase {
     Phase {
         step,
         neighbor_pull: settings.neighbor_pull as f32 * if late && settings.late_iterations > 0 { 2.0 } else { 1.0 },
+        grid_shift: grid_shift(settings, iteration),
         center_pull: if tethered { settings.center_pull as f32 } else { 0.0 },
     }
+}
+
+/// On a fixed grid, a tight island that moved one cell an iteration would meet the same error of its own field each
+/// time, and could ride that far out of the map. The grid stands still while the map settles.
+fn grid_shift(settings: &LayoutSettings, iteration: usize) -> [f32; 3] {
+    let last = (SETTLE.0 * settings.iterations as f64) as usize;
+    let random = Random::new(settings.seed, Purpose::Grid).fork(iteration.min(last) / SHIFT_EVERY);
+    [0, 1, 2].map(|axis| random.below(axis, 256) as f32 / 256.0)
 }

@@ -4,12 +4,13 @@ use super::*;
 use crate::{
     device::{Batch, Bounds, Device, Points, Repulsion, Sample, Step, Tie, position_width},
     settings::LayoutChoices,
-    stage::layout::{Order, Planner},
+    stage::layout::{Order, Planner, phase},
 };
 
 on_each_device!(
     all_pairs_match_exact_sums,
     the_field_matches_exact_sums,
+    no_island_can_ride_the_grid,
     the_gradient_is_the_slope_of_the_loss,
     samples_and_neighbors_repel_as_defined,
     centers_pull_like_neighbors,
@@ -53,7 +54,7 @@ fn repulsion_errors<D: Device>(
 
     let mut planner =
         Planner::new(count, &LayoutChoices { tail: Some(tail), ..Default::default() }.resolve(count, dimensions, 0)?);
-    let field = [Repulsion::Field(planner.grid(&Bounds::of(positions.values(), width)))];
+    let field = [Repulsion::Field(planner.grid(&Bounds::of(positions.values(), width), [0.0, 0.4, 0.9]))];
     let ways = if ways.is_empty() { &field[..] } else { &ways };
     let (mut points, mut workspace) =
         (Points::new(device, positions.values(), dimensions, tail as f32)?, D::Workspace::default());
@@ -103,6 +104,28 @@ fn the_field_matches_exact_sums(context: &Context) {
             on_device!(context, |device| repulsion_errors(device, &positions, dimensions, tail, vec![])).unwrap();
         assert!(errors.0 < bound && errors.1 < 0.01, "{dimensions}D, size {size}, tail {tail}: {errors:?}");
     }
+}
+
+/// An island that moves one cell an iteration stands still against a fixed grid, and so keeps one error in its own push.
+fn no_island_can_ride_the_grid(context: &Context) {
+    let settings = LayoutChoices::default().resolve(2, 2, 0).unwrap();
+    let shifts = Vec::from_iter((0..settings.iterations).map(|iteration| phase(&settings, iteration).grid_shift));
+    let pushes = on_device!(context, |device| own_pushes(device, &mut Planner::new(2, &settings), &shifts)).unwrap();
+    let worst = pushes.iter().fold(0.0, |worst, push| push.abs().max(worst));
+    let mean = pushes.iter().sum::<f32>() / pushes.len() as f32;
+    assert!(mean.abs() < 0.25 * worst, "{mean} on average, and at worst {worst}");
+}
+
+/// Along x, on a point that is far from any other, for each shift of the grid.
+fn own_pushes<D: Device>(device: &D, planner: &mut Planner, shifts: &[[f32; 3]]) -> Result<Vec<f32>> {
+    let positions = [0.2, 0.0, 0.0, 100.0];
+    let (mut points, mut workspace) = (Points::new(device, &positions, 2, 1.0)?, D::Workspace::default());
+    let push = |&shift: &[f32; 3]| {
+        let grid = planner.grid(&Bounds::of(&positions, 2), shift);
+        device.repel(&Repulsion::Field(grid), &mut points, &mut workspace)?;
+        Ok(device.download(&points.push)?[0])
+    };
+    shifts.iter().map(push).collect()
 }
 
 /// The points with their pulls and pushes.
@@ -194,7 +217,7 @@ fn check_step<D: Device>(device: &D, weights: &Weights, dimensions: usize) -> Re
         let gradient = |at: usize| pull[at] - repulsion * push[at] + 0.1 * stiffness * drifts.values()[at];
         let velocity: Vec<f32> = (point * width..)
             .take(width)
-            .map(|at| 0.7 * velocities.values()[at] - 1.5 * gradient(at) / (stiffness + 0.02))
+            .map(|at| 0.7 * velocities.values()[at] - 1.5 * gradient(at) / (stiffness + repulsion.max(0.02)))
             .collect();
         let brake = (3.0 / distance(&velocity, &[0.0; 4]) as f32).min(1.0);
         braked += usize::from(brake < 1.0);

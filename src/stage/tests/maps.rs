@@ -11,6 +11,7 @@ use crate::{
 on_each_device!(
     the_descent_turns_a_poor_map_into_a_good_one,
     a_small_map_of_noise_settles,
+    many_copies_of_a_row_do_not_shake_the_map,
     anchors_keep_the_order_of_a_line,
     the_carry_keeps_large_distances,
     diffuse_clusters_lie_outside_tight_ones,
@@ -65,6 +66,16 @@ fn a_small_map_of_noise_settles(context: &Context) {
     let data = Matrix::new((0..40_000).map(uniform).collect::<Vec<_>>(), 10);
     let kept = kept_neighbors(&data, &Job::new(&data, |_| ()).map(context));
     assert!(kept > 0.37, "{kept}");
+}
+
+fn many_copies_of_a_row_do_not_shake_the_map(context: &Context) {
+    let rows = blobs(2000, 30, 10, 1.0);
+    let data = Matrix::new([&rows.values()[..], &rows.row(0).repeat(900)].concat(), 30);
+    let job = Job::new(&data, |choices| choices.layout.snapshot_every = Some(399));
+    let map = layout(context, &job.weights(context), &job.anchors(context), None, &job.settings.layout).unwrap();
+    let last_step = |row: usize| distance(map.positions.row(row), map.snapshots[1].positions.row(row));
+    let mean = (0..2900).map(last_step).sum::<f64>() / 2900.0;
+    assert!(mean < 0.1, "the average point still moves by {mean}");
 }
 
 fn anchors_keep_the_order_of_a_line(context: &Context) {
