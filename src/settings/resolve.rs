@@ -183,7 +183,7 @@ impl ProjectSettings {
 
 impl Optimizer {
     fn usual_step(self) -> f64 {
-        if self == Self::Scaled { 1.6 } else { 0.05 }
+        if self == Self::Scaled { 1.6 } else { 0.2 }
     }
 }
 
@@ -198,7 +198,7 @@ impl LayoutChoices {
         if self.start.is_some() && self.start_from.is_some() {
             return Err(invalid!("layout.start names a file, and layout.start_from is set too: remove one"));
         }
-        let (iterations, optimizer) = (self.iterations.unwrap_or(400), self.optimizer.unwrap_or(Optimizer::Scaled));
+        let (iterations, optimizer) = (self.iterations.unwrap_or(400), self.optimizer()?);
         // A larger map has further to expand in the same iterations. In 3D there is more room, and a map that
         // expands as far would outgrow its grid.
         let (early_momentum, momentum) = match (optimizer, dimensions) {
@@ -246,6 +246,17 @@ impl LayoutChoices {
         match idle.into_iter().find(|&(idle, ..)| idle) {
             Some((_, key, needed)) => Err(invalid!("layout.{key} does nothing without layout.{needed}: set that too")),
             None => Ok(settings),
+        }
+    }
+
+    /// A sample's noise would throw a loosely held point across the map, were its step scaled.
+    fn optimizer(&self) -> Result<Optimizer> {
+        match (self.optimizer, self.repulsion) {
+            (Some(Optimizer::Scaled), Some(RepulsionMethod::Sampled)) => Err(invalid!(
+                "layout.optimizer is scaled, which sampled repulsion is too noisy for: choose gains or sgd"
+            )),
+            (None, Some(RepulsionMethod::Sampled)) => Ok(Optimizer::Gains),
+            (chosen, _) => Ok(chosen.unwrap_or(Optimizer::Scaled)),
         }
     }
 }

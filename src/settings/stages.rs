@@ -128,7 +128,7 @@ table! {
         start_from: AnchorStart,
         /// How the gradient becomes a step. Default: scaled.
         optimizer: Optimizer,
-        /// The size of the step, as `layout.step`. Default: 1.6 for the scaled optimizer, else 0.05.
+        /// The size of the step, as `layout.step`. Default: 1.6 for the scaled optimizer, else 0.2.
         #[schemars(range(min = 0.0001, max = 1000.0))]
         step: f64,
     }
@@ -156,7 +156,7 @@ table! {
         #[schemars(range(min = 0.25, max = 4.0))]
         tail: f64,
         /// The size of the step. Under the scaled optimizer 1 would balance a point's attraction.
-/// Default: 1.6 for that, else 0.05.
+/// Default: 1.6 for that, else 0.2.
 #[schemars(range(min = 0.0001, max = 1000.0))]
         step: f64,
         /// The momentum after the early iterations; the last twentieth have at most 0.8. Default: 0.97,
@@ -191,7 +191,7 @@ table! {
         /// The momentum of the early iterations. Default: at most 0.9; 0.5 with gains.
         #[schemars(range(min = 0.0, max = 0.999))]
         early_momentum: f64,
-        /// How the gradient becomes a step. Default: scaled.
+        /// How the gradient becomes a step. Default: scaled, or gains under sampled repulsion, which is too noisy for that.
         optimizer: Optimizer,
         /// How the repulsion is summed. Default: field.
         repulsion: RepulsionMethod,

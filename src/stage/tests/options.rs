@@ -92,13 +92,20 @@ fn no_project_setting_is_ignored(context: &Context) {
 fn every_optimizer_and_repulsion_finds_the_clusters(context: &Context) {
     let scene = Scene::new(context);
     assert!(kept_neighbors(&scene.data, &scene.map(json!({ "start_from": "noise", "iterations": 0 }))) < 0.05);
-    for (optimizer, step) in [("scaled", 1.0), ("gains", 0.2), ("sgd", 0.5)] {
-        for (repulsion, least) in [("field", 0.3), ("sampled", 0.2)] {
-            let map = scene.map(json!({ "start_from": "noise", "optimizer": optimizer, "step": step, "repulsion": repulsion, "momentum": 0.8 }));
-            let kept = kept_neighbors(&scene.data, &map);
-            assert!(kept > least, "{optimizer} with {repulsion} repulsion keeps {kept}");
-        }
+    let cases = [
+        (None, "field"),
+        (Some("gains"), "field"),
+        (Some("sgd"), "field"),
+        (None, "sampled"),
+        (Some("sgd"), "sampled"),
+    ];
+    for (optimizer, repulsion) in cases {
+        let map = scene.map(json!({ "start_from": "noise", "optimizer": optimizer, "repulsion": repulsion }));
+        let kept = kept_neighbors(&scene.data, &map);
+        assert!(kept > 0.3, "{optimizer:?} with {repulsion} repulsion keeps {kept}");
     }
+    let unstable = scene.map_from(None, json!({ "optimizer": "scaled", "repulsion": "sampled" }));
+    assert!(unstable.unwrap_err().to_string().contains("choose gains or sgd"));
 }
 
 fn exaggeration_and_the_center_pull_tighten_clusters(context: &Context) {
