@@ -1,4 +1,4 @@
-"""Times every command and option of qvis, each as a whole process, to show which are slow beside their neighbours.
+"""Times every command and setting of qvis, each as a whole process, to show which are slow beside their neighbours.
 
     python benches/commands.py fashion-3kx200 fashion-1mx64 --devices cpu cuda [--only REGEX]
 """

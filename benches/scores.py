@@ -1,4 +1,4 @@
-"""Scores a map against its input, with no code of qvis's. docs/performance.md defines the scores."""
+"""Scores a map against its input, with no code of qvis's. docs/scores.md defines the scores."""
 
 from pathlib import Path
 
