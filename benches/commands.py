@@ -163,8 +163,10 @@ def time_all(arguments: argparse.Namespace, data: Path, device: str) -> dict[str
             os.sync()
             start = time.perf_counter()
             try:
-                ran = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=arguments.limit)
-                cell = ran.stderr.strip() if ran.returncode else f"{time.perf_counter() - start:.2f}"
+                subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=arguments.limit, check=True)
+                cell = f"{time.perf_counter() - start:.2f}"
+            except subprocess.CalledProcessError as failure:
+                cell = failure.stderr.strip()
             except subprocess.TimeoutExpired:
                 cell = f"over {arguments.limit:g}"
             for other in Path(folder).glob("other.*"):
