@@ -8,6 +8,7 @@ mod parquet;
 mod runs;
 mod stamp;
 mod temp;
+mod waves;
 
 pub use damage::{NESTING, check_nesting, damaged, guarded};
 pub use footer::parquet_metadata;

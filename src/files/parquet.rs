@@ -19,6 +19,8 @@ use parquet::{
 };
 use rayon::prelude::*;
 
+use super::waves::in_waves;
+
 /// Fixed, so that the bytes do not depend on the number of threads.
 const ROWS_PER_GROUP: usize = 1 << 17;
 /// A page of floats then stays in the cache, and under the size at which the allocator maps fresh memory.
@@ -51,20 +53,13 @@ pub fn write_parquet(table: &RecordBatch, out: impl Write + Send) -> Result<()> 
         let writers = factory.create_column_writers(group)?.into_par_iter().zip(leaves);
         writers.map(|(mut writer, leaf)| writer.write(&leaf).and_then(|()| writer.close())).collect()
     };
-    let mut append = |chunks: Vec<ArrowColumnChunk>| {
+    let append = |chunks: Vec<ArrowColumnChunk>| {
         let mut group = file.next_row_group()?;
         chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut group))?;
         group.close().map(drop)
     };
-    // One wave is written while the next is encoded. Small waves reuse memory, which is dear to get anew.
-    let groups = Vec::from_iter(0..table.num_rows().div_ceil(ROWS_PER_GROUP));
-    let mut encoded = Vec::new();
-    for wave in groups.chunks(rayon::current_num_threads().div_ceil(2)) {
-        let encode_wave = || wave.par_iter().map(|&group| encode(group)).collect::<Result<Vec<_>>>();
-        let (written, next) = rayon::join(|| encoded.into_iter().try_for_each(&mut append), encode_wave);
-        encoded = written.and(next)?;
-    }
-    encoded.into_iter().try_for_each(append)?;
+    // Small waves reuse memory, which is dear to get anew.
+    in_waves(0..table.num_rows().div_ceil(ROWS_PER_GROUP), rayon::current_num_threads().div_ceil(2), encode, append)?;
     file.close().map(drop)
 }
 
