@@ -12,6 +12,7 @@ mod pictures;
 mod pipeline_file;
 mod preparation;
 mod refusals;
+mod released;
 mod resume;
 mod snapshots;
 mod stages;
