@@ -33,6 +33,11 @@ impl<T: ArrowNativeType> Matrix<T> {
         &self.values[row * self.width..][..self.width]
     }
 
+    /// A copy of some rows, in the order given.
+    pub fn take(&self, rows: &[u32]) -> Self {
+        Self::new(rows.iter().flat_map(|&row| self.row(row as usize)).copied().collect::<Vec<_>>(), self.width)
+    }
+
     /// A copy of one column.
     pub fn column(&self, column: usize) -> Vec<T> {
         self.values.par_chunks_exact(self.width).with_min_len(1 << 16).map(|row| row[column]).collect()

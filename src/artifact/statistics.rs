@@ -7,14 +7,18 @@ use super::{AXES, Artifact, Extent, Graph};
 use crate::{matrix::Matrix, quantile::quantiles};
 
 impl Artifact {
-    /// The few figures that a run's summary shows. They cost nothing to find.
+    /// The few figures that a run's summary shows. They cost next to nothing to find.
     pub fn headline(&self) -> Map<String, Value> {
         match self {
-            Self::Graph(Graph { search, .. }) => Map::from_iter([
-                ("recall".into(), search.recall.into()),
-                ("probes".into(), search.probes.into()),
-                ("lists".into(), search.lists.into()),
-            ]),
+            Self::Graph(graph @ Graph { search, .. }) => {
+                let figures = [
+                    ("recall", search.recall.into()),
+                    ("probes", search.probes.into()),
+                    ("lists", search.lists.into()),
+                ];
+                let copies = Some(copies(graph)).filter(|&copies| copies > 0).map(|copies| ("copies", copies.into()));
+                figures.into_iter().chain(copies).map(|(name, figure)| (name.into(), figure)).collect()
+            }
             _ => Map::new(),
         }
     }
@@ -66,6 +70,13 @@ impl Artifact {
             }
         }
     }
+}
+
+/// How many rows repeat an earlier one, as far as the metric can tell. Of equally near rows the first is listed first, so
+/// only a row that is itself the first of its copies has a later one as its nearest.
+fn copies(Graph { neighbors, distances, .. }: &Graph) -> usize {
+    let is_copy = |&row: &usize| distances.row(row)[0] == 0.0 && (neighbors.row(row)[0] as usize) < row;
+    (0..neighbors.rows()).into_par_iter().with_min_len(1 << 14).filter(is_copy).count()
 }
 
 fn coordinates(positions: &Matrix<f32>) -> Value {

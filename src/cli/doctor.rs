@@ -32,11 +32,13 @@ pub fn run(qvis: &Invocation) -> Result<()> {
             let text = format!("{}, compute capability {}, {free} free of {all}: {verdict}", gpu.name, gpu.capability);
             rows.push((format!("cuda:{}", gpu.ordinal), text));
         }
-        let auto = match survey.gpus.first() {
-            Some(gpu) if gpu.problem.is_none() => "cuda:0, but for jobs too small to repay starting it",
-            _ => "the CPU",
+        let auto = match survey.gpus.iter().find(|gpu| gpu.problem.is_none()) {
+            Some(gpu) => {
+                format!("cuda:{} or the next GPU with room, but for jobs too small to repay starting one", gpu.ordinal)
+            }
+            None => "the CPU".into(),
         };
-        rows.push(("auto".into(), auto.into()));
+        rows.push(("auto".into(), auto));
         print::table(rows.into_iter().map(|(name, text): (String, String)| vec![name, text]))
     })
 }

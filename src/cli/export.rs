@@ -2,30 +2,29 @@
 
 use std::{
     io::{self, BufWriter, ErrorKind, IsTerminal, Write},
-    path::{Path, PathBuf},
+    path::PathBuf,
 };
 
 use arrow_array::RecordBatch;
 use clap::Args;
 
-use super::{options::Invocation, summary};
+use super::{options::Invocation, print, summary, uses::Mapped};
 use crate::{
-    artifact::{self, Decoded, Map, VECTORS},
     error::{Result, failed, invalid},
     export::{self, Format},
-    files::{Output, Watched},
-    input::{self, Columns, Selection},
-    pipeline::Report,
+    files::Output,
+    input::Selection,
+    pipeline::{self, Report},
     region::Region,
 };
 
 #[derive(Args)]
 pub struct Export {
-    /// The result of `qvis layout`
-    map: PathBuf,
-    /// The file that the map was made from. Without it, no columns are joined
-    #[arg(long, value_name = "FILE")]
-    input: Option<PathBuf>,
+    /// Any map, from qvis or another tool. Without its input it is only converted. Default: the pipeline's
+    #[arg(required_unless_present = "pipeline")]
+    map: Option<PathBuf>,
+    #[command(flatten)]
+    mapped: Mapped,
     /// The result. Default: standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -44,77 +43,48 @@ pub struct Export {
     /// Give the map's snapshots, with a row for each snapshot and point
     #[arg(long, conflicts_with_all = ["input", "graph", "region", "anchors"])]
     snapshots: bool,
+    /// Only print a hash that changes when the input or the labels do, for a workflow engine
+    #[arg(long, conflicts_with = "pipeline")]
+    fingerprint: bool,
 }
 
 impl Export {
     pub fn run(self, qvis: &Invocation) -> Result<()> {
-        let selection = qvis.overrides.spec("export", |key| key.starts_with("input."))?.input.selection;
+        let spec = || qvis.overrides.spec("export", |key| key.starts_with("input."));
+        if self.fingerprint {
+            return print::result(&pipeline::fingerprint(self.mapped.input.as_deref(), &spec()?, true)?.to_string());
+        }
         let path = self.output.as_deref().filter(|&path| path != "-");
         let format = self.format.map_or_else(|| path.map_or(Ok(Format::Csv), Format::of), Ok)?;
         if self.graph.is_some() && ![Format::Parquet, Format::Arrow].contains(&format) {
             return Err(invalid!("neighbours are lists, which only Parquet and Arrow hold: choose one of those"));
         }
-        let Some(path) = path else {
-            if qvis.options.json || (io::stdout().is_terminal() && ![Format::Csv, Format::Tsv].contains(&format)) {
-                return Err(invalid!("standard output is a terminal or is taken by --json: name a file with -o"));
+        let is_text = [Format::Csv, Format::Tsv].contains(&format);
+        if path.is_none() && (qvis.options.json || (io::stdout().is_terminal() && !is_text)) {
+            return Err(invalid!("standard output is a terminal or is taken by --json: name a file with -o"));
+        }
+        let (map, plan) = match (self.mapped.is_given(), self.map) {
+            (false, _) if spec()?.input.selection != Selection::default() => {
+                return Err(invalid!("labels and other columns come with the input: name it with --input"));
             }
-            return print(&self.table(&selection)?, format);
+            (false, Some(map)) => (self.mapped.map(map), None),
+            (_, map) => self.mapped.origin(qvis, "export", map).map(|origin| (origin.map, Some(origin.plan)))?,
         };
-
-        let mut inputs = self.input.as_deref().map_or(Ok(vec![]), input::files)?;
-        inputs.extend(input::side_files(&selection, Path::new("")));
-        inputs.extend([Some(&self.map), self.graph.as_ref(), self.anchors.as_ref()].into_iter().flatten().cloned());
-        let output = Output::new(path, &Watched::new(inputs)?)?;
-        let table = self.table(&selection)?;
-        output.write(|out| export::write(&table, format, out))?;
+        let Self { graph, anchors, region, snapshots, .. } = self;
+        let (job, session) = (pipeline::Export { map, plan, graph, anchors, region, snapshots, format }, &qvis.session);
+        let Some(path) = path else { return print_table(&job.table(session)?, format) };
+        let output = Output::new(path, &job.inputs(session)?)?;
+        export::save(&job.table(session)?, format, &output)?.iter().for_each(|note| session.progress.note(note));
         summary::show(qvis, &Report { stages: Vec::new(), results: vec![path.into()] }, None)
-    }
-
-    fn table(&self, selection: &Selection) -> Result<RecordBatch> {
-        let file = artifact::read(&self.map)?;
-        let map: &Map = file.table(&self.map)?;
-        let columns = match &self.input {
-            Some(path) => self.columns(&file, path, selection)?,
-            None if *selection == Selection::default() => Columns::none(map.positions.rows()),
-            None => return Err(invalid!("labels and other columns come with the input: name it with --input")),
-        };
-        if self.snapshots {
-            return export::snapshots(map);
-        }
-        if let Some(path) = &self.anchors {
-            return export::anchors(self.ancestor(&file, path)?.table(path)?, map, &columns);
-        }
-        let graph = self.graph.as_deref().map(|path| self.ancestor(&file, path)?.table(path).cloned()).transpose()?;
-        export::select(map, &columns, graph.as_ref(), self.region.as_ref())
-    }
-
-    /// The vectors are compared too: a sorted or shuffled copy of the input would label every point wrongly.
-    fn columns(&self, map: &Decoded, path: &Path, selection: &Selection) -> Result<Columns> {
-        let input = input::open(path, selection, Path::new(""))?;
-        let expected = map.meta.extent.input;
-        let is_same =
-            input.shape() == expected && map.meta.sources().get(VECTORS) == Some(&input.checked_hash()?.into());
-        if !is_same {
-            return Err(invalid!(
-                "{} was made from {} × {} vectors other than those of {} ({}). Give the same input, --vectors and --labels",
-                self.map.display(),
-                expected.rows,
-                expected.dimension,
-                path.display(),
-                input.describe().summary()
-            ));
-        }
-        input.columns()
-    }
-
-    /// Reads an artifact that the map must descend from.
-    fn ancestor(&self, map: &Decoded, path: &Path) -> Result<Decoded> {
-        let file = artifact::read(path)?;
-        map.check_made_from(&file, [&self.map, path]).map(|()| file)
     }
 }
 
-fn print(table: &RecordBatch, format: Format) -> Result<()> {
+fn print_table(table: &RecordBatch, format: Format) -> Result<()> {
+    if io::stdout().is_terminal() {
+        let mut text = vec![];
+        export::write(table, format, &mut text)?;
+        return print::result(&String::from_utf8_lossy(&text));
+    }
     let mut out = BufWriter::with_capacity(1 << 16, Pipe(io::stdout()));
     export::write(table, format, &mut out)?;
     out.flush().map_err(|error| failed!("cannot write to standard output: {error}"))

@@ -8,11 +8,11 @@ use crate::pipeline::{Form, Key, PIPELINE};
 fn offered(command: &str) -> &'static [&'static str] {
     match command {
         "embed" | "init" => &["input", "seed", "layout", "weights", "graph"],
-        "quantize" => &["input", "seed", "quantize"],
-        "graph" => &["input", "graph"],
+        "quantize" => &["input", "seed", "quantize", "graph.index"],
+        "graph" => &["input", "graph", "weights.perplexity", "weights.more_perplexities"],
         "weights" => &["weights"],
         "project" => &["seed", "project"],
-        "layout" => &["seed", "layout"],
+        "layout" => &["seed", "layout", "input"],
         "evaluate" => &["input", "seed", "evaluate"],
         "place" => &["place"],
         "export" | "inspect" => &["input"],
@@ -23,10 +23,12 @@ fn offered(command: &str) -> &'static [&'static str] {
 /// Each key with its full name.
 fn keys(command: &str) -> Vec<(String, &'static Key)> {
     let mut keys: Vec<(String, &Key)> = Vec::new();
-    for top in offered(command).iter().filter_map(|name| PIPELINE.keys().iter().find(|top| top.name == *name)) {
+    for offer in offered(command) {
+        let (table, only) = offer.split_once('.').map_or((*offer, None), |(table, key)| (table, Some(key)));
+        let top = PIPELINE.keys().iter().find(|top| top.name == table).expect("only a pipeline's keys are offered");
         match &top.form {
             Form::Table(table) => {
-                for key in table.iter().filter(|key| key.name != "path") {
+                for key in table.iter().filter(|key| key.name != "path" && only.is_none_or(|only| key.name == only)) {
                     if !keys.iter().any(|(_, earlier)| earlier.name == key.name) {
                         keys.push((format!("{}.{}", top.name, key.name), key));
                     }

@@ -47,7 +47,7 @@ impl Init {
             return Err(invalid!("{} already exists: name another file with -o", self.output.display()));
         }
         let (spec, here) = (qvis.overrides.spec("init", |_| true)?, Path::new(""));
-        let input = input::open(Path::new(&self.data), &spec.input.selection, here)?;
+        let input = input::open(Path::new(&self.data), &spec.input.selection, here, qvis.session.host_memory())?;
         let settings = spec.choices(input.metric()).resolve(input.shape())?;
         let mut present = json(&settings);
         present["input"] = json(&settings.quantize.space);

@@ -10,8 +10,7 @@ use super::{options::Invocation, print};
 use crate::{
     artifact::{self, Decoded, VECTORS},
     error::{Result, invalid},
-    input,
-    pipeline::{Goal, State, Step, forecast},
+    pipeline::{Goal, State, Step, describe, forecast},
     recipe::{Hash, Recipe},
     stage::Stage,
 };
@@ -58,10 +57,11 @@ impl Inspect {
         {
             show(qvis, target, &decoded, Hash::of(&decoded.bytes))
         } else {
-            let selection = qvis.overrides.spec("inspect", |key| key.starts_with("input."))?.input.selection;
-            let input = input::open(target, &selection, Path::new(""))?;
-            let description = if self.check { input.check()? } else { input.describe() };
-            qvis.answer(&description, || description.to_string())
+            let spec = qvis.overrides.spec("inspect", |_| true)?;
+            let (description, memory) = describe(&qvis.session, target, &spec, self.check)?;
+            let mut data = json!(description);
+            data["memory"] = json!(memory);
+            qvis.answer(&data, || description.to_string())
         }
     }
 

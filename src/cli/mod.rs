@@ -8,6 +8,7 @@ mod flags;
 mod generate;
 mod init;
 mod inspect;
+mod limits;
 mod options;
 mod plot;
 mod print;
@@ -98,6 +99,7 @@ pub fn main() -> ! {
     let started = Instant::now();
     crate::device::shorten_gpu_start();
     mapped::report_truncation();
+    limits::report_limits();
     // Readers catch a library's panic on a damaged file, so only one that gets here is shown.
     static PANIC: Mutex<String> = Mutex::new(String::new());
     let last_panic = || PANIC.lock().unwrap_or_else(PoisonError::into_inner);

@@ -22,7 +22,7 @@ use crate::{
 #[derive(Args)]
 #[command(next_help_heading = "Shared options", next_display_order = 1000)]
 pub struct Options {
-    /// auto, cpu, cuda or cuda:N. `auto` takes a GPU if there is one and the job repays starting it
+    /// auto, cpu, cuda or cuda:N. `auto` takes a GPU that has room, if the job repays starting it
     #[arg(long, global = true, default_value = "auto")]
     device: DeviceChoice,
     /// Default: OMP_NUM_THREADS, else every core that the process may use

@@ -15,7 +15,7 @@ use crate::{
 
 #[derive(Args)]
 pub struct Plot {
-    /// A table with `x` and `y`, such as a map or anchors; several, to set side by side; or snapshots, to animate
+    /// Any tool's map, or anchors; several, to set side by side; or snapshots, to animate
     #[arg(required = true, value_name = "MAP")]
     maps: Vec<PathBuf>,
     /// An image ending in .png, or a page ending in .html
@@ -39,9 +39,9 @@ impl Plot {
         let output = Output::new(&path, &Watched::new(inputs)?)?;
 
         let session = &qvis.session;
-        let plot = session.timeline.time("read", || report::Plot::read(&maps, picture, &options))?;
-        let note = |note: &str| session.progress.note(note);
-        session.timeline.time("draw", || output.write(|out| picture.write(&plot, &options, out, &note)))?;
+        let (memory, note) = (session.host_memory(), |note: &str| session.progress.note(note));
+        let plot = session.timeline.time("read", || report::Plot::read(&maps, picture, &options, memory, &note))?;
+        session.timeline.time("draw", || output.write(|out| picture.write(&plot, &options, memory, out, &note)))?;
         summary::show(qvis, &Report { stages: Vec::new(), results: vec![path] }, None)
     }
 }

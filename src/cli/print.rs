@@ -9,7 +9,7 @@ use crate::error::{Result, failed};
 
 /// A reader that has gone, such as `head`, is no error.
 pub fn result(text: &str) -> Result<()> {
-    match writeln!(io::stdout().lock(), "{}", text.trim_end()) {
+    match writeln!(io::stdout().lock(), "{}", printable(text.trim_end())) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(failed!("cannot write to standard output: {error}")),
         _ => Ok(()),
     }
@@ -17,7 +17,20 @@ pub fn result(text: &str) -> Result<()> {
 
 pub fn aside(text: &str) {
     // There is nowhere left to report a failure.
-    let _ = io::stderr().write_all(format!("{}\n", text.trim_end()).as_bytes());
+    let _ = io::stderr().write_all(format!("{}\n", printable(text.trim_end())).as_bytes());
+}
+
+/// Spells out the control characters that a name from a file may hold, which a terminal would obey. JSON reads them back.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for letter in text.chars() {
+        match letter {
+            '\n' | '\t' => shown.push(letter),
+            _ if letter.is_control() => shown += &format!("\\u{:04x}", u32::from(letter)),
+            _ => shown.push(letter),
+        }
+    }
+    shown
 }
 
 /// Aligns cells into columns. A row's last cell may be of any width.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::{options::Invocation, run::run_plans, summary};
+use super::{options::Invocation, print, run::run_plans, summary};
 use crate::{
     error::Result,
     files::Watched,
@@ -15,7 +15,7 @@ use crate::{
 #[derive(Args)]
 struct Common {
     /// The artifact to write. With --pipeline, a copy of it
-    #[arg(short, long, value_name = "FILE", required_unless_present = "pipeline")]
+    #[arg(short, long, value_name = "FILE", required_unless_present_any = ["pipeline", "fingerprint"])]
     output: Option<PathBuf>,
     /// Take the inputs and settings from this pipeline, and cache the result in its store
     #[arg(long, value_name = "FILE")]
@@ -26,6 +26,9 @@ struct Common {
     /// Run even if the result is cached
     #[arg(long, requires = "pipeline")]
     force: bool,
+    /// Only print a hash that changes when the input or a file that a setting names does, for a workflow engine
+    #[arg(long, conflicts_with = "pipeline")]
+    fingerprint: bool,
 }
 
 #[derive(Args)]
@@ -81,6 +84,9 @@ pub struct Layout {
     /// The result of `qvis project`
     #[arg(long, value_name = "FILE", required_unless_present = "pipeline", conflicts_with = "pipeline")]
     anchors: Option<PathBuf>,
+    /// The file that is mapped, so that the rows of a --start can be joined to it by id
+    #[arg(long, value_name = "FILE", conflicts_with = "pipeline")]
+    input: Option<PathBuf>,
     #[command(flatten)]
     common: Common,
 }
@@ -119,13 +125,21 @@ impl Project {
 
 impl Layout {
     pub fn run(self, qvis: &Invocation) -> Result<()> {
-        self.common.run(qvis, Stage::Layout, artifacts([self.weights, self.anchors]))
+        self.common.run(
+            qvis,
+            Stage::Layout,
+            StageFiles { vectors: self.input, ..artifacts([self.weights, self.anchors]) },
+        )
     }
 }
 
 impl Common {
     fn run(self, qvis: &Invocation, stage: Stage, files: StageFiles) -> Result<()> {
         let step = Step::of(stage);
+        if self.fingerprint {
+            let spec = files.spec(step, &qvis.overrides)?;
+            return print::result(&pipeline::fingerprint(files.vectors.as_deref(), &spec, false)?.to_string());
+        }
         match (self.pipeline, self.output) {
             (Some(pipeline), output) => {
                 if let Some(output) = &output {

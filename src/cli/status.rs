@@ -1,5 +1,7 @@
 //! `status` and `run --dry-run`: what would run, and why.
 
+use std::collections::BTreeSet;
+
 use clap::Args;
 use serde::Serialize;
 use serde_json::json;
@@ -41,7 +43,7 @@ impl Status {
 /// Returns whether all is up to date.
 pub fn show(qvis: &Invocation, sweep: &Sweep, goal: &Goal) -> Result<bool> {
     let store = qvis.store(Some(&sweep.pipeline));
-    let (mut lines, mut planned) = (Vec::new(), Vec::new());
+    let (mut lines, mut planned) = (Vec::new(), BTreeSet::new());
     for plan in sweep.plans(qvis)? {
         let forecast = forecast(&qvis.session, &plan, &store, goal)?;
         let line =
@@ -54,7 +56,7 @@ pub fn show(qvis: &Invocation, sweep: &Sweep, goal: &Goal) -> Result<bool> {
                 State::Due(reason) if !planned.contains(&step.identity) => line(name, true, reason, None),
                 State::Due(_) | State::Ran => line(name, false, "shared with the above".into(), None),
             });
-            planned.push(step.identity);
+            planned.insert(step.identity);
         }
         if goal.until.is_none() {
             lines.push(line("export", forecast.export.is_some(), forecast.export.unwrap_or("up to date".into()), None));

@@ -1,6 +1,7 @@
 //! `verify` and `gc`: looking after a store.
 
 use std::{
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -82,7 +83,9 @@ pub struct Gc {
 impl Gc {
     pub fn run(self, qvis: &Invocation) -> Result<()> {
         let policy = Policy { older_than: self.older_than, max_bytes: self.max_size, dry_run: self.dry_run };
-        let outcome = self.which.store(qvis)?.collect(policy, is_current)?;
+        let mut variants = BTreeMap::new();
+        let outcome =
+            self.which.store(qvis)?.collect(policy, |owner, variant| is_current(&mut variants, owner, variant))?;
         qvis.answer(&outcome, || {
             let files = outcome
                 .removed
@@ -97,9 +100,14 @@ impl Gc {
     }
 }
 
-/// In doubt a run is current: its pipeline may be unreadable, or half edited.
-fn is_current(owner: &Path, variant: Option<&str>) -> bool {
-    let lacks = |pipeline: Pipeline| !pipeline.plans.iter().any(|plan| plan.variant.as_deref() == variant);
-    owner.try_exists().unwrap_or(true)
-        && !(variant.is_some() && Pipeline::read(owner, &Overrides::default()).is_ok_and(lacks))
+/// In doubt a run is current: its pipeline may be unreadable, or half edited. `variants` keeps those of each pipeline
+/// that has been read.
+fn is_current(variants: &mut BTreeMap<PathBuf, Option<BTreeSet<String>>>, owner: &Path, variant: Option<&str>) -> bool {
+    let read = || {
+        let pipeline = Pipeline::read(owner, &Overrides::default()).ok()?;
+        Some(pipeline.plans.into_iter().filter_map(|plan| plan.variant).collect())
+    };
+    let mut has =
+        |variant| variants.entry(owner.into()).or_insert_with(read).as_ref().is_none_or(|all| all.contains(variant));
+    owner.try_exists().unwrap_or(true) && variant.is_none_or(&mut has)
 }

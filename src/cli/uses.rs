@@ -6,45 +6,58 @@ use clap::Args;
 
 use super::{options::Invocation, print, summary};
 use crate::{
-    error::Result,
+    error::{Result, invalid},
     input::Selection,
-    pipeline::{self, Origin, Plan},
+    pipeline::{self, MapChoice, Origin, Plan},
 };
 
 /// The rows that were mapped.
 #[derive(Args)]
-struct Mapped {
+pub struct Mapped {
     /// The file that the map was made from
-    #[arg(long, value_name = "FILE", required_unless_present = "pipeline", conflicts_with = "pipeline")]
-    input: Option<PathBuf>,
+    #[arg(long, value_name = "FILE", conflicts_with = "pipeline")]
+    pub input: Option<PathBuf>,
     /// Take the input, the settings and the map from this pipeline
     #[arg(long, value_name = "FILE")]
     pipeline: Option<PathBuf>,
     /// The pipeline's variant to follow
     #[arg(long, value_name = "NAME", requires = "pipeline")]
     variant: Option<String>,
-    /// The map's columns or array. Default: x, y and perhaps z, or else the file's only numbers
-    #[arg(long, value_name = "A,B", value_delimiter = ',', requires = "map")]
-    axes: Option<Vec<String>>,
+    /// The map's two or three columns, or its array. Default: x, y and perhaps z, or else its only such numbers
+    #[arg(long, alias = "axes", value_name = "A,B", value_delimiter = ',', requires = "map")]
+    coordinates: Option<Vec<String>>,
+    /// Use the map although it was made from other vectors, such as another embedding of the same rows
+    #[arg(long, requires = "map")]
+    other_vectors: bool,
 }
 
 impl Mapped {
+    pub fn is_given(&self) -> bool {
+        self.input.is_some() || self.pipeline.is_some()
+    }
+
+    pub fn map(&self, path: PathBuf) -> MapChoice {
+        MapChoice { path, coordinates: self.coordinates.clone(), other_vectors: self.other_vectors }
+    }
+
     /// With no `map`, it is the pipeline's own.
-    fn origin(self, qvis: &Invocation, command: &str, map: Option<PathBuf>) -> Result<Origin> {
+    pub fn origin(&self, qvis: &Invocation, command: &str, map: Option<PathBuf>) -> Result<Origin> {
         let plan = match &self.pipeline {
             Some(pipeline) => qvis.plans(pipeline, self.variant.as_slice())?.swap_remove(0),
             None => {
                 let applies =
                     |key: &str| ["input", "seed", command].contains(&key.split('.').next().unwrap_or_default());
                 Plan::embed(
-                    &self.input.expect("clap requires it"),
+                    self.input
+                        .as_ref()
+                        .ok_or_else(|| invalid!("name the rows that were mapped, with --input or --pipeline"))?,
                     qvis.overrides.spec(command, applies)?,
                     Path::new(""),
                 )
             }
         };
         match map {
-            Some(map) => Ok(Origin { plan, map, axes: self.axes, centers: None, graph: None }),
+            Some(map) => Ok(Origin { plan, map: self.map(map), centers: None, graph: None }),
             None => {
                 Origin::of_pipeline(&qvis.session, plan, &qvis.store(self.pipeline.as_deref()), command == "evaluate")
             }
@@ -54,7 +67,7 @@ impl Mapped {
 
 #[derive(Args)]
 pub struct Evaluate {
-    /// Any tool's map: two or three numbers for each row of the input, in order. Default: the pipeline's
+    /// Any tool's map: two or three numbers for each row of the input, in order or with its id. Default: the pipeline's
     #[arg(required_unless_present = "pipeline")]
     map: Option<PathBuf>,
     #[command(flatten)]
@@ -101,11 +114,11 @@ pub struct Place {
     new: PathBuf,
     #[command(flatten)]
     mapped: Mapped,
-    /// The result of `qvis quantize`
-    #[arg(long, value_name = "FILE", required_unless_present = "pipeline", conflicts_with = "pipeline")]
+    /// The result of `qvis quantize`. Without it the centers are found again
+    #[arg(long, value_name = "FILE", conflicts_with = "pipeline")]
     centers: Option<PathBuf>,
-    /// The finished map
-    #[arg(long, value_name = "FILE", required_unless_present = "pipeline", conflicts_with = "pipeline")]
+    /// The finished map. Default: the pipeline's
+    #[arg(long, value_name = "FILE", required_unless_present = "pipeline")]
     map: Option<PathBuf>,
     /// The new rows' places with their other columns, in the format of its extension
     #[arg(short, long, value_name = "FILE", default_value = "placed.parquet")]
@@ -113,6 +126,9 @@ pub struct Place {
     /// The new rows' column or array of vectors, or their columns in order. Default: as in the mapped input
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     vectors: Option<Vec<String>>,
+    /// The new rows' column of ids, by which a file of labels is joined to them
+    #[arg(long, value_name = "NAME")]
+    id: Option<String>,
     /// The new rows' labels: a column or array, a file, or FILE:COLUMN
     #[arg(long, value_name = "NAME")]
     labels: Option<String>,
@@ -125,7 +141,8 @@ impl Place {
     pub fn run(self, qvis: &Invocation) -> Result<()> {
         let mut origin = self.mapped.origin(qvis, "place", self.map)?;
         origin.centers = self.centers.or(origin.centers);
-        let selection = Selection { vectors: self.vectors, labels: self.labels, carry: self.carry, header: None };
+        let selection =
+            Selection { vectors: self.vectors, id: self.id, labels: self.labels, carry: self.carry, header: None };
         summary::show(qvis, &pipeline::place(&qvis.session, &origin, &self.new, selection, &self.output)?, None)
     }
 }

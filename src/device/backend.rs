@@ -40,6 +40,11 @@ impl Backend {
         Ok(Self::Cuda(Box::new(Cuda::open(ordinal, memory)?)))
     }
 
+    /// How many GPUs the driver shows, which is none if there is no driver.
+    pub fn gpu_count() -> usize {
+        cuda::gpu_count()
+    }
+
     #[cfg(test)]
     pub fn lesser_cpus() -> impl Iterator<Item = Self> {
         Cpu::lesser().into_iter().map(Self::Cpu)

@@ -3,23 +3,45 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
-use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, RefreshKind, System};
+use rustix::process::{Resource, getrlimit};
+use sysinfo::{MemoryRefreshKind, Process, ProcessRefreshKind, ProcessesToUpdate, RefreshKind, System};
 
 use super::Element;
 
 const HUGE_PAGE: usize = 2 << 20;
 
-/// The host memory that this process may still take, within its cgroup's limit. Unbounded if the system won't say.
+/// The host memory that this process may still take, within its cgroup's limit and its own. Unbounded if the system
+/// won't say.
 pub fn free_host_memory() -> usize {
-    let memory = RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram());
-    let (Ok(mut system), Ok(pid)) = (System::new_with_specifics(memory), sysinfo::get_current_pid()) else {
-        return usize::MAX;
-    };
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, ProcessRefreshKind::nothing());
+    let Some(system) = system() else { return usize::MAX };
     // The cgroup's own count of free memory treats the page cache as taken, though it is given up on demand.
-    let cgroup = system.process(pid).and_then(|process| process.cgroup_limits());
-    system.available_memory().min(cgroup.map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss)))
-        as usize
+    let cgroup = system.processes().values().find_map(|process| process.cgroup_limits());
+    let free =
+        system.available_memory().min(cgroup.map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss)));
+    process_room().min(free as usize)
+}
+
+/// What the limits on the process's address space and data, as `ulimit` and schedulers set them, still allow.
+pub fn process_room() -> usize {
+    let room = |resource, used: fn(&Process) -> u64| {
+        let limit = getrlimit(resource).current?;
+        Some(limit.saturating_sub(used(system()?.processes().values().next()?)) as usize)
+    };
+    let rooms = [room(Resource::As, Process::virtual_memory), room(Resource::Data, Process::memory)];
+    rooms.into_iter().flatten().fold(usize::MAX, usize::min)
+}
+
+/// The system's memory, and this process alone.
+fn system() -> Option<System> {
+    let mut system =
+        System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram())).ok()?;
+    let own = [sysinfo::get_current_pid().ok()?];
+    system.refresh_processes_specifics(
+        ProcessesToUpdate::Some(&own),
+        false,
+        ProcessRefreshKind::nothing().without_tasks().with_memory(),
+    );
+    Some(system)
 }
 
 /// Zeros whose pages are mapped on first touch, and in huge pages where the system has them.

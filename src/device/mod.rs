@@ -18,7 +18,7 @@ use bytemuck::Pod;
 pub use draws::{Batch, Sample};
 pub use forces::*;
 pub use groups::Groups;
-pub use host::{free_host_memory, zeroed};
+pub use host::{free_host_memory, process_room, zeroed};
 pub use search::*;
 
 use crate::{error::Result, matrix::Matrix};
@@ -83,6 +83,11 @@ pub trait Device: Sized + Sync {
     const ALL_PAIRS_UP_TO: [usize; 2];
     /// A batch of queries that keeps the device busy: its most rows, and its most multiply-adds.
     const BATCH: (usize, f64);
+
+    /// Whether buffers draw on the host's memory, as they also do on a GPU with unified memory.
+    fn shares_host_memory(&self) -> bool {
+        Self::ON_HOST
+    }
 
     /// How many more bytes of buffers fit, given what the host can spare.
     fn room(&self, host: usize) -> usize;

@@ -5,39 +5,42 @@ use std::{cmp::Reverse, sync::Arc};
 use arrow_array::{ArrayRef, Float32Array, RecordBatch, UInt32Array};
 use rayon::prelude::*;
 
-use super::{AXES, axes, check_rows, table, unassembled};
+use super::{AXES, MapRows, axes, table, take_rows};
 use crate::{
-    artifact::{Anchors, Map},
+    artifact::Anchors,
     error::{Result, invalid},
-    input::{Classes, Columns, MISSING, free_name},
+    input::{Classes, Column, Columns, MISSING, free_name},
 };
 
 /// The anchors' `x`, `y`[, `z`], `center`, `points`, and those points' mean place on the map as `map_x`
 /// and so on. Given labels, also the commonest and its `purity`: its share of the anchor's labelled points.
-pub fn anchors(anchors: &Anchors, map: &Map, columns: &Columns) -> Result<RecordBatch> {
-    check_rows(map, columns)?;
+pub fn anchors(anchors: &Anchors, map: &MapRows, columns: &Columns) -> Result<RecordBatch> {
+    let centers = map
+        .centers
+        .as_ref()
+        .ok_or_else(|| invalid!("the map has no column `center`: give it as Parquet, Arrow or CSV"))?;
     let mut members = vec![vec![]; anchors.positions.rows()];
-    for (row, &center) in map.centers.iter().enumerate() {
+    for (row, &center) in centers.iter().enumerate() {
         let rows =
             members.get_mut(center as usize).ok_or_else(|| invalid!("the map was not made from these anchors"))?;
         rows.push(row as u32);
     }
     let counts =
         |values: Vec<usize>| Arc::new(UInt32Array::from_iter_values(values.into_iter().map(|n| n as u32))) as ArrayRef;
-    let mut result: Vec<_> = axes(&anchors.positions).collect();
-    result.push(("center".into(), counts((0..members.len()).collect())));
-    result.push(("points".into(), counts(members.iter().map(Vec::len).collect())));
+    let mut result = axes(&anchors.positions);
+    result.push(Column::new("center", counts((0..members.len()).collect())));
+    result.push(Column::new("points", counts(members.iter().map(Vec::len).collect())));
     for (axis, name) in AXES.iter().take(map.positions.width()).enumerate() {
         let sum =
             |rows: &Vec<u32>| rows.iter().map(|&row| f64::from(map.positions.row(row as usize)[axis])).sum::<f64>();
         let means: Vec<_> =
             members.par_iter().map(|rows| (!rows.is_empty()).then(|| (sum(rows) / rows.len() as f64) as f32)).collect();
-        result.push((format!("map_{name}"), Arc::new(Float32Array::from(means))));
+        result.push(Column::new(format!("map_{name}"), Arc::new(Float32Array::from(means))));
     }
-    if let Some(name) = &columns.labels {
-        let (labels, purity) = majorities(&columns.table[name.as_str()], &members)?;
-        let name = free_name(name, |name| name == "purity" || result.iter().any(|(taken, _)| taken == name));
-        result.extend([(name, labels), ("purity".into(), purity)]);
+    if let Some(labels) = columns.labels() {
+        let (values, purity) = majorities(&labels.values, &members)?;
+        let name = free_name(&labels.name, |name| name == "purity" || result.iter().any(|taken| taken.name == name));
+        result.extend([Column { name, values, is_ordered: labels.is_ordered }, Column::new("purity", purity)]);
     }
     table(result)
 }
@@ -53,6 +56,6 @@ fn majorities(labels: &ArrayRef, groups: &[Vec<u32>]) -> Result<(ArrayRef, Array
         commonest.map(|class| (class[0].1, class.len() as f32 / labelled.len() as f32)).unzip()
     };
     let (rows, purities): (Vec<_>, Vec<_>) = groups.par_iter().map(majority).unzip();
-    let labels = arrow_select::take::take(labels, &UInt32Array::from(rows), None).map_err(unassembled)?;
+    let labels = take_rows(labels, &UInt32Array::from(rows))?;
     Ok((labels, Arc::new(Float32Array::from(purities))))
 }

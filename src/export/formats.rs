@@ -12,7 +12,7 @@ use npyz::WriterBuilder;
 use super::{AXES, text};
 use crate::{
     error::{Result, failed, invalid},
-    files::{write_parquet, write_runs},
+    files::{Output, Sidecar, write_parquet, write_runs},
 };
 
 /// npy and fvecs hold the coordinates alone.
@@ -39,6 +39,28 @@ impl Format {
             )
         })
     }
+
+    /// Whether it holds more than the coordinates.
+    pub fn holds_columns(self) -> bool {
+        !matches!(self, Self::Npy | Self::Fvecs)
+    }
+
+    /// Whether a file of this format has room for metadata. For any other, that goes in a [`Sidecar`].
+    pub fn holds_metadata(self) -> bool {
+        matches!(self, Self::Parquet | Self::Arrow)
+    }
+}
+
+/// Writes a result with its metadata, and returns what the user should know of the files that this makes stale.
+pub fn save(table: &RecordBatch, format: Format, output: &Output) -> Result<Vec<String>> {
+    output.write(|out| write(table, format, out))?;
+    let metadata = table.schema_ref().metadata().iter().filter(|_| !format.holds_metadata());
+    Sidecar::update(
+        output.path(),
+        metadata.map(|(key, value)| (key.to_string(), value.to_string())).collect(),
+        &[],
+        output.inputs(),
+    )
 }
 
 pub fn write(table: &RecordBatch, format: Format, out: impl Write + Send) -> Result<()> {

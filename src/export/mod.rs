@@ -4,69 +4,112 @@ mod anchors;
 pub mod atsne;
 mod formats;
 mod snapshots;
+mod subset;
 #[cfg(test)]
 mod tests;
 mod text;
 
-use std::sync::Arc;
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
 
-use arrow_array::{Array, ArrayRef, Float32Array, LargeListArray, RecordBatch, StructArray, UInt32Array};
-use arrow_buffer::OffsetBuffer;
-use arrow_schema::{ArrowError, Field};
+use arrow_array::{
+    Array, ArrayRef, Float32Array, LargeListArray, RecordBatch, StructArray, UInt32Array, cast::AsArray,
+};
+use arrow_buffer::{OffsetBuffer, ScalarBuffer};
+use arrow_schema::{ArrowError, Field, Schema};
 use rayon::prelude::*;
 
 pub use self::{
     anchors::anchors,
-    formats::{Format, write},
+    formats::{Format, save, write},
     snapshots::snapshots,
+    subset::take_rows,
 };
 use crate::{
-    artifact::{self, AXES, Graph, Map},
+    artifact::{self, AXES, Graph, Map, PROVENANCE_KEY, Provenance},
     error::{Error, Result, failed, invalid},
-    input::{Columns, LABELS_KEY, free_name},
+    input::{Column, Columns, LABELS_KEY, free_name},
     matrix::Matrix,
+    recipe::json,
     region::Region,
 };
 
-type Named = (String, ArrayRef);
-
-/// The map's `x`, `y`, perhaps `z`, and `center`, then the carried columns.
-pub fn join(map: &Map, columns: &Columns) -> Result<RecordBatch> {
-    select(map, columns, None, None)
+/// A map on its way to a result: the points of all the input's rows, or of some.
+#[derive(Clone)]
+pub struct MapRows {
+    pub positions: Matrix<f32>,
+    /// Each point's nearest center, if it is known.
+    pub centers: Option<ScalarBuffer<u32>>,
+    /// Each point's row in the input, unless every row is there in its place.
+    pub rows: Option<UInt32Array>,
+    /// Absent for another tool's map.
+    pub provenance: Option<Provenance>,
 }
 
-/// As [`join`], with each row's `neighbors` in `graph`, and only the rows within `region`.
-/// A `row` column then says which rows those are.
-pub fn select(map: &Map, columns: &Columns, graph: Option<&Graph>, region: Option<&Region>) -> Result<RecordBatch> {
-    check_rows(map, columns)?;
-    let kept = region.map(|region| rows_within(&map.positions, region)).transpose()?;
-    let keep = |(name, column): Named| match &kept {
-        Some(rows) => Ok((name, arrow_select::take::take(&column, rows, None).map_err(unassembled)?)),
-        None => Ok((name, column)),
-    };
+impl MapRows {
+    pub fn new(map: &Map, provenance: Option<Provenance>) -> Self {
+        Self { positions: map.positions.clone(), centers: Some(map.centers.clone()), rows: None, provenance }
+    }
 
-    let centers: Named = ("center".into(), Arc::new(UInt32Array::new(map.centers.clone(), None)));
-    let mut result = axes(&map.positions).chain([centers]).map(keep).collect::<Result<Vec<_>>>()?;
-    result.extend(kept.clone().map(|rows| ("row".into(), Arc::new(rows) as ArrayRef)));
+    /// Some of the points, by their places here.
+    pub fn take(&self, places: &[u32]) -> Self {
+        let pick = |values: &[u32]| ScalarBuffer::from_iter(places.iter().map(|&place| values[place as usize]));
+        let rows = self.rows.as_ref().map_or_else(|| places.to_vec().into(), |rows| pick(rows.values()));
+        Self {
+            positions: self.positions.take(places),
+            centers: self.centers.as_deref().map(pick),
+            rows: Some(UInt32Array::new(rows, None)),
+            provenance: self.provenance.clone(),
+        }
+    }
+
+    /// What a result's file is to remember.
+    pub fn metadata(&self, labels: Option<&str>) -> BTreeMap<String, String> {
+        let provenance = self.provenance.clone().map(|known| Provenance { is_subset: self.rows.is_some(), ..known });
+        let provenance = provenance.map(|provenance| (PROVENANCE_KEY.into(), json(&provenance).to_string()));
+        provenance.into_iter().chain(labels.map(|labels| (LABELS_KEY.into(), labels.into()))).collect()
+    }
+}
+
+/// The map's `x`, `y`, perhaps `z`, and `center`; for a subset, `row`; with a `graph`, `neighbors`; and then the
+/// `columns`, which have a row for each point.
+pub fn join(map: &MapRows, columns: &Columns, graph: Option<&Graph>) -> Result<RecordBatch> {
+    let mut result = axes(&map.positions);
+    result.extend(map.centers.clone().map(|centers| Column::new("center", Arc::new(UInt32Array::new(centers, None)))));
+    result.extend(map.rows.clone().map(|rows| Column::new("row", Arc::new(rows))));
     if let Some(graph) = graph {
-        result.push((
-            "neighbors".into(),
-            neighbors(graph, kept.as_ref().map(|rows| &rows.values()[..])).map_err(unassembled)?,
-        ));
+        let kept = map.rows.as_ref().map(|rows| &rows.values()[..]);
+        result.push(Column::new("neighbors", neighbors(graph, kept).map_err(unassembled)?));
     }
-    let (ours, fields) = (result.len(), columns.table.schema_ref().fields());
-    for (field, column) in fields.iter().zip(columns.table.columns()) {
+    let names = |columns: &[Column]| HashSet::<_>::from_iter(columns.iter().map(|column| column.name.to_lowercase()));
+    let (ours, carried, mut labels) = (names(&result), names(&columns.columns), None);
+    for column in &columns.columns {
         let is_taken = |name: &str| {
-            result[..ours].iter().any(|(taken, _)| taken.eq_ignore_ascii_case(name))
-                || (name != field.name() && fields.iter().any(|other| other.name().eq_ignore_ascii_case(name)))
+            ours.contains(&name.to_lowercase()) || (name != column.name && carried.contains(&name.to_lowercase()))
         };
-        result.push(keep((free_name(field.name(), is_taken), column.clone()))?);
+        let name = free_name(&column.name, is_taken);
+        labels = labels.or((Some(&column.name) == columns.labels.as_ref()).then(|| name.clone()));
+        result.push(Column { name, ..column.clone() });
     }
-    let labels = fields.iter().position(|field| Some(field.name()) == columns.labels.as_ref());
-    let labels = labels.map(|at| (LABELS_KEY, result[ours + at].0.clone()));
     let mut table = table(result)?;
-    table.schema_metadata_mut().extend(labels.map(|(key, name)| (key.to_owned(), name)));
+    table.schema_metadata_mut().extend(map.metadata(labels.as_deref()));
     Ok(table)
+}
+
+/// The points within `region`, and their rows of the columns.
+pub fn within(map: &MapRows, columns: &Columns, region: &Region) -> Result<(MapRows, Columns)> {
+    let kept = rows_within(&map.positions, region)?;
+    Ok((map.take(kept.values()), take_columns(columns, &kept)?))
+}
+
+pub fn take_columns(columns: &Columns, rows: &UInt32Array) -> Result<Columns> {
+    let take = |column: &Column| Ok(Column { values: take_rows(&column.values, rows)?, ..column.clone() });
+    Ok(Columns {
+        columns: columns.columns.par_iter().map(take).collect::<Result<_>>()?,
+        labels: columns.labels.clone(),
+    })
 }
 
 fn rows_within(positions: &Matrix<f32>, region: &Region) -> Result<UInt32Array> {
@@ -75,6 +118,12 @@ fn rows_within(positions: &Matrix<f32>, region: &Region) -> Result<UInt32Array> 
     }
     let rows = (0..positions.rows() as u32).into_par_iter();
     Ok(rows.filter(|&row| region.contains(positions.row(row as usize))).collect::<Vec<_>>().into())
+}
+
+/// Whether a column is one that [`join`] made from a graph.
+pub fn is_neighbors(column: &Column) -> bool {
+    column.name == "neighbors"
+        && column.values.as_struct_opt().is_some_and(|lists| lists.column_names() == ["ids", "distances"])
 }
 
 /// Embedding Atlas reads a struct of `ids` and `distances`, the ids being row numbers in the same
@@ -106,24 +155,13 @@ fn neighbors(graph: &Graph, kept: Option<&[u32]>) -> Result<ArrayRef, ArrowError
     Ok(Arc::new(StructArray::try_from(vec![("ids", ids), ("distances", distances)])?))
 }
 
-fn check_rows(map: &Map, columns: &Columns) -> Result<()> {
-    let (points, rows) = (map.positions.rows(), columns.table.num_rows());
-    if points != rows {
-        return Err(invalid!(
-            "the map has {points} rows and the input {rows}, so the map was not made from this input"
-        ));
-    }
-    Ok(())
+fn axes(positions: &Matrix<f32>) -> Vec<Column> {
+    artifact::axes(positions).into_iter().map(|(name, axis)| Column::new(name, axis)).collect()
 }
 
-fn axes(positions: &Matrix<f32>) -> impl Iterator<Item = Named> {
-    artifact::axes(positions).into_iter().map(|(name, axis)| (name.into(), axis))
-}
-
-fn table(columns: Vec<Named>) -> Result<RecordBatch> {
-    // Unlike its count of nulls, this knows of a column that is of the null type.
-    let nullable = |(name, column): Named| (name, column.clone(), column.is_nullable());
-    RecordBatch::try_from_iter_with_nullable(columns.into_iter().map(nullable)).map_err(unassembled)
+fn table(columns: Vec<Column>) -> Result<RecordBatch> {
+    let schema = Schema::new(Vec::from_iter(columns.iter().map(Column::field)));
+    RecordBatch::try_new(schema.into(), columns.into_iter().map(|column| column.values).collect()).map_err(unassembled)
 }
 
 fn unassembled(error: ArrowError) -> Error {

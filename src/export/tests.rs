@@ -2,13 +2,21 @@ use arrow_array::{Float64Array, NullArray, TimestampSecondArray};
 
 use super::*;
 
-fn map(centers: &[u32]) -> Map {
+fn map(centers: &[u32]) -> MapRows {
     let positions = Vec::from_iter((0..3 * centers.len()).map(|value| value as f32));
-    Map { positions: Matrix::new(positions, 3), centers: centers.to_vec().into(), snapshots: Vec::new() }
+    MapRows {
+        positions: Matrix::new(positions, 3),
+        centers: Some(centers.to_vec().into()),
+        rows: None,
+        provenance: None,
+    }
 }
 
 fn columns(columns: Vec<(&str, ArrayRef)>) -> Columns {
-    Columns { labels: Some(columns[0].0.into()), table: RecordBatch::try_from_iter(columns).unwrap() }
+    Columns {
+        labels: Some(columns[0].0.into()),
+        columns: columns.into_iter().map(|(name, values)| Column::new(name, values)).collect(),
+    }
 }
 
 fn written(table: &RecordBatch, format: Format) -> Vec<u8> {
@@ -21,7 +29,7 @@ fn written(table: &RecordBatch, format: Format) -> Vec<u8> {
 fn empty_columns_and_zoned_times_are_written() {
     let times = TimestampSecondArray::from(vec![86_400]).with_timezone("Europe/Berlin");
     let table =
-        join(&map(&[4]), &columns(vec![("none", Arc::new(NullArray::new(1))), ("at", Arc::new(times))])).unwrap();
+        join(&map(&[4]), &columns(vec![("none", Arc::new(NullArray::new(1))), ("at", Arc::new(times))]), None).unwrap();
     assert_eq!(written(&table, Format::Csv), b"x,y,z,center,none,at\n0.0,1.0,2.0,4,,1970-01-02T00:00:00Z\n");
     assert!(written(&table, Format::Parquet).ends_with(b"PAR1"));
 }
@@ -49,7 +57,8 @@ fn a_majority_ignores_missing_labels_and_a_tie_goes_to_the_first() {
 
 #[test]
 fn an_empty_box_gives_an_empty_table() {
-    let table = select(&map(&[0, 1]), &Columns::none(2), None, Some(&"50,0,60,9".parse().unwrap())).unwrap();
+    let (kept, columns) = within(&map(&[0, 1]), &Columns::default(), &"50,0,60,9".parse().unwrap()).unwrap();
+    let table = join(&kept, &columns, None).unwrap();
     assert_eq!(written(&table, Format::Tsv), b"x\ty\tz\tcenter\trow\n");
     assert_eq!(npyz::NpyFile::new(&written(&table, Format::Npy)[..]).unwrap().shape(), [0, 3]);
 }

@@ -8,7 +8,10 @@ use std::{
 };
 
 use super::{Stamp, Temp, Watched};
-use crate::error::{IoContext, Result, failed, invalid};
+use crate::{
+    error::{IoContext, Result, failed, invalid},
+    recipe::Hash,
+};
 
 /// A destination that is either replaced whole or left as it was.
 #[derive(Clone)]
@@ -18,7 +21,7 @@ pub struct Output {
 }
 
 impl Output {
-    /// Refuses a path that is one of the inputs, by whatever name.
+    /// Refuses a path that is one of the inputs, by whatever name, or is write-protected.
     pub fn new(path: &Path, inputs: &Watched) -> Result<Self> {
         let mut output = Self { path: path.into(), inputs: inputs.clone() };
         let Ok(existing) = fs::metadata(path) else { return Ok(output) };
@@ -32,8 +35,14 @@ impl Output {
         if !existing.is_file() {
             return Err(invalid!("the output {} is a folder or a device: name a file", path.display()));
         }
-        // A link is followed, as a shell would, unless it leads to a read-only file such as the store's.
-        if path.is_symlink() && !existing.permissions().readonly() {
+        // A link into the store is replaced. Any other is followed, as a shell would follow it.
+        if links_to_hash(path) {
+            return Ok(output);
+        }
+        if existing.permissions().readonly() {
+            return Err(invalid!("{} is write-protected: choose another output, or make it writable", path.display()));
+        }
+        if path.is_symlink() {
             output.path = fs::canonicalize(path).writing(path)?;
         }
         Ok(output)
@@ -41,6 +50,10 @@ impl Output {
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    pub fn inputs(&self) -> &Watched {
+        &self.inputs
     }
 
     /// Fails now if writing would, so that no long run ends with nowhere to put its result.
@@ -123,4 +136,23 @@ pub fn relative(from: &Path, to: &Path) -> io::Result<PathBuf> {
     let shared = from.components().zip(to.components()).take_while(|(from, to)| from == to).count();
     let up = from.components().skip(shared).map(|_| Component::ParentDir);
     Ok(up.chain(to.components().skip(shared)).collect())
+}
+
+/// The one spelling of a path that need not exist yet, with no link and no `..` in it.
+pub fn resolved(path: &Path) -> PathBuf {
+    let mut resolved = std::env::current_dir().unwrap_or_default();
+    for part in path.components() {
+        match part {
+            Component::ParentDir => _ = resolved.pop(),
+            _ => resolved.push(part),
+        }
+        resolved = resolved.canonicalize().unwrap_or(resolved);
+    }
+    resolved
+}
+
+/// Whether a path is a link to a file that is named by a hash, as a store's artifacts are.
+pub fn links_to_hash(path: &Path) -> bool {
+    fs::read_link(path)
+        .is_ok_and(|target| target.file_name().and_then(|name| name.to_str()?.parse::<Hash>().ok()).is_some())
 }

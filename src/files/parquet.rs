@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use arrow_array::{RecordBatch, RecordBatchReader};
-use arrow_schema::DataType;
+use arrow_schema::{DataType, Schema, TimeUnit};
 use arrow_select::concat::concat_batches;
 use bytes::Bytes;
 use parquet::{
@@ -13,13 +13,14 @@ use parquet::{
         arrow_writer::{ArrowColumnChunk, compute_leaves},
     },
     basic::Compression,
+    column::writer::ColumnCloseResult,
     errors::Result,
     file::properties::{EnabledStatistics, WriterProperties},
     schema::types::ColumnPath,
 };
 use rayon::prelude::*;
 
-use super::waves::in_waves;
+use super::{categories, waves::in_waves, with_leaves};
 
 /// Fixed, so that the bytes do not depend on the number of threads.
 const ROWS_PER_GROUP: usize = 1 << 17;
@@ -39,28 +40,67 @@ pub fn read_parquet(file: &Bytes, metadata: &ArrowReaderMetadata) -> Result<Reco
     Ok(RecordBatch::try_new(metadata.schema().clone(), columns)?)
 }
 
+/// A row group's part of one leaf of a column.
+enum Chunk {
+    Encoded(Box<ArrowColumnChunk>),
+    Categories(Bytes, Box<ColumnCloseResult>),
+}
+
 pub fn write_parquet(table: &RecordBatch, out: impl Write + Send) -> Result<()> {
+    let table = &with_parquet_times(table)?;
     let schema = table.schema();
     let (mut file, factory) =
         ArrowWriter::try_new(out, schema.clone(), Some(properties(table)))?.into_serialized_writer()?;
-    let encode = |group: usize| -> Result<Vec<ArrowColumnChunk>> {
+    let descriptors = file.schema_descr().columns().to_vec();
+    let encode = |group: usize| -> Result<Vec<Chunk>> {
         let start = group * ROWS_PER_GROUP;
         let rows = table.slice(start, ROWS_PER_GROUP.min(table.num_rows() - start));
         let mut leaves = Vec::new();
         for (field, column) in schema.fields().iter().zip(rows.columns()) {
-            leaves.extend(compute_leaves(field, column)?);
+            leaves.extend(compute_leaves(field, column)?.into_iter().map(|leaf| (leaf, column)));
         }
-        let writers = factory.create_column_writers(group)?.into_par_iter().zip(leaves);
-        writers.map(|(mut writer, leaf)| writer.write(&leaf).and_then(|()| writer.close())).collect()
+        let writers = (factory.create_column_writers(group)?, leaves, &descriptors).into_par_iter();
+        let chunks = writers.map(|(mut writer, (leaf, column), descriptor)| match categories::are_categories(column) {
+            true => categories::encode(column, descriptor.clone())
+                .map(|(bytes, close)| Chunk::Categories(bytes, close.into())),
+            false => writer.write(&leaf).and_then(|()| writer.close()).map(|chunk| Chunk::Encoded(chunk.into())),
+        });
+        chunks.collect()
     };
-    let append = |chunks: Vec<ArrowColumnChunk>| {
+    let append = |chunks: Vec<Chunk>| {
         let mut group = file.next_row_group()?;
-        chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut group))?;
+        for chunk in chunks {
+            match chunk {
+                Chunk::Encoded(chunk) => chunk.append_to_row_group(&mut group)?,
+                Chunk::Categories(bytes, close) => group.append_column(&bytes, *close)?,
+            }
+        }
         group.close().map(drop)
     };
     // Small waves reuse memory, which is dear to get anew.
     in_waves(0..table.num_rows().div_ceil(ROWS_PER_GROUP), rayon::current_num_threads().div_ceil(2), encode, append)?;
     file.close().map(drop)
+}
+
+/// Parquet has no unit of seconds, and no date in milliseconds. Such columns would be read back as plain numbers.
+fn with_parquet_times(table: &RecordBatch) -> Result<RecordBatch> {
+    let storable = |leaf: &DataType| match leaf {
+        DataType::Timestamp(TimeUnit::Second, zone) => DataType::Timestamp(TimeUnit::Millisecond, zone.clone()),
+        DataType::Time32(TimeUnit::Second) => DataType::Time32(TimeUnit::Millisecond),
+        DataType::Date64 => DataType::Date32,
+        other => other.clone(),
+    };
+    let (mut fields, mut columns) = (vec![], vec![]);
+    for (field, column) in table.schema_ref().fields().iter().zip(table.columns()) {
+        let data_type = with_leaves(field.data_type(), storable);
+        columns.push(if data_type == *field.data_type() {
+            column.clone()
+        } else {
+            arrow_cast::cast(column, &data_type)?
+        });
+        fields.push(field.as_ref().clone().with_data_type(data_type));
+    }
+    Ok(RecordBatch::try_new(Schema::new_with_metadata(fields, table.schema_ref().metadata().clone()).into(), columns)?)
 }
 
 /// Numbers are stored plain: coordinates neither repeat nor compress, and trying costs four times the time.
@@ -70,6 +110,10 @@ fn properties(table: &RecordBatch) -> WriterProperties {
         .set_dictionary_enabled(false)
         .set_statistics_enabled(EnabledStatistics::None)
         .set_data_page_row_count_limit(ROWS_PER_PAGE);
+    // A file has an index of pages for all of its columns or for none.
+    if table.columns().iter().any(categories::are_categories) {
+        properties = properties.set_offset_index_disabled(true);
+    }
     for field in table.schema().fields() {
         let repeats = matches!(field.data_type(), DataType::Dictionary(..));
         if repeats || !(field.data_type().is_numeric() || field.data_type().is_nested()) {

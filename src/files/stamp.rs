@@ -4,15 +4,23 @@ use std::{
     fs::{self, Metadata},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
+    sync::{Arc, OnceLock},
     thread,
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{IoContext, Result, invalid};
+use super::{
+    hash_of_file,
+    writers::{Writers, write_back},
+};
+use crate::{
+    error::{IoContext, Result, invalid},
+    recipe::Hash,
+};
 
-/// Any edit or replacement changes this, since no program can set a file's ctime.
+/// Any replacement, and any edit but those of [`Writers`], changes this, since no program can set a file's ctime.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stamp {
     size: u64,
@@ -44,20 +52,54 @@ impl Stamp {
     }
 }
 
-/// Input files as they were before a run read them. A pipe has no stamp.
+/// Input files as they were before a run read them.
 #[derive(Clone, Debug, Default)]
-pub struct Watched(Vec<(PathBuf, Option<Stamp>)>);
+pub struct Watched(Vec<Arc<WatchedFile>>);
+
+#[derive(Debug)]
+struct WatchedFile {
+    path: PathBuf,
+    /// A pipe has none.
+    stamp: Option<Stamp>,
+    writers: Writers,
+    /// The hash of the content, where the stamp could hide an edit.
+    content: OnceLock<Option<Hash>>,
+}
+
+impl WatchedFile {
+    fn content(&self) -> Option<Hash> {
+        *self.content.get_or_init(|| match self.writers {
+            Writers::None => None,
+            Writers::Unknown => {
+                write_back(&self.path);
+                None
+            }
+            Writers::Present | Writers::Unseen => hash_of_file(&self.path).ok(),
+        })
+    }
+
+    fn has_changed(&self) -> bool {
+        self.stamp.is_some_and(|stamp| !stamp.matches(&self.path))
+            || (self.writers == Writers::Present && hash_of_file(&self.path).ok() != self.content())
+    }
+}
 
 impl Watched {
     /// Waits a moment if a file has only just been written, so that every later edit shows.
     pub fn new(paths: impl IntoIterator<Item = PathBuf>) -> Result<Self> {
-        let stamped = paths.into_iter().map(|path| {
-            let file = fs::metadata(&path).reading(&path)?;
-            Ok((path, file.is_file().then(|| Stamp::from(file))))
-        });
-        let files: Vec<_> = stamped.collect::<Result<_>>()?;
+        let watch = |path: PathBuf| {
+            let metadata = fs::metadata(&path).reading(&path)?;
+            let stamp = metadata.is_file().then(|| Stamp::from(metadata));
+            let writers = stamp.map_or(Writers::None, |_| Writers::of(&path));
+            let file = WatchedFile { path, stamp, writers, content: OnceLock::new() };
+            if writers == Writers::Present {
+                file.content();
+            }
+            Ok(Arc::new(file))
+        };
+        let files: Vec<_> = paths.into_iter().map(watch).collect::<Result<_>>()?;
         let now = SystemTime::now();
-        let waits = files.iter().filter_map(|(_, stamp)| stamp.map(|stamp| stamp.settles_in(now)));
+        let waits = files.iter().filter_map(|file| file.stamp.map(|stamp| stamp.settles_in(now)));
         thread::sleep(waits.max().unwrap_or_default());
         Ok(Self(files))
     }
@@ -67,25 +109,26 @@ impl Watched {
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.0.iter().map(|(path, _)| path.as_path())
+        self.0.iter().map(|file| file.path.as_path())
     }
 
-    /// What stands for the files' content in a later run. A file's name counts, since it chooses the
+    /// What stands for the files' content in a later run, unless one is a pipe. A file's name counts, since it chooses the
     /// format, and so do folders such as `year=2024`, which become columns.
-    pub fn fingerprint(&self) -> Option<Vec<(String, Stamp)>> {
+    pub fn fingerprint(&self) -> Option<Hash> {
         let name = |path: &Path| {
             let parts = path.iter().rev().map(|part| part.to_string_lossy()).enumerate();
             String::from_iter(parts.filter(|(at, part)| *at == 0 || part.contains('=')).map(|(_, part)| part + "/"))
         };
-        self.0.iter().map(|(path, stamp)| Some((name(path), (*stamp)?))).collect()
+        let files = self.0.iter().map(|file| Some((name(&file.path), file.stamp?, file.content())));
+        Some(Hash::of_value(&files.collect::<Option<Vec<_>>>()?))
     }
 
     /// To be called before publishing anything made from the files.
     pub fn check_unchanged(&self) -> Result<()> {
-        match self.0.iter().find(|(path, stamp)| stamp.is_some_and(|stamp| !stamp.matches(path))) {
-            Some((path, _)) => Err(invalid!(
+        match self.0.iter().find(|file| file.has_changed()) {
+            Some(file) => Err(invalid!(
                 "{} changed while qvis was using it, so the result was discarded: run again once it is complete",
-                path.display()
+                file.path.display()
             )),
             None => Ok(()),
         }

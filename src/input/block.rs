@@ -3,6 +3,7 @@
 use arrow_buffer::Buffer;
 use bytes::Bytes;
 use memmap2::MmapMut;
+use rayon::prelude::*;
 
 use super::element::{Element, narrow};
 
@@ -104,6 +105,37 @@ impl Block {
         });
         if exact { Self::packed(Buffer::from_vec(singles), Element::F32, self.width) } else { self }
     }
+}
+
+/// Makes rows of an array of this `shape` whose `data` is in Fortran order, with the first axis varying fastest. Read in
+/// place, a row would cost a cache miss for each value, every time. `finish` is applied to each block while it is cached.
+pub fn from_fortran(
+    data: &[u8],
+    shape: &[usize],
+    element: Element,
+    finish: impl Fn(Block) -> Block + Sync,
+) -> Vec<Block> {
+    // Where each value of a row that is flattened in C order lies among the columns.
+    let (mut order, mut stride) = (vec![0], 1);
+    for &length in &shape[1..] {
+        order = order.iter().flat_map(|base| (0..length).map(move |index| base + index * stride)).collect();
+        stride *= length;
+    }
+    let (rows, size) = (shape[0], element.size());
+    in_spans(rows, order.len(), |first, count| {
+        let columns = order.iter().map(|column| &data[(column * rows + first) * size..][..count * size]);
+        finish(Block::interleaved(&Vec::from_iter(columns), element))
+    })
+}
+
+/// The blocks that `block(first_row, rows)` makes on all cores, joined into larger ones.
+pub fn in_spans(rows: usize, width: usize, block: impl Fn(usize, usize) -> Block + Sync) -> Vec<Block> {
+    let step = BLOCK.div_ceil(width);
+    let span = |first: usize| {
+        let end = rows.min(first + 16 * step);
+        consolidate((first..end).step_by(step).map(|first| block(first, step.min(end - first))), end - first)
+    };
+    (0..rows).into_par_iter().step_by(16 * step).flat_map_iter(span).collect()
 }
 
 /// Copies packed blocks, which have `rows` in all, into huge pages as they are decoded. Faulting in small

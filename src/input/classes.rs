@@ -8,6 +8,7 @@ use arrow_cast::{
     display::{ArrayFormatter, FormatOptions},
 };
 use arrow_schema::{ArrowError, DataType};
+use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::columns::in_utc;
@@ -21,7 +22,7 @@ const RUN: usize = 1 << 17;
 pub struct Classes {
     /// For each row, 1 more than its place in `names`, or [`MISSING`].
     pub codes: Vec<u32>,
-    /// Only those that some row has: numbers by value, then text in natural order.
+    /// Only those that some row has: numbers by value and then text in natural order, unless they are ordered categories.
     pub names: Vec<String>,
     pub counts: Vec<usize>,
 }
@@ -65,6 +66,23 @@ impl Classes {
             out.iter_mut().zip(&run.keys).for_each(|(out, &key)| *out = codes[key as usize]);
         });
         Ok(Self { codes, names, counts })
+    }
+
+    /// Puts the classes of a column of categories in the order of its dictionary.
+    pub fn in_order_of(self, column: &ArrayRef) -> Result<Self> {
+        let Some(categories) = column.as_any_dictionary_opt() else { return Ok(self) };
+        let listed = Self::of(std::slice::from_ref(categories.values()))?;
+        let named = listed.codes.iter().enumerate().filter(|(_, code)| **code != MISSING);
+        let ranks = HashMap::from_iter(named.map(|(rank, &code)| (&listed.names[code as usize - 1], rank)));
+        let mut order = Vec::from_iter(0..self.names.len());
+        order.sort_by_key(|&class| ranks.get(&self.names[class]).copied().unwrap_or(usize::MAX));
+        let mut recoded = vec![MISSING; order.len() + 1];
+        order.iter().zip(1..).for_each(|(&class, code)| recoded[class + 1] = code);
+        Ok(Self {
+            codes: self.codes.par_iter().map(|&code| recoded[code as usize]).collect(),
+            names: order.iter().map(|&class| self.names[class].clone()).collect(),
+            counts: order.iter().map(|&class| self.counts[class]).collect(),
+        })
     }
 
     pub fn code_of(&self, name: &str) -> Option<u32> {

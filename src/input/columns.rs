@@ -2,37 +2,52 @@
 
 use std::collections::HashSet;
 
-use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
-use arrow_schema::{ArrowError, DataType, Field, Schema};
-
-use crate::error::{Result, invalid};
+use arrow_array::ArrayRef;
+use arrow_schema::{ArrowError, DataType, Field};
 
 /// The columns of a map. `z` is kept free in 2D too, or the result would pass for a 3D map.
 const RESERVED: [&str; 4] = ["x", "y", "z", "center"];
 
-#[derive(Clone, Debug)]
+/// Columns of one length. No name is that of a map's own column.
+#[derive(Clone, Debug, Default)]
 pub struct Columns {
-    /// It may have no columns, but knows its row count. No name is that of a map's column.
-    pub table: RecordBatch,
+    pub columns: Vec<Column>,
     /// The name of the column that holds the labels.
     pub labels: Option<String>,
 }
 
-impl Columns {
-    pub fn none(rows: usize) -> Self {
-        Self::new(std::iter::empty(), None, rows).expect("no column can disagree")
+/// A column with its name, and whether it holds categories whose order has a meaning.
+#[derive(Clone, Debug)]
+pub struct Column {
+    pub name: String,
+    pub values: ArrayRef,
+    pub is_ordered: bool,
+}
+
+impl Column {
+    pub fn new(name: impl Into<String>, values: ArrayRef) -> Self {
+        Self { name: name.into(), values, is_ordered: false }
     }
 
-    pub(super) fn new(
-        columns: impl Iterator<Item = (String, ArrayRef)>,
-        labels: Option<String>,
-        rows: usize,
-    ) -> Result<Self> {
-        let (fields, arrays): (Vec<_>, Vec<_>) =
-            columns.map(|(name, array)| (Field::new(name, array.data_type().clone(), true), array)).unzip();
-        let options = RecordBatchOptions::new().with_row_count(Some(rows));
-        let table = RecordBatch::try_new_with_options(Schema::new(fields).into(), arrays, &options);
-        Ok(Self { table: table.map_err(|error| invalid!("it is damaged: {error}"))?, labels })
+    pub fn field(&self) -> Field {
+        // Unlike its count of nulls, `is_nullable` knows of a column that is of the null type.
+        Field::new(&self.name, self.values.data_type().clone(), self.values.is_nullable())
+            .with_dict_is_ordered(self.is_ordered)
+    }
+}
+
+impl Columns {
+    pub fn get(&self, name: &str) -> Option<&Column> {
+        self.columns.iter().find(|column| column.name == name)
+    }
+
+    pub fn labels(&self) -> Option<&Column> {
+        self.get(self.labels.as_deref()?)
+    }
+
+    /// About how much memory they take.
+    pub fn bytes(&self) -> usize {
+        self.columns.iter().map(|column| super::budget::size_of_column(&column.values)).sum()
     }
 }
 

@@ -1,9 +1,18 @@
 //! Joins the pieces of columns that were read apart, whose types may differ.
 
-use arrow_array::{Array, ArrayRef};
-use arrow_schema::DataType;
+use std::sync::Arc;
+
+use arrow_array::{Array, ArrayRef, DictionaryArray, Int32Array, UInt32Array, cast::AsArray, types::Int32Type};
+use arrow_cast::{
+    CastOptions, cast, cast_with_options,
+    display::{ArrayFormatter, FormatOptions},
+};
+use arrow_schema::{ArrowError, DataType, TimeUnit};
+use arrow_select::{concat::concat, take::take};
+use foldhash::{HashMap, HashMapExt};
 use rayon::prelude::*;
 
+use super::in_utc;
 use crate::{
     error::{Result, invalid},
     files::damaged,
@@ -11,34 +20,92 @@ use crate::{
 
 /// Joins batches of `count` columns end to end.
 pub fn concatenate(batches: &[Vec<ArrayRef>], count: usize) -> Result<Vec<ArrayRef>> {
-    let join = |column: usize| {
-        let pieces = || batches.iter().map(move |batch| &batch[column]);
-        // 32-bit offsets end at 2 GiB, and narrow dictionary keys at the categories of one shard.
-        let large = pieces().map(|piece| piece.get_buffer_memory_size()).sum::<usize>() > i32::MAX as usize;
-        let common =
-            pieces().map(|piece| piece.data_type().clone()).reduce(common_type).ok_or_else(|| damaged("no rows"))?;
-        let common = match common {
-            DataType::Utf8 if large => DataType::LargeUtf8,
-            DataType::Dictionary(_, values) if batches.len() > 1 => {
-                DataType::Dictionary(DataType::Int32.into(), values)
-            }
-            other => other,
-        };
-        let cast = pieces().map(|piece| arrow_cast::cast(piece, &common)).collect::<Result<Vec<_>, _>>();
-        cast.and_then(|cast| arrow_select::concat::concat(&cast.iter().map(AsRef::as_ref).collect::<Vec<_>>()))
-            .map_err(|error| invalid!("its parts cannot be joined ({error}). Choose other columns with input.carry"))
-    };
-    (0..count).into_par_iter().map(join).collect()
+    match batches {
+        [] => Err(damaged("no rows")),
+        [only] => Ok(only.clone()),
+        _ => {
+            let column = |column: usize| join(&Vec::from_iter(batches.iter().map(|batch| batch[column].clone())));
+            let columns = (0..count).into_par_iter().map(column).collect::<Result<_, _>>();
+            columns.map_err(|error| {
+                invalid!("its parts cannot be joined ({error}). Choose other columns with input.carry")
+            })
+        }
+    }
 }
 
-/// Shards differ where a column is empty in one, or has missing values and so became float.
+fn join(pieces: &[ArrayRef]) -> Result<ArrayRef, ArrowError> {
+    let common = pieces.iter().map(|piece| piece.data_type().clone()).reduce(common_type).unwrap_or(DataType::Null);
+    // 32-bit offsets end at 2 GiB, and narrow dictionary keys at the categories of one shard.
+    let is_large = || pieces.iter().map(|piece| piece.get_buffer_memory_size()).sum::<usize>() > i32::MAX as usize;
+    let common = match common {
+        DataType::Utf8 if is_large() => DataType::LargeUtf8,
+        DataType::Dictionary(_, values) => DataType::Dictionary(DataType::Int32.into(), values),
+        other => other,
+    };
+    let all_as = |common: &DataType| pieces.iter().map(|piece| convert(piece, common)).collect::<Result<Vec<_>, _>>();
+    // Text holds what the common type would change, such as long ids beside floats.
+    let pieces = all_as(&common).or_else(|_| all_as(&DataType::LargeUtf8))?;
+    match pieces[0].data_type() {
+        DataType::Dictionary(..) => join_categories(&pieces),
+        _ => concat(&Vec::from_iter(pieces.iter().map(AsRef::as_ref))),
+    }
+}
+
+/// A cast that fails where a value would change.
+fn convert(piece: &ArrayRef, to: &DataType) -> Result<ArrayRef, ArrowError> {
+    let piece = if to.is_temporal() { piece.clone() } else { in_utc(piece)? };
+    let converted = cast_with_options(&piece, to, &CastOptions { safe: false, ..Default::default() })?;
+    if piece.data_type().is_integer() && to.is_floating() && cast(&converted, piece.data_type())? != piece {
+        return Err(ArrowError::CastError("a whole number is too long for a float".into()));
+    }
+    Ok(converted)
+}
+
+/// Shards differ where a column is empty in one, has missing values and so became float, or was written by
+/// another version of a library.
 fn common_type(a: DataType, b: DataType) -> DataType {
+    use DataType::*;
     match (a, b) {
         (a, b) if a == b => a,
-        (DataType::Null, other) | (other, DataType::Null) => other,
-        (a, b) if a.is_integer() && b.is_integer() && ![&a, &b].contains(&&DataType::UInt64) => DataType::Int64,
-        (a, b) if a.is_numeric() && b.is_numeric() => DataType::Float64,
+        (Null, other) | (other, Null) => other,
+        (Dictionary(keys, a), Dictionary(_, b)) => Dictionary(keys, common_type(*a, *b).into()),
+        (Dictionary(keys, values), other) | (other, Dictionary(keys, values)) => {
+            Dictionary(keys, common_type(*values, other).into())
+        }
+        (a, b) if a.is_integer() && b.is_integer() => Int64,
+        (a, b) if a.is_numeric() && b.is_numeric() => Float64,
+        (Timestamp(a, zone), Timestamp(b, other)) if zone == other => Timestamp(a.max(b), zone),
+        (Timestamp(a, Some(_)), Timestamp(b, Some(_))) => Timestamp(a.max(b), Some("+00:00".into())),
+        (Timestamp(unit, None), Date32 | Date64) | (Date32 | Date64, Timestamp(unit, None)) => Timestamp(unit, None),
+        (Date32 | Date64, Date32 | Date64) => Date32,
+        (Duration(a), Duration(b)) => Duration(a.max(b)),
+        (Time32(_) | Time64(_), Time32(_) | Time64(_)) => Time64(TimeUnit::Nanosecond),
         (a, _) if a.is_nested() => a,
-        _ => DataType::LargeUtf8,
+        _ => LargeUtf8,
     }
+}
+
+/// Lists each category once, in the order in which the pieces' dictionaries first list it.
+fn join_categories(pieces: &[ArrayRef]) -> Result<ArrayRef, ArrowError> {
+    let (mut codes, mut categories) = (HashMap::<String, i32>::new(), vec![]);
+    let mut keys = Vec::<Int32Array>::new();
+    // The batches of one file usually share their dictionary.
+    let pieces = Vec::from_iter(pieces.iter().map(|piece| piece.as_dictionary::<Int32Type>()));
+    for run in pieces.chunk_by(|a, b| a.values().to_data().ptr_eq(&b.values().to_data())) {
+        let (values, printable) = (run[0].values(), in_utc(run[0].values())?);
+        let formatter = ArrayFormatter::try_new(&printable, &FormatOptions::new())?;
+        let mut new = vec![];
+        let code = |at: usize| {
+            let next = codes.len() as i32;
+            let code = values.is_valid(at).then(|| *codes.entry(formatter.value(at).to_string()).or_insert(next));
+            new.extend((code == Some(next)).then_some(at as u32));
+            code
+        };
+        let recoded = Vec::from_iter((0..values.len()).map(code));
+        categories.push(take(values, &UInt32Array::from(new), None)?);
+        keys.extend(run.iter().map(|piece| piece.keys().unary_opt(|key| *recoded.get(key as usize)?)));
+    }
+    let keys = concat(&Vec::from_iter(keys.iter().map(|keys| keys as &dyn Array)))?;
+    let categories = concat(&Vec::from_iter(categories.iter().map(AsRef::as_ref)))?;
+    Ok(Arc::new(DictionaryArray::<Int32Type>::try_new(keys.as_primitive().clone(), categories)?))
 }

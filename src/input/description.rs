@@ -4,58 +4,71 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::choose::{LeftOut, abridged};
+use super::{choose::LeftOut, names::abridged};
 use crate::settings::Metric;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Description {
     pub format: String,
     pub files: usize,
+    /// The files and empty rows that are not read.
+    pub passed_over: Vec<String>,
     pub rows: usize,
     pub dimension: usize,
     /// The columns or the array that the vectors come from.
     pub vectors: Vec<String>,
-    /// Numeric columns that were not taken as features.
+    /// The numeric columns that are no features, and all that is neither among the vectors nor carried.
     pub left_out: Vec<LeftOut>,
+    /// The column that identifies the rows, if it was looked for and found.
+    pub id: Option<String>,
     pub labels: Option<String>,
+    /// How a file of labels met the rows.
+    pub labels_join: Option<String>,
     pub carried: Vec<String>,
     /// The metric that the file declares.
     pub metric: Option<Metric>,
-    /// Of the vectors, if they were read.
+    /// The hash of the vectors, if they were read.
     pub hash: Option<String>,
 }
 
 impl Description {
-    /// One line that says what became the vectors.
+    /// One line that says what became the vectors, and what did not.
     pub fn summary(&self) -> String {
-        let line = format!("{} rows × {} from {}", self.rows, self.dimension, abridged(&self.vectors, 6));
-        if self.left_out.is_empty() { line } else { format!("{line}; left out: {}", self.reasons()) }
+        let files = if self.files > 1 { format!(" in {} files", self.files) } else { String::new() };
+        let mut parts =
+            vec![format!("{} rows × {} from {}{files}", self.rows, self.dimension, abridged(&self.vectors, 6))];
+        parts.extend(self.reasons().map(|reasons| format!("left out: {reasons}")));
+        parts.extend(self.passed_over().map(|passed_over| format!("passed over: {passed_over}")));
+        parts.join("; ")
     }
 
-    fn reasons(&self) -> String {
-        let reasons: Vec<_> =
-            self.left_out.iter().map(|LeftOut { name, reason }| format!("{name} ({reason})")).collect();
-        format!("{}; --vectors chooses otherwise", abridged(&reasons, 12))
+    fn reasons(&self) -> Option<String> {
+        let reasons = Vec::from_iter(self.left_out.iter().map(|LeftOut { name, reason }| format!("{name} ({reason})")));
+        (!reasons.is_empty()).then(|| format!("{}; --vectors chooses otherwise", abridged(&reasons, 12)))
+    }
+
+    fn passed_over(&self) -> Option<String> {
+        (!self.passed_over.is_empty()).then(|| abridged(&self.passed_over, 8))
     }
 }
 
 impl fmt::Display for Description {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let files = if self.files > 1 { format!(", {} files", self.files) } else { String::new() };
-        writeln!(f, "format     {}{files}", self.format)?;
-        writeln!(f, "rows       {}", self.rows)?;
-        writeln!(f, "dimension  {}", self.dimension)?;
-        writeln!(f, "vectors    {}", abridged(&self.vectors, 12))?;
-        if !self.left_out.is_empty() {
-            writeln!(f, "left out   {}", self.reasons())?;
-        }
-        if let Some(metric) = self.metric {
-            writeln!(f, "metric     {}", format!("{metric:?}").to_lowercase())?;
-        }
-        if let Some(hash) = &self.hash {
-            writeln!(f, "hash       {hash}")?;
-        }
-        writeln!(f, "labels     {}", self.labels.as_deref().unwrap_or("none"))?;
-        write!(f, "carried    {}", abridged(&self.carried, 24))
+        let join = self.labels_join.as_ref().map_or(String::new(), |join| format!(", {join}"));
+        let lines = [
+            ("format", Some(format!("{}{files}", self.format))),
+            ("not read", self.passed_over()),
+            ("rows", Some(self.rows.to_string())),
+            ("dimension", Some(self.dimension.to_string())),
+            ("vectors", Some(abridged(&self.vectors, 12))),
+            ("left out", self.reasons()),
+            ("metric", self.metric.map(|metric| format!("{metric:?}").to_lowercase())),
+            ("hash", self.hash.clone()),
+            ("id", self.id.clone()),
+            ("labels", Some(format!("{}{join}", self.labels.as_deref().unwrap_or("none")))),
+            ("carried", Some(abridged(&self.carried, 24))),
+        ];
+        lines.iter().try_for_each(|(name, text)| text.iter().try_for_each(|text| writeln!(f, "{name:11}{text}")))
     }
 }

@@ -1,5 +1,7 @@
 //! The limits on input. docs/inputs.md states them.
 
+use indicatif::BinaryBytes;
+
 use crate::error::{Result, invalid};
 pub use crate::files::{NESTING, check_nesting};
 
@@ -11,20 +13,16 @@ pub const DIMENSION: usize = 1 << 19;
 pub const HEADER: usize = 1 << 16;
 /// Bytes in a line of text.
 pub const LINE: usize = 64 << 20;
-/// How many times its stored size data may unpack to, beyond `ALLOWANCE` bytes.
+/// A compressed file is unpacked to disk, so it may exceed the memory if it is at most this many times its stored size.
 const RATIO: usize = 500;
-const ALLOWANCE: usize = 64 << 20;
 
-/// The most that `stored` bytes may unpack to.
-pub fn expansion(stored: usize) -> usize {
-    stored.saturating_mul(RATIO).saturating_add(ALLOWANCE)
-}
-
-pub fn check_expansion(unpacked: usize, stored: usize) -> Result<()> {
-    if unpacked > expansion(stored) {
+/// Bounds what a file of `stored` bytes may unpack to on disk.
+pub fn check_unpacked(unpacked: usize, stored: usize, memory: usize) -> Result<()> {
+    if unpacked > memory.max(stored.saturating_mul(RATIO)) {
+        let [stored, unpacked, memory] = [stored, unpacked, memory].map(|bytes| BinaryBytes(bytes as u64));
         return Err(invalid!(
-            "{stored} of its bytes unpack to {unpacked}, and the limit is {RATIO} times the size. \
-             If it is not damaged, store it uncompressed"
+            "{stored} of it unpack to {unpacked}, and the limit is the free memory, {memory}. \
+             Allow more with --memory, or store it uncompressed"
         ));
     }
     Ok(())

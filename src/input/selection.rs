@@ -1,7 +1,5 @@
 //! What the user says about which parts of a file to read.
 
-use std::path::{Path, PathBuf};
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -9,13 +7,17 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Selection {
-    /// The column or array that holds the vectors, or the columns that make them up: names or patterns such as `PC*`.
+    /// The column or array that holds the vectors, or the columns that make them up: names or patterns such as `PC*`,
+    /// and exclusions such as `!Time`.
     /// Default: the only one that holds vectors, or else all numeric columns but ids and classes.
     #[serde(deserialize_with = "one_or_many")]
     pub vectors: Option<Vec<String>>,
+    /// The column that identifies the rows, by which labels, maps and other tables are joined to them. An empty name
+    /// joins by position. Default: a column of ids that both tables have.
+    pub id: Option<String>,
     /// The labels: a column or array of the input, a file, or `FILE:COLUMN`. Default: none.
     pub labels: Option<String>,
-    /// The columns copied to the result: names or patterns. Default: all that hold no vectors.
+    /// The columns copied to the result: names, patterns and exclusions. Default: all that hold no vectors.
     #[serde(deserialize_with = "one_or_many")]
     pub carry: Option<Vec<String>>,
     /// Whether a text file's first row names the columns. Default: as its content shows.
@@ -33,14 +35,4 @@ fn one_or_many<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Opti
         Names::One(name) => vec![name],
         Names::Many(names) => names,
     }))
-}
-
-impl Selection {
-    /// The file that `labels` names, if it names one, and the column within it.
-    pub(super) fn labels_file(&self, base: &Path) -> Option<(PathBuf, Option<&str>)> {
-        let labels = self.labels.as_deref()?;
-        let splits = labels.match_indices(':').map(|(at, _)| (&labels[..at], Some(&labels[at + 1..])));
-        let mut readings = [(labels, None)].into_iter().chain(splits).map(|(file, column)| (base.join(file), column));
-        readings.find(|(file, _)| file.is_file())
-    }
 }

@@ -1,20 +1,21 @@
-//! Several files of one layout, read as one.
+//! Several files of one layout, read as one. Their entries meet by name.
 
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use arrow_array::{ArrayRef, StringArray};
+use arrow_array::{ArrayRef, NullArray, StringArray};
 use bytes::Bytes;
+use foldhash::{HashMap, HashMapExt};
 use rayon::prelude::*;
 
 use super::{
     block::Block,
-    choose,
+    budget::Budget,
     concatenate::concatenate,
     formats::{self, Hints},
-    limits, paths,
+    limits, names, paths,
     source::{Entry, Kind, Source},
 };
 use crate::{
@@ -28,51 +29,56 @@ pub struct Shards {
     /// As the user gave it.
     path: PathBuf,
     shards: Vec<Shard>,
-    /// The first shard's entries, with the rows of all, and then the keys of its `key=value` folders.
+    /// Every entry that any shard has, with the rows of all, and then the columns that their folders stand for.
     entries: Vec<Entry>,
+    /// The files that lie among the shards and are not read, each with the reason.
+    passed_over: Vec<(PathBuf, &'static str)>,
+    /// The most memory that one reading may take.
+    memory: usize,
 }
 
 pub struct Shard {
     path: PathBuf,
     source: Box<dyn Source>,
+    /// For each entry of all the shards, its place among this one's. The list may end early.
+    places: Vec<Option<usize>>,
+    /// The columns that the shard's folders stand for, with their values.
+    partitions: Vec<(String, Option<String>)>,
 }
 
 impl Shards {
     pub fn open(path: &Path, hints: Hints) -> Result<Self> {
-        let opened = paths::files(path)?.into_par_iter().map(|path| Shard::new(map_file(&path)?, path, hints));
-        let shards = Self::new(path, opened.collect::<Vec<_>>().into_iter().collect::<Result<_>>()?)?;
-        match (hints.labels, shards.entries.iter().map(|entry| entry.rows).find(|&rows| rows > 0)) {
-            (Some(count), Some(rows)) if shards.entries.iter().all(|entry| entry.rows != count) => Err(blame(
-                path,
-                invalid!("it has {rows} rows, but there are {count} vectors. It needs one label for each"),
-            )),
-            _ => Ok(shards),
-        }
+        let listing = paths::list(path)?;
+        let opened = listing.files.into_par_iter().map(|path| Shard::new(map_file(&path)?, path, hints));
+        let mut shards = Self::new(path, opened.collect::<Vec<_>>().into_iter().collect::<Result<_>>()?, hints.memory)?;
+        shards.passed_over.extend(listing.passed_over);
+        Ok(shards)
     }
 
-    pub fn new(path: &Path, mut shards: Vec<Shard>) -> Result<Self> {
-        // Empty shards are common, and say nothing reliable about widths and types.
-        shards.retain(|shard| {
-            shard.source.entries().iter().any(|entry| entry.rows > 0 || matches!(entry.kind, Kind::Refused(_)))
-        });
-        let Some((first, rest)) = shards.split_first() else { return Err(blame(path, invalid!("it has no rows"))) };
-
-        let mut entries = first.source.entries().to_vec();
-        for shard in rest {
-            let theirs = shard.source.entries();
-            if !theirs.iter().map(|entry| &entry.name).eq(entries.iter().map(|entry| &entry.name)) {
-                return Err(shard.differs(first));
-            }
-            entries
-                .iter_mut()
-                .zip(theirs)
-                .for_each(|(entry, theirs)| entry.rows = entry.rows.saturating_add(theirs.rows));
+    pub fn new(path: &Path, shards: Vec<Shard>, memory: usize) -> Result<Self> {
+        // Shards without rows are common, and say nothing reliable about widths and types.
+        let has_content = |entry: &Entry| entry.rows > 0 || matches!(entry.kind, Kind::Refused(_));
+        let (mut shards, empty): (Vec<_>, Vec<_>) =
+            shards.into_iter().partition(|shard| shard.source.entries().iter().any(has_content));
+        if shards.is_empty() {
+            return Err(blame(path, invalid!("it has no rows")));
         }
-        let rows = entries.first().map_or(0, |entry| entry.rows);
-        let keys = paths::partitions(path, &first.path).map(|(key, _)| key);
-        let keys: Vec<_> = keys.filter(|key| entries.iter().all(|entry| entry.name != *key)).collect();
-        entries.extend(keys.into_iter().map(|name| Entry { name, rows, kind: Kind::Other, cost: 0 }));
-        Ok(Self { path: path.into(), shards, entries })
+        let mut entries = unite(&mut shards);
+        let rows = shards.iter().map(Shard::rows).fold(0, usize::saturating_add);
+        for shard in &mut shards {
+            shard.partitions = paths::partitions(path, &shard.path);
+            for (key, _) in &shard.partitions {
+                if entries.iter().rfind(|entry| entry.name == *key).is_none() {
+                    entries.push(Entry::new(key, rows, Kind::Other));
+                }
+            }
+        }
+        let passed_over = empty.into_iter().map(|shard| (shard.path, "no rows")).collect();
+        Ok(Self { path: path.into(), shards, entries, passed_over, memory })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     pub fn count(&self) -> usize {
@@ -87,6 +93,27 @@ impl Shards {
         &self.entries
     }
 
+    pub fn memory(&self) -> usize {
+        self.memory
+    }
+
+    pub fn is_in_every_shard(&self, entry: usize) -> bool {
+        self.shards.iter().all(|shard| shard.place(entry).is_some())
+    }
+
+    /// How many rows of empty cells lie above or below the tables.
+    pub fn empty_rows(&self) -> usize {
+        self.shards.iter().map(|shard| shard.source.empty_rows()).sum()
+    }
+
+    /// The files and rows that are not read, for the user to see.
+    pub fn passed_over(&self) -> Vec<String> {
+        let shown = |file: &Path| file.strip_prefix(&self.path).unwrap_or(file).display().to_string();
+        let files = self.passed_over.iter().map(|(file, reason)| format!("{} ({reason})", shown(file)));
+        let rows = (self.empty_rows() > 0).then(|| format!("{} empty rows around the table", self.empty_rows()));
+        files.chain(rows).collect()
+    }
+
     /// Names the input in an error.
     pub fn blame(&self, error: Error) -> Error {
         blame(&self.path, error)
@@ -95,10 +122,15 @@ impl Shards {
     /// The shape of the vectors that `entries` make up, on which all shards must agree.
     pub fn shape(&self, entries: &[usize]) -> Result<Shape> {
         let form = |entry: &Entry| (entry.kind == Kind::Other, entry.kind.is_vector(), entry.kind.width());
-        let agrees =
-            |shard: &Shard| entries.iter().all(|&e| form(&shard.source.entries()[e]) == form(&self.entries[e]));
-        if let Some(shard) = self.shards.iter().find(|shard| !agrees(shard)) {
-            return Err(shard.differs(&self.shards[0]));
+        for &entry in entries {
+            let agrees = |shard: &&Shard| {
+                shard
+                    .place(entry)
+                    .is_some_and(|place| form(&shard.source.entries()[place]) == form(&self.entries[entry]))
+            };
+            if let Some(odd) = self.shards.iter().find(|shard| !agrees(shard)) {
+                return Err(odd.differs(self.shards.iter().find(agrees).unwrap_or(&self.shards[0])));
+            }
         }
         let rows = self.entries[entries[0]].rows;
         let dimension = entries.iter().map(|&entry| self.entries[entry].kind.width()).sum();
@@ -106,58 +138,153 @@ impl Shards {
         Ok(Shape { rows, dimension })
     }
 
-    pub fn blocks(&self, entries: &[usize]) -> Result<Vec<Block>> {
-        Ok(self.each(|shard| shard.source.blocks(entries))?.concat())
+    /// Reads entries that [`Self::shape`] has accepted.
+    pub fn blocks(&self, entries: &[usize], budget: &Budget) -> Result<Vec<Block>> {
+        Ok(self.each(&self.shards, |shard| shard.source.blocks(&shard.places_of(entries), budget))?.concat())
+    }
+
+    /// The names of an array's columns, on which all shards must agree.
+    pub fn feature_names(&self, entry: usize) -> Result<Option<ArrayRef>> {
+        let mut names = self.each(&self.shards, |shard| shard.source.feature_names(shard.places_of(&[entry])[0]))?;
+        match names.iter().position(|theirs| *theirs != names[0]) {
+            Some(odd) => Err(blame(
+                &self.shards[odd].path,
+                invalid!(
+                    "its features differ from those of {}, or their order does. Make them the same",
+                    self.shards[0].path.display()
+                ),
+            )),
+            None => Ok(names.swap_remove(0)),
+        }
     }
 
     pub fn columns(&self, entries: &[usize]) -> Result<Vec<ArrayRef>> {
+        self.columns_within(entries, &Budget::for_columns(self.memory))
+    }
+
+    pub fn columns_within(&self, entries: &[usize], budget: &Budget) -> Result<Vec<ArrayRef>> {
+        self.gather(&self.shards, entries, |source, places| source.columns(places, usize::MAX, budget))
+    }
+
+    /// The first `rows` values of each entry, or fewer if the first shard ends before.
+    pub fn head(&self, entries: &[usize], rows: usize) -> Result<Vec<ArrayRef>> {
+        let budget = Budget::for_columns(self.memory);
+        let head = |source: &dyn Source, places: &[usize]| source.columns(places, rows, &budget);
+        let columns = self.gather(&self.shards[..1], entries, head)?;
+        Ok(columns.into_iter().map(|column| column.slice(0, rows.min(column.len()))).collect())
+    }
+
+    pub fn labels(&self, entry: usize) -> Result<ArrayRef> {
+        let budget = Budget::for_columns(self.memory);
+        let read =
+            |source: &dyn Source, places: &[usize]| places.iter().map(|&at| source.labels(at, &budget)).collect();
+        Ok(self.gather(&self.shards, &[entry], read)?.remove(0))
+    }
+
+    /// Joins what `read` gives of each shard. A shard that lacks an entry has its folder's value for it, or nulls.
+    fn gather(
+        &self,
+        shards: &[Shard],
+        entries: &[usize],
+        read: impl Fn(&dyn Source, &[usize]) -> Result<Vec<ArrayRef>> + Sync,
+    ) -> Result<Vec<ArrayRef>> {
         if entries.is_empty() {
             return Ok(vec![]);
         }
-        let own = self.first().entries().len();
-        let stored: Vec<_> = entries.iter().copied().filter(|&entry| entry < own).collect();
-        let parts = self.each(|shard| {
-            let mut stored = shard.source.columns(&stored, usize::MAX)?.into_iter();
-            let column = |&entry: &usize| {
-                if entry < own { stored.next() } else { Some(shard.partition(&self.path, &self.entries[entry].name)) }
+        let parts = self.each(shards, |shard| {
+            let mut stored = read(&*shard.source, &shard.places_of(entries))?.into_iter();
+            let column = |&entry: &usize| match shard.place(entry) {
+                Some(_) => stored.next(),
+                None => Some(shard.filler(&self.entries[entry].name)),
             };
             Ok(entries.iter().filter_map(column).collect())
         })?;
         concatenate(&parts, entries.len()).map_err(|error| self.blame(error))
     }
 
-    /// Reads the shards in parallel. An error is that of the first shard that has one.
-    fn each<T: Send>(&self, read: impl Fn(&Shard) -> Result<T> + Sync) -> Result<Vec<T>> {
+    /// Reads shards in parallel. An error is that of the first shard that has one.
+    fn each<T: Send>(&self, shards: &[Shard], read: impl Fn(&Shard) -> Result<T> + Sync) -> Result<Vec<T>> {
         let read = |shard: &Shard| guarded(|| read(shard)).map_err(|error| blame(&shard.path, error));
-        self.shards.par_iter().map(read).collect::<Vec<_>>().into_iter().collect()
+        shards.par_iter().map(read).collect::<Vec<_>>().into_iter().collect()
     }
+}
+
+/// The entries of all shards in the order of their first appearance. Tells each shard where its own are among them.
+fn unite(shards: &mut [Shard]) -> Vec<Entry> {
+    let mut entries = Vec::<Entry>::new();
+    // A name that a table has twice goes by which time it appears.
+    let mut known = HashMap::<(&str, usize), usize>::new();
+    let mut all_places = vec![];
+    for shard in &*shards {
+        let (mut places, mut repeats) = (vec![None; entries.len()], HashMap::new());
+        for (place, theirs) in shard.source.entries().iter().enumerate() {
+            let repeat = *repeats.entry(&theirs.name).and_modify(|count| *count += 1).or_insert(0);
+            let at = *known.entry((&theirs.name, repeat)).or_insert(entries.len());
+            if at == entries.len() {
+                entries.push(Entry { rows: 0, ..theirs.clone() });
+                places.push(None);
+            }
+            places[at] = Some(place);
+            // A column that is empty in one shard shows its kind in another.
+            if entries[at].kind == Kind::Other || (entries[at].kind, theirs.kind) == (Kind::Integer, Kind::Float) {
+                entries[at] = Entry { rows: 0, ..theirs.clone() };
+            }
+        }
+        all_places.push(places);
+    }
+    for (shard, places) in shards.iter_mut().zip(all_places) {
+        shard.places = places;
+        let usual = shard.rows();
+        for (at, entry) in entries.iter_mut().enumerate() {
+            entry.rows = entry.rows.saturating_add(shard.place(at).map_or(usual, |at| shard.source.entries()[at].rows));
+        }
+    }
+    entries
 }
 
 impl Shard {
     pub fn new(bytes: Bytes, path: PathBuf, hints: Hints) -> Result<Self> {
         let source = formats::open(&path, bytes, hints).map_err(|error| blame(&path, error))?;
-        Ok(Self { path, source })
+        Ok(Self { path, source, places: vec![], partitions: vec![] })
     }
 
-    /// The value that the shard's folders below `root` give `key`, once for each row.
-    fn partition(&self, root: &Path, key: &str) -> ArrayRef {
-        let value = paths::partitions(root, &self.path).find(|(name, _)| name == key).and_then(|(_, value)| value);
-        Arc::new(StringArray::from_iter(std::iter::repeat_n(value.as_deref(), self.source.entries()[0].rows)))
+    fn rows(&self) -> usize {
+        self.source.entries().iter().map(|entry| entry.rows).max().unwrap_or(0)
     }
 
-    fn differs(&self, first: &Self) -> Error {
-        let [ours, theirs] = [self, first].map(|shard| choose::listed(shard.source.entries()));
-        let first = first.path.display();
+    fn place(&self, entry: usize) -> Option<usize> {
+        *self.places.get(entry)?
+    }
+
+    /// The places of those of `entries` that this shard has.
+    fn places_of(&self, entries: &[usize]) -> Vec<usize> {
+        entries.iter().filter_map(|&entry| self.place(entry)).collect()
+    }
+
+    /// What stands for a column that the file lacks.
+    fn filler(&self, name: &str) -> ArrayRef {
+        match self.partitions.iter().find(|(key, _)| key == name) {
+            Some((_, value)) => Arc::new(StringArray::from_iter(std::iter::repeat_n(value.as_deref(), self.rows()))),
+            None => Arc::new(NullArray::new(self.rows())),
+        }
+    }
+
+    fn differs(&self, other: &Self) -> Error {
+        let [ours, theirs] = [self, other].map(|shard| names::listed(shard.source.entries()));
+        let other = other.path.display();
         blame(
             &self.path,
-            invalid!("it has {ours}, but {first} has {theirs}. Shards must agree in names, types and widths"),
+            invalid!("it has {ours}, but {other} has {theirs}. Shards must agree in their vectors' names and widths"),
         )
     }
 }
 
+/// Puts the path before a message, unless that already begins with it or with one of its shards.
 fn blame(path: &Path, error: Error) -> Error {
+    let is_blamed =
+        |message: &str| message.strip_prefix(&*path.to_string_lossy()).is_some_and(|rest| rest.starts_with([':', '/']));
     match error {
-        Error::Invalid(message) => invalid!("{}: {message}", path.display()),
+        Error::Invalid(message) if !is_blamed(&message) => invalid!("{}: {message}", path.display()),
         other => other,
     }
 }

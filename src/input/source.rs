@@ -2,7 +2,7 @@
 
 use arrow_array::ArrayRef;
 
-use super::block::Block;
+use super::{block::Block, budget::Budget};
 use crate::{
     error::{Result, invalid},
     settings::Metric,
@@ -16,9 +16,19 @@ pub struct Entry {
     pub kind: Kind,
     /// The bytes of memory that each value takes once it is read as vectors: none if it stays in the file.
     pub cost: usize,
+    /// Whether the file declares that this column names its rows, as a pandas index does.
+    pub is_index: bool,
+    /// Whether the file gives it no name, so that qvis made one up.
+    pub is_unnamed: bool,
+    /// Whether it holds categories whose order has a meaning.
+    pub is_ordered: bool,
 }
 
 impl Entry {
+    pub fn new(name: impl Into<String>, rows: usize, kind: Kind) -> Self {
+        Self { name: name.into(), rows, kind, cost: 0, is_index: false, is_unnamed: false, is_ordered: false }
+    }
+
     /// Fails if the entry is one that qvis does not read.
     pub fn check_readable(&self) -> Result<()> {
         if let Kind::Refused(reason) = self.kind { Err(invalid!("`{}` {reason}", self.name)) } else { Ok(()) }
@@ -33,6 +43,7 @@ pub enum Kind {
         width: usize,
         even: bool,
     },
+    /// A whole number or a boolean.
     Integer,
     Float,
     /// Text, a date or anything else that can only be carried.
@@ -76,10 +87,25 @@ pub trait Source: Send + Sync {
     fn entries(&self) -> &[Entry];
 
     /// Reads one entry of vectors, or several of numbers side by side.
-    fn blocks(&self, entries: &[usize]) -> Result<Vec<Block>>;
+    fn blocks(&self, entries: &[usize], budget: &Budget) -> Result<Vec<Block>>;
 
     /// Reads the first `rows` rows, or more, of each entry.
-    fn columns(&self, entries: &[usize], rows: usize) -> Result<Vec<ArrayRef>>;
+    fn columns(&self, entries: &[usize], rows: usize, budget: &Budget) -> Result<Vec<ArrayRef>>;
+
+    /// Reads an entry that holds labels. In a text file, numbers that name classes keep their spelling.
+    fn labels(&self, entry: usize, budget: &Budget) -> Result<ArrayRef> {
+        Ok(self.columns(&[entry], usize::MAX, budget)?.remove(0))
+    }
+
+    /// The names of an array's columns, such as genes, if the file has them.
+    fn feature_names(&self, _entry: usize) -> Result<Option<ArrayRef>> {
+        Ok(None)
+    }
+
+    /// How many rows of empty cells lie above or below the table, and were passed over.
+    fn empty_rows(&self) -> usize {
+        0
+    }
 
     /// Whether numeric entries make up the vectors when no entry holds vectors.
     fn is_table(&self) -> bool {
@@ -91,8 +117,8 @@ pub trait Source: Send + Sync {
         None
     }
 
-    /// The name of the entry that the file declares to hold labels.
-    fn labels(&self) -> Option<&str> {
+    /// What the file's own metadata has under `key`.
+    fn metadata(&self, _key: &str) -> Option<&str> {
         None
     }
 

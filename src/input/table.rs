@@ -1,76 +1,232 @@
-//! A table read for its columns alone, such as a finished map.
+//! A table that is read for its columns, such as a finished map.
 
 use std::path::Path;
 
-use arrow_array::ArrayRef;
+use arrow_array::{UInt32Array, cast::AsArray};
+use arrow_schema::DataType;
+use rayon::prelude::*;
 
-use super::{Selection, choose, formats::Hints, shards::Shards, source::Entry};
-use crate::error::{Error, Result, invalid};
+use super::{
+    Column, Columns, Input, Join, Vectors,
+    budget::Budget,
+    choose, columns, features,
+    formats::Hints,
+    join::{IdColumn, Side, Subset},
+    labels_file::LabelsFile,
+    names::{Lookup, listed},
+    shards::Shards,
+    source::{Entry, Kind},
+};
+use crate::{
+    error::{Error, Result, invalid},
+    files::Sidecar,
+    matrix::Matrix,
+};
 
-/// The key of a result's schema metadata that names its column of labels.
+/// The key of a result's metadata that names its column of labels.
 pub const LABELS_KEY: &str = "qvis.labels";
+const AXES: [&str; 3] = ["x", "y", "z"];
 
-pub struct Table(Shards);
+pub struct Table {
+    data: Shards,
+    /// The metadata that qvis kept beside the file, if it wrote it in a format that holds none.
+    sidecar: Option<Sidecar>,
+}
+
+/// A map's points, and the entries of its table that they were read from.
+pub struct Points {
+    pub positions: Matrix<f32>,
+    entries: Vec<usize>,
+}
 
 impl Table {
-    pub fn open(path: &Path) -> Result<Self> {
-        Shards::open(path, Hints::default()).map(Self)
+    /// The usual remedy for a table whose map is unclear.
+    pub const NAME_THE_COORDINATES: &str = "Name the map's two or three columns, or its array, with --coordinates";
+
+    /// No reading takes more than `memory` bytes.
+    pub fn open(path: &Path, memory: usize) -> Result<Self> {
+        Ok(Self { data: Shards::open(path, Hints::new(memory))?, sidecar: Sidecar::of_unchanged(path) })
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.0.entries().iter().any(|entry| entry.name == name)
+        self.find(name).is_some()
+    }
+
+    /// What the file's metadata has under `key`. The shards of a folder have none in common.
+    pub fn metadata(&self, key: &str) -> Option<&str> {
+        let beside = || self.sidecar.as_ref()?.metadata.get(key).map(String::as_str);
+        self.data.first().metadata(key).filter(|_| self.data.count() == 1).or_else(beside)
+    }
+
+    /// Whether the file is known to be as qvis wrote it, and so to have its rows in their first order.
+    pub fn is_as_written(&self) -> bool {
+        self.sidecar.is_some()
     }
 
     /// The column that the file declares to be its labels.
     pub fn labels(&self) -> Option<&str> {
-        self.0.first().labels().filter(|name| self.has(name))
+        self.metadata(LABELS_KEY).filter(|name| self.has(name))
     }
 
     /// The names that `patterns` match. An error says that `setting` gave them.
     pub fn matching(&self, patterns: &[String], setting: &str) -> Result<Vec<&str>> {
-        let entries = choose::matching(self.0.entries(), patterns, setting).map_err(|error| self.blame(error))?;
-        Ok(entries.into_iter().map(|entry| self.0.entries()[entry].name.as_str()).collect())
+        let entries = self.data.entries();
+        let matches = Lookup::new(entries).matching(patterns, setting).map_err(|error| self.blame(error))?;
+        Ok(matches.or(0..entries.len()).into_iter().map(|entry| entries[entry].name.as_str()).collect())
     }
 
-    /// Columns of one length. An error says that `user` needs them.
-    pub fn columns(&self, names: &[&str], user: &str) -> Result<Vec<ArrayRef>> {
-        let entries = self.0.entries();
+    /// Columns with a value for each of `rows` rows. An error says that `user` needs them.
+    pub fn columns(&self, names: &[&str], rows: usize, user: &str) -> Result<Vec<Column>> {
+        let (entries, lookup) = (self.data.entries(), Lookup::new(self.data.entries()));
         let find = |name: &&str| {
-            let is_wanted = |entry: &Entry| entry.name == *name && entry.rows == entries[0].rows;
-            let known = || choose::listed(entries);
-            let entry = entries.iter().position(is_wanted);
-            let entry =
-                entry.ok_or_else(|| invalid!("{user} needs a column `{name}`, but there is only {}", known()))?;
-            entries[entry].check_readable().map(|()| entry)
+            let entry = lookup.find(name).filter(|&entry| entries[entry].rows == rows);
+            entry.ok_or_else(|| {
+                self.blame(invalid!("{user} needs a column `{name}`, but there is only {}", listed(entries)))
+            })
         };
-        self.0.columns(&names.iter().map(find).collect::<Result<Vec<_>>>().map_err(|error| self.blame(error))?)
+        self.read(&names.iter().map(find).collect::<Result<Vec<_>>>()?)
     }
 
-    /// The name and values of labels for `rows` of this table's rows, from a file or `FILE:COLUMN`.
-    pub fn beside(&self, labels: &str, rows: usize) -> Result<(String, ArrayRef)> {
-        let selection = Selection { labels: Some(labels.into()), ..Selection::default() };
-        let (side, entry) = open_labels(&self.0, &selection, Path::new(""), rows)?;
-        let Entry { name, rows: found, kind, .. } = &side.entries()[entry];
-        if (*found, kind.width()) != (rows, 1) {
-            let width = kind.width();
-            return Err(side.blame(invalid!("`{name}` has {found} × {width} values, but there are {rows} points")));
+    /// A column that is to name classes, and so keeps its spelling.
+    pub fn classes(&self, name: &str, rows: usize, user: &str) -> Result<Column> {
+        let entry = self.find(name).filter(|&entry| self.data.entries()[entry].rows == rows);
+        let Some(entry) = entry else { return Ok(self.columns(&[name], rows, user)?.remove(0)) };
+        Ok(Column {
+            name: name.into(),
+            values: self.data.labels(entry)?,
+            is_ordered: self.data.entries()[entry].is_ordered,
+        })
+    }
+
+    /// All that the table has for each of its `points`, but for the columns with these names.
+    pub fn other_columns(&self, points: &Points, except: impl Fn(&str) -> bool) -> Result<Columns> {
+        let entries = self.data.entries();
+        let is_other = |&at: &usize| {
+            let Entry { name, rows, kind, .. } = &entries[at];
+            *rows == points.positions.rows()
+                && !matches!(kind, Kind::Refused(_))
+                && !points.entries.contains(&at)
+                && !except(name)
+        };
+        // A table's lists are columns like any other, but an archive's arrays are other data.
+        let is_column = |&at: &usize| self.data.first().is_table() || entries[at].kind.is_carried();
+        let mut columns = self.read(&Vec::from_iter((0..entries.len()).filter(is_other).filter(is_column)))?;
+        let names = columns::distinct_names(columns.iter().map(|column| column.name.as_str()));
+        columns.iter_mut().zip(names).for_each(|(column, name)| column.name = name);
+        Ok(Columns { columns, labels: self.labels().map(String::from) })
+    }
+
+    /// The map in this table: the `named` columns or array; else `x`, `y` and perhaps `z`; else its only two or three
+    /// numbers a row. An error ends with `remedy`.
+    pub fn points(&self, named: Option<&[String]>, remedy: &str) -> Result<Points> {
+        let entries = match named {
+            Some(_) => choose::vectors(&self.data, named, &[]).map_err(|error| self.blame(error))?.entries,
+            None => self.coordinates().map_err(|unclear| self.blame(invalid!("{unclear}. {remedy}")))?,
+        };
+        let shape = self.data.shape(&entries)?;
+        if !(2..=3).contains(&shape.dimension) {
+            let chosen = listed(entries.iter().map(|&entry| &self.data.entries()[entry]));
+            return Err(
+                self.blame(invalid!("it is no map: it has {} numbers a row in {chosen}. {remedy}", shape.dimension))
+            );
         }
-        Ok((name.clone(), side.columns(&[entry])?.remove(0)))
+        let vectors = Vectors::of_entries(&self.data, &entries, &Budget::for_vectors(self.data.memory()))?;
+        let mut values = vec![0.0; shape.rows * shape.dimension];
+        values.par_chunks_mut(shape.dimension).with_min_len(1 << 14).enumerate().for_each(|(row, out)| {
+            let point = &mut [0.0; 3][..shape.dimension];
+            vectors.read(row, point);
+            out.iter_mut().zip(point).for_each(|(out, &mut value)| *out = value as f32);
+        });
+        let positions = Matrix::new(values, shape.dimension);
+        Vectors::from(positions.clone()).check().map_err(|error| self.blame(error))?;
+        Ok(Points { positions, entries })
+    }
+
+    /// Whether the `points` are the table's first numbers, as those of a result are.
+    pub fn are_own_axes(&self, points: &Points) -> bool {
+        points.entries.iter().copied().eq(0..points.entries.len())
+    }
+
+    /// Joins this table's `points` to the rows of `input`.
+    pub fn join_to(&self, points: &Points, input: &Input) -> Result<Join> {
+        input.side().join(&self.side(points, IdColumn::Found))
+    }
+
+    /// Labels from a file or `FILE:COLUMN` for the first `rows` of the `points`, and how the tables met. `id` is as
+    /// `input.id`. If the map is a subset of `whole` rows, the file may describe all of those.
+    pub fn beside(
+        &self,
+        labels: &str,
+        points: &Points,
+        rows: usize,
+        id: Option<&str>,
+        whole: Option<usize>,
+    ) -> Result<(Column, Join)> {
+        let id = IdColumn::new(self.data.entries(), id).map_err(|error| self.blame(error))?;
+        let subset =
+            whole.map(|whole| self.row_numbers("row", points).map(|rows| Subset { whole, rows })).transpose()?;
+        let file = LabelsFile::open(&Side { rows, subset, ..self.side(points, id) }, labels, Path::new(""))?;
+        let Entry { name, is_ordered, .. } = file.table.entries()[file.labels].clone();
+        Ok((Column { name, values: file.labels()?, is_ordered }, file.join))
+    }
+
+    /// A column that qvis wrote with a row or center number for each point, if it is there and still is that.
+    pub fn row_numbers(&self, name: &str, points: &Points) -> Result<Option<UInt32Array>> {
+        let is_whole = |&entry: &usize| {
+            let Entry { rows, kind, .. } = self.data.entries()[entry];
+            (rows, kind) == (points.positions.rows(), Kind::Integer)
+        };
+        let Some(entry) = self.find(name).filter(is_whole) else { return Ok(None) };
+        let numbers = arrow_cast::cast(&self.data.columns(&[entry])?[0], &DataType::UInt32).ok();
+        Ok(numbers.filter(|numbers| numbers.null_count() == 0).map(|numbers| numbers.as_primitive().clone()))
     }
 
     /// Names the file in an error.
     pub fn blame(&self, error: Error) -> Error {
-        self.0.blame(error)
+        self.data.blame(error)
     }
-}
 
-/// The file of labels that `selection` names for `data`, and which of its entries they are.
-pub(super) fn open_labels(data: &Shards, selection: &Selection, base: &Path, rows: usize) -> Result<(Shards, usize)> {
-    let (file, column) = selection.labels_file(base).ok_or_else(|| {
-        let (name, known) = (selection.labels.as_deref().unwrap_or_default(), choose::listed(data.entries()));
-        data.blame(invalid!("the labels `{name}` are neither a file nor a part of the input, which has {known}"))
-    })?;
-    let side = Shards::open(&file, Hints { labels: Some(rows), header: None })?;
-    let labels = choose::labels(side.entries(), column).map_err(|error| side.blame(error))?;
-    Ok((side, labels))
+    fn find(&self, name: &str) -> Option<usize> {
+        self.data.entries().iter().position(|entry| entry.name == name)
+    }
+
+    fn side<'a>(&'a self, points: &'a Points, id: IdColumn) -> Side<'a> {
+        Side { table: &self.data, rows: points.positions.rows(), id, values: &points.entries, subset: None }
+    }
+
+    fn read(&self, entries: &[usize]) -> Result<Vec<Column>> {
+        let column = |(&entry, values): (&usize, _)| {
+            let Entry { name, is_ordered, .. } = &self.data.entries()[entry];
+            Column { name: name.clone(), values, is_ordered: *is_ordered }
+        };
+        Ok(entries.iter().zip(self.data.columns(entries)?).map(column).collect())
+    }
+
+    /// The entries that hold a map, where the user has named none. The error says why that is unclear.
+    fn coordinates(&self) -> Result<Vec<usize>, String> {
+        let entries = self.data.entries();
+        for axes in [AXES.map(String::from), AXES.map(str::to_uppercase)] {
+            if let found @ [_, _, ..] = &Vec::from_iter(axes.iter().map_while(|axis| self.find(axis)))[..] {
+                return match found.iter().find(|&&axis| !entries[axis].kind.is_number()) {
+                    Some(&axis) => Err(format!("`{}` holds no numbers", entries[axis].name)),
+                    None => Ok(found.to_vec()),
+                };
+            }
+        }
+        let is_short = |width: usize| (2..=3).contains(&width);
+        let numeric = Vec::from_iter((0..entries.len()).filter(|&entry| entries[entry].kind.is_number()));
+        let arrays = (0..entries.len()).filter(|&entry| is_short(entries[entry].kind.width())).map(|entry| vec![entry]);
+        let series = features::series(entries, &numeric).into_iter().filter(|series| is_short(series.len()));
+        let mut maps = Vec::from_iter(arrays.chain(series));
+        if maps.len() > 1 {
+            return Err(format!(
+                "the map could be any of {}",
+                listed(maps.concat().iter().map(|&entry| &entries[entry]))
+            ));
+        }
+        let unaided = || choose::vectors(&self.data, None, &[]).ok().map(|choice| choice.entries);
+        maps.pop()
+            .or_else(unaided)
+            .ok_or_else(|| format!("it is unclear which numbers are the map: it has {}", listed(entries)))
+    }
 }

@@ -5,11 +5,17 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::{
-    block::Block,
+    block::{BLOCK, Block},
+    budget::Budget,
     element::{Element, narrow},
     faults::Faults,
+    shards::Shards,
 };
-use crate::{error::Result, matrix::Matrix, settings::Shape};
+use crate::{
+    error::{Result, invalid},
+    matrix::Matrix,
+    settings::Shape,
+};
 
 /// The hash is that of the hashes of pieces of about this many values, which fit a core's cache.
 /// Changing it changes every input's hash.
@@ -35,6 +41,34 @@ impl Vectors {
             rows += block.rows;
         }
         Self { blocks, starts, shape: Shape { rows, dimension } }
+    }
+
+    /// Reads one entry of vectors, or several of numbers side by side.
+    pub(super) fn of_entries(data: &Shards, entries: &[usize], budget: &Budget) -> Result<Self> {
+        let declared = data.shape(entries)?;
+        let vectors = Self::new(data.blocks(entries, budget)?, declared.dimension);
+        match (declared.rows, vectors.shape.rows) {
+            (declared, found) if declared != found => {
+                Err(data.blame(invalid!("it is damaged: it declares {declared} rows and holds {found}")))
+            }
+            _ => Ok(vectors),
+        }
+    }
+
+    /// New vectors of this `shape`, each row of which `fill(row, out)` writes.
+    pub(super) fn build(shape: Shape, fill: impl Fn(usize, &mut [f64]) + Sync) -> Self {
+        let step = BLOCK.div_ceil(shape.dimension);
+        let block = |first: usize| {
+            let mut values = vec![0.0; step.min(shape.rows - first) * shape.dimension];
+            (first..).zip(values.chunks_mut(shape.dimension)).for_each(|(row, out)| fill(row, out));
+            Block::packed(values.into(), Element::F64, shape.dimension).shrunk()
+        };
+        Self::new((0..shape.rows).into_par_iter().step_by(step).map(block).collect(), shape.dimension)
+    }
+
+    /// A copy of some rows, in the order given.
+    pub fn take(&self, rows: &[u32]) -> Self {
+        Self::build(Shape { rows: rows.len(), ..self.shape }, |row, out| self.read(rows[row] as usize, out))
     }
 
     pub fn shape(&self) -> Shape {

@@ -23,9 +23,9 @@ use crate::{
 };
 
 /// Apart from the stages' pool, whose short parallel loops would otherwise queue behind a long hash.
-static POOL: LazyLock<ThreadPool> = LazyLock::new(|| {
+static POOL: LazyLock<Result<ThreadPool>> = LazyLock::new(|| {
     let threads = rayon::current_num_threads().div_ceil(2);
-    ThreadPoolBuilder::new().num_threads(threads).build().expect("the system can start threads")
+    ThreadPoolBuilder::new().num_threads(threads).build().map_err(no_thread)
 });
 
 /// What becomes known of an artifact: first its hash, then that it is in the store.
@@ -82,12 +82,12 @@ impl Filing {
         Ok(self.step.recipe(&self.settings, self.vectors, |kind| hashes.get(&kind).copied()))
     }
 
-    pub fn start(self, computed: Computed, timeline: Arc<Timeline>) -> Arc<Receipt> {
+    pub fn start(self, computed: Computed, timeline: Arc<Timeline>) -> Result<Arc<Receipt>> {
         let receipt = Arc::new(Receipt::default());
         let own = receipt.clone();
         // Built here, where the current pool is still the stages'.
-        let pool = &*POOL;
-        thread::spawn(move || {
+        let pool = POOL.as_ref().map_err(Clone::clone)?;
+        let started = thread::Builder::new().spawn(move || {
             let stored = panic::catch_unwind(AssertUnwindSafe(|| self.file(&computed, &own, pool, &timeline)));
             let stored = stored
                 .unwrap_or_else(|_| Err(failed!("an internal error while storing the {}", self.step.makes.name())));
@@ -98,7 +98,7 @@ impl Filing {
             drop(self);
             let _ = own.stored.set(stored);
         });
-        receipt
+        started.map(|_| receipt).map_err(no_thread)
     }
 
     fn file(&self, computed: &Computed, receipt: &Receipt, pool: &ThreadPool, timeline: &Timeline) -> Result<Record> {
@@ -122,5 +122,10 @@ impl Filing {
 
 /// Frees large buffers on another thread, since unmapping a gigabyte takes a good part of a stage's time.
 pub(super) fn free(buffers: impl Send + 'static) {
-    thread::spawn(move || drop(buffers));
+    // If no thread starts, they are freed here.
+    let _ = thread::Builder::new().spawn(move || drop(buffers));
+}
+
+fn no_thread(error: impl std::fmt::Display) -> crate::Error {
+    failed!("cannot start a thread: {error}: lower --threads, or raise the limits of the process")
 }

@@ -94,7 +94,7 @@ impl Cache {
         if self.ran.contains_key(&step.makes) {
             return State::Ran;
         }
-        let recipe = step.recipe(&self.settings, self.facts.hash, |kind| self.hash(kind));
+        let recipe = step.recipe(&self.settings, Some(self.facts.hash), |kind| self.hash(kind));
         let unknown = step.operands(&self.settings).into_iter().find(|&kind| self.hash(kind).is_none());
         let record = if unknown.is_none() { self.look_up(&recipe) } else { None };
         let is_fresh = record.as_ref().is_some_and(|record| self.fresh.contains(&record.output));
@@ -137,6 +137,11 @@ impl Cache {
         }
     }
 
+    /// The hash of an artifact that this run has made or found.
+    pub fn wait_for_hash(&self, kind: Kind) -> Result<Option<Hash>> {
+        self.receipts.get(&kind).map_or(Ok(self.hash(kind)), |receipt| receipt.wait_for_hash().map(Some))
+    }
+
     /// Reads a cached artifact back. If it is damaged, the next survey finds its step due.
     pub fn load(&mut self, kind: Kind) -> Result<Option<Decoded>> {
         let record = match &self.states[&kind] {
@@ -164,7 +169,7 @@ impl Cache {
         let filing = Filing {
             step,
             settings: self.settings.clone(),
-            vectors: self.facts.hash,
+            vectors: Some(self.facts.hash),
             shape: self.facts.shape,
             parents: operands.iter().map(|kind| (*kind, self.receipts[kind].clone())).collect(),
             inputs: inputs.clone(),
@@ -183,7 +188,7 @@ impl Cache {
         let kind = pending.filing.step.makes;
         let key = pending.has_old_parents.then(|| pending.filing.recipe()).transpose()?.map(|recipe| recipe.key());
         let expected = key.and_then(|key| self.records.remove(&key)).map(|record| record.output);
-        let receipt = pending.filing.start(computed, timeline);
+        let receipt = pending.filing.start(computed, timeline)?;
         self.receipts.insert(kind, receipt.clone());
         let hash = expected.map(|_| receipt.wait_for_hash()).transpose()?;
         self.forced.remove(&kind);

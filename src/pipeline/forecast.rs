@@ -42,7 +42,7 @@ pub fn forecast(session: &Session, plan: &Plan, store: &Store, goal: &Goal) -> R
     for step in job.steps(goal) {
         let identity_of =
             |kind| steps.iter().find(|earlier| earlier.step.makes == kind).map(|earlier| earlier.identity);
-        let recipe = step.recipe(&job.settings, job.facts.hash, identity_of);
+        let recipe = step.recipe(&job.settings, Some(job.facts.hash), identity_of);
         steps.push(Foreseen { step, state: states[&step.makes].clone(), identity: recipe.key(), recipe });
     }
     let export = job.results.staleness(&cache.previous, cache.hash(Kind::Map)).filter(|_| goal.until.is_none());
@@ -56,14 +56,15 @@ pub fn check_plans(session: &Session, plans: &[Plan], store: &Store) -> Result<(
     let mut seen = BTreeMap::new();
     for plan in plans {
         let source = Source::new(session, &plan.input, &plan.spec.input.selection, &plan.base)?;
-        Results::new(plan, &source.watched)?;
+        Results::new(plan, &source.watched)?
+            .check_ownership(&store.latest_run(plan.owner(), plan.variant.as_deref()))?;
         let known = source.key().and_then(|key| {
             seen.get(&key).copied().or_else(|| store.input(key).map(|facts: Facts| (facts.shape, facts.metric)))
         });
         let (shape, metric) =
             known.map_or_else(|| source.shape().and_then(|shape| Ok((shape, source.metric()?))), Ok)?;
         seen.extend(source.key().map(|key| (key, (shape, metric))));
-        plan.resolve(shape, metric, Some(store))?;
+        plan.resolve(session, &source, shape, metric, Some(store))?;
         plan.scoring(shape.rows)?;
     }
     Ok(())

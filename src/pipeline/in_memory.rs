@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Instant};
 
-use super::{DeviceChoice, Progress, Session};
+use super::{DeviceChoice, Progress, STEPS, Session};
 use crate::{
     error::{Result, invalid},
     input::Vectors,
@@ -59,8 +59,9 @@ pub fn embed(vectors: Vec<f32>, dimension: usize, options: &Options) -> Result<V
     vectors.check()?;
 
     let session = Session::new(Instant::now(), options.device, None, Arc::new(Silent));
-    let context =
-        &Context { backend: session.machine.backend(shape, &Silent)?, monitor: &(), memory: session.host_memory() };
+    let needs = Vec::from_iter(STEPS.iter().filter_map(|step| stage::need(step.stage, shape, &settings)));
+    let backend = session.bench(shape, &needs, 0)?.backend;
+    let context = &Context { backend: &backend, monitor: &(), memory: session.host_memory() };
     let centers = stage::quantize(context, &vectors, None, &settings.quantize)?;
     let graph = stage::graph(context, &vectors, &centers, &settings.graph, 0..shape.rows)?;
     drop(vectors);

@@ -11,7 +11,7 @@ use std::{
 };
 
 use signal_hook::{
-    consts::{SIGINT, SIGTERM},
+    consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGXCPU},
     iterator::Signals,
     low_level,
 };
@@ -43,9 +43,11 @@ pub fn is_requested() -> bool {
     SIGNAL.load(SeqCst) != 0
 }
 
-/// Starts listening for SIGINT and SIGTERM. `announce` is called if stopping has to wait.
+/// Starts listening for the signals by which users, terminals and schedulers end a job. `announce` is called if stopping has to wait.
 pub fn listen(announce: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    let mut signals = Signals::new([SIGINT, SIGTERM])?;
+    // Under `nohup` a hang-up is ignored, and must stay so.
+    let others = [SIGHUP, SIGUSR1, SIGXCPU].into_iter().filter(|&signal| !is_ignored(signal));
+    let mut signals = Signals::new([SIGINT, SIGTERM].into_iter().chain(others))?;
     thread::Builder::new().spawn(move || {
         SIGNAL.store(signals.forever().next().unwrap_or(SIGTERM), SeqCst);
         let since = Instant::now();
@@ -58,6 +60,14 @@ pub fn listen(announce: impl FnOnce() + Send + 'static) -> io::Result<()> {
         exit(1)
     })?;
     Ok(())
+}
+
+fn is_ignored(signal: libc::c_int) -> bool {
+    // SAFETY: zeros are a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
 }
 
 /// Ends the process at once: by the signal if one came, so that shells and Make see why.

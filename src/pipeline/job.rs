@@ -38,9 +38,12 @@ impl<'a> Job<'a> {
         }
         let previous = store.map(|store| store.latest_run(plan.owner(), plan.variant.as_deref())).unwrap_or_default();
         let mut source = Source::new(session, &plan.input, &plan.spec.input.selection, &plan.base)?;
-        let remembered = store.zip(source.key()).and_then(|(store, key)| store.input::<Facts>(key));
+        let remembered = store.and_then(|store| store.input::<Facts>(source.key()?));
         // An impossible output is refused before the input is read.
-        Results::new(plan, &source.watched)?;
+        let results = Results::new(plan, &source.watched)?;
+        if goal.until.is_none() {
+            results.check_ownership(&previous)?;
+        }
         let is_new = remembered.is_none();
         let facts = match remembered {
             Some(facts) => facts,
@@ -50,10 +53,11 @@ impl<'a> Job<'a> {
                     session.machine.prepare(None);
                     session.machine.prepare(Some(source.shape()?));
                 }
-                source.examine(store.is_some())?
+                source.examine()?
             }
         };
-        let (settings, named_files) = plan.resolve(facts.shape, facts.metric, store)?;
+        let (settings, named_files) = plan.resolve(session, &source, facts.shape, facts.metric, store)?;
+        facts.check_balance(&settings.quantize.space)?;
         let scoring = plan.scoring(facts.shape.rows)?.filter(|_| goal.until.is_none());
         source.watched = source.watched.and(&named_files);
         let results = Results::new(plan, &source.watched)?;

@@ -2,7 +2,7 @@
 
 use std::{
     str::FromStr,
-    sync::{Arc, Mutex, OnceLock},
+    sync::{Arc, Mutex, MutexGuard},
     thread::{self, JoinHandle},
 };
 
@@ -17,7 +17,7 @@ use crate::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum DeviceChoice {
-    /// A GPU if there is one and the job repays starting it, else the CPU.
+    /// The first usable GPU that has room, if the job repays starting it, and else the CPU.
     Auto,
     /// All threads of the CPU.
     Cpu,
@@ -45,54 +45,69 @@ pub(super) struct Machine {
     choice: DeviceChoice,
     device_memory: Option<usize>,
     timeline: Arc<Timeline>,
-    cpu: Backend,
-    starting: Mutex<Option<JoinHandle<Result<Backend>>>>,
-    gpu: OnceLock<Result<Backend>>,
-    announced: Mutex<&'static str>,
+    cpu: Arc<Backend>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// The first GPU to try, on its way.
+    starting: Option<JoinHandle<Result<Backend>>>,
+    /// The GPU that was last tried, by its number. Trying another closes it.
+    gpu: Option<(usize, Result<Arc<Backend>>)>,
+    /// The device that last computed something.
+    used: Option<Arc<Backend>>,
 }
 
 impl Machine {
     pub fn new(choice: DeviceChoice, device_memory: Option<usize>, timeline: Arc<Timeline>) -> Self {
-        let (starting, gpu, announced) = Default::default();
-        Self { choice, device_memory, timeline, cpu: Backend::cpu(), starting, gpu, announced }
+        Self { choice, device_memory, timeline, cpu: Backend::cpu().into(), state: Mutex::default() }
     }
 
     /// Starts the GPU on a thread if a job of this shape, which may not be known yet, would use it.
     pub fn prepare(&self, shape: Option<Shape>) {
-        let mut starting = self.starting.lock().expect("no holder panics");
-        if let (Some(ordinal), None, None) = (self.ordinal(shape), &*starting, self.gpu.get()) {
+        let mut state = self.state();
+        if let (Some(ordinal), None, None) = (self.first_gpu(shape), &state.starting, &state.gpu) {
             let (memory, timeline) = (self.device_memory, self.timeline.clone());
             let start = move || timeline.time_behind("start the GPU".into(), || Backend::cuda(ordinal, memory));
-            *starting = Some(thread::spawn(start));
+            // Without a thread, the GPU is started when it is needed.
+            state.starting = thread::Builder::new().spawn(start).ok();
         }
     }
 
-    /// The device for a job of this shape. Says which it is, and why.
-    pub fn backend(&self, shape: Shape, progress: &dyn Progress) -> Result<&Backend> {
-        self.prepare(Some(shape));
-        let gpu =
-            self.ordinal(Some(shape)).map(|_| self.gpu.get_or_init(|| self.timeline.time("device", || self.join())));
-        let (backend, reason) = match (gpu, self.choice) {
-            (Some(Ok(gpu)), _) => (gpu, String::new()),
-            (Some(Err(error)), DeviceChoice::Auto) => (&self.cpu, format!(" (no GPU: {error})")),
-            (Some(Err(error)), _) => return Err(error.clone()),
-            (None, DeviceChoice::Auto) => (&self.cpu, " (too small a job to repay starting a GPU)".into()),
-            (None, _) => (&self.cpu, String::new()),
+    /// The device for a job of this shape, which `fits` must accept. Says which it is, and why.
+    pub fn backend(
+        &self,
+        shape: Shape,
+        fits: &dyn Fn(&Backend) -> Result<()>,
+        progress: &dyn Progress,
+    ) -> Result<Arc<Backend>> {
+        let mut state = self.state();
+        let (backend, reason) = match (self.choice, self.first_gpu(Some(shape))) {
+            (DeviceChoice::Auto, Some(_)) => match self.gpu_with_room(&mut state, fits) {
+                Ok(gpu) => (gpu, String::new()),
+                Err(error) => (self.cpu.clone(), format!(" (no GPU: {error})")),
+            },
+            (DeviceChoice::Auto, None) => (self.cpu.clone(), " (too small a job to repay starting a GPU)".into()),
+            (_, Some(ordinal)) => (self.gpu(&mut state, ordinal)?, String::new()),
+            (_, None) => (self.cpu.clone(), String::new()),
         };
-        let mut announced = self.announced.lock().expect("no holder panics");
-        if std::mem::replace(&mut *announced, backend.kind()) != backend.kind() {
+        if state.used.replace(backend.clone()).is_none_or(|used| !Arc::ptr_eq(&used, &backend)) {
             progress.note(&format!("device: {}{reason}", backend.name()));
         }
-        Ok(backend)
+        fits(&backend).map(|()| backend)
     }
 
     /// The device that last computed something.
-    pub fn used(&self) -> Option<&Backend> {
-        let announced = *self.announced.lock().expect("no holder panics");
-        self.gpu.get().into_iter().flatten().chain([&self.cpu]).find(|backend| backend.kind() == announced)
+    pub fn used(&self) -> Option<Arc<Backend>> {
+        self.state().used.clone()
     }
 
-    fn ordinal(&self, shape: Option<Shape>) -> Option<usize> {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().expect("no holder panics")
+    }
+
+    fn first_gpu(&self, shape: Option<Shape>) -> Option<usize> {
         match self.choice {
             DeviceChoice::Cuda(ordinal) => Some(ordinal),
             DeviceChoice::Auto if shape.is_some_and(repays_gpu) => Some(0),
@@ -100,10 +115,31 @@ impl Machine {
         }
     }
 
-    fn join(&self) -> Result<Backend> {
-        let starting = self.starting.lock().expect("no holder panics").take();
-        let started = starting.and_then(|thread| thread.join().ok());
-        started.unwrap_or_else(|| Err(failed!("the CUDA driver failed to start: `qvis doctor` may say why")))
+    /// Tries the GPU that is open, and then the others in order. The error is that of the first.
+    fn gpu_with_room(&self, state: &mut State, fits: &dyn Fn(&Backend) -> Result<()>) -> Result<Arc<Backend>> {
+        let first = state.gpu.as_ref().map_or(0, |(ordinal, _)| *ordinal);
+        let mut attempt = |ordinal: usize| self.gpu(state, ordinal).and_then(|gpu| fits(&gpu).map(|()| gpu));
+        let found = attempt(first).or_else(|error| {
+            (0..Backend::gpu_count())
+                .filter(|&ordinal| ordinal != first)
+                .find_map(|ordinal| attempt(ordinal).ok())
+                .ok_or(error)
+        });
+        // A GPU that is of no use must not keep memory that its other users need.
+        state.gpu.take_if(|(_, gpu)| found.is_err() && gpu.is_ok());
+        found
+    }
+
+    fn gpu(&self, state: &mut State, ordinal: usize) -> Result<Arc<Backend>> {
+        if state.gpu.take_if(|(open, _)| *open != ordinal).is_some() || state.gpu.is_none() {
+            let opened = self.timeline.time("device", || match state.starting.take().map(JoinHandle::join) {
+                Some(Ok(started)) => started,
+                Some(Err(_)) => Err(failed!("the CUDA driver failed to start: `qvis doctor` may say why")),
+                None => Backend::cuda(ordinal, self.device_memory),
+            });
+            state.gpu = Some((ordinal, opened.map(Arc::new)));
+        }
+        state.gpu.as_ref().expect("just opened").1.clone()
     }
 }
 

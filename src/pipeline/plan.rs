@@ -1,21 +1,23 @@
 //! What is to be run: an input, its settings and where the results go.
 
 use std::{
-    path::{self, Path, PathBuf},
+    collections::BTreeSet,
+    path::{Path, PathBuf},
     sync::Arc,
 };
 
 use serde_json::Value;
 
 use super::{
-    Overrides,
+    Overrides, Session,
     document::Document,
-    given,
+    given::NamedFiles,
+    source::Source,
     spec::{Spec, overlay},
 };
 use crate::{
     error::{Error, Result, invalid},
-    files::Watched,
+    files::{self, Watched},
     settings::{EvaluateSettings, Metric, Settings, Shape},
     store::Store,
 };
@@ -46,6 +48,7 @@ impl Pipeline {
         let (document, mut tree) = Document::read(path)?;
         let document = Arc::new(document);
         overlay(&mut tree, &overrides.tree);
+        let variants = tree.as_object_mut().and_then(|tree| tree.remove("variants")).unwrap_or_default();
         let base = path.parent().unwrap_or(Path::new(""));
 
         let plan = |variant: Option<&String>, tree: &Value, usual_folder: PathBuf| -> Result<Plan> {
@@ -57,8 +60,8 @@ impl Pipeline {
             Ok(Plan { variant: variant.cloned(), input, spec, base: base.into(), destination })
         };
         let main = plan(None, &tree, base.join("out").join(path.file_stem().unwrap_or_default()))?;
-        let mut plans = vec![main.clone()];
-        for (name, changes) in tree["variants"].as_object().into_iter().flatten() {
+        let (mut plans, mut folders) = (vec![main.clone()], BTreeSet::from([files::resolved(main.location())]));
+        for (name, changes) in variants.as_object().into_iter().flatten() {
             let refuse = |message: &str| document.at(document.find(&["variants", name]).map(|(key, _)| key), message);
             if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c)) {
                 return Err(refuse("a variant's name is also its folder's: use only letters, digits, - and _"));
@@ -69,8 +72,7 @@ impl Pipeline {
             }
             varied["output"]["dir"] = changes["output"]["dir"].clone();
             let variant = plan(Some(name), &varied, main.location().join(name))?;
-            let folder = |plan: &Plan| path::absolute(plan.location()).ok();
-            if plans.iter().any(|other| folder(other) == folder(&variant)) {
+            if !folders.insert(files::resolved(variant.location())) {
                 return Err(refuse("this variant would overwrite another's results: give it its own output.dir"));
             }
             plans.push(variant);
@@ -129,19 +131,24 @@ impl Plan {
     /// With the files that the settings name.
     pub(super) fn resolve(
         &self,
+        session: &Session,
+        source: &Source,
         shape: Shape,
         metric: Option<Metric>,
         store: Option<&Store>,
     ) -> Result<(Settings, Watched)> {
         let mut choices = self.spec.choices(metric);
-        let files = given::examine(&mut choices, &self.base, store);
+        let files = NamedFiles { session, source: Some(source) }.examine(&mut choices, &self.base, store);
         files.and_then(|files| Ok((choices.resolve(shape)?, files))).map_err(|error| self.locate(error))
+    }
+
+    pub(super) fn is_scored(&self) -> bool {
+        self.pipeline().is_some() && self.spec.output.scores != Some(false)
     }
 
     /// How a run ends by scoring its map, if it does.
     pub(super) fn scoring(&self, rows: usize) -> Result<Option<EvaluateSettings>> {
-        let is_wanted = self.pipeline().is_some() && self.spec.output.scores != Some(false);
-        let settings = is_wanted.then(|| self.spec.evaluate.resolve(rows, self.spec.seed));
+        let settings = self.is_scored().then(|| self.spec.evaluate.resolve(rows, self.spec.seed));
         settings.transpose().map_err(|error| self.locate(error))
     }
 

@@ -9,12 +9,18 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{EVALUATE, Plan, Progress, STEPS, plan::Destination, scoring::SCORES, source::Facts};
+use super::{
+    EVALUATE, Plan, Progress, STEPS,
+    manifest::{Manifest, foreign},
+    plan::Destination,
+    scoring::SCORES,
+    source::{Facts, Source},
+};
 use crate::{
-    artifact::{Kind, Map},
-    error::Result,
-    export::{self, Format},
-    files::{self, Draft, Output, Sink, Watched},
+    artifact::{Kind, Map, Provenance},
+    error::{IoContext, Result, invalid},
+    export::{self, Format, MapRows},
+    files::{self, Draft, Output, Sidecar, Watched, hash_of_file, remove_if_unchanged},
     input::Columns,
     recipe::Hash,
     report::{Picture, Plot},
@@ -33,25 +39,25 @@ impl Rendition {
     pub fn of(path: &Path) -> Result<Self> {
         Picture::of(path).map_or_else(|| Format::of(path).map(Self::Table), |picture| Ok(Self::Picture(picture)))
     }
+}
 
-    fn write(self, map: &Map, columns: &Columns, plan: &Plan, progress: &dyn Progress, out: &mut Sink) -> Result<()> {
-        match self {
-            Self::Snapshots => export::write(&export::snapshots(map)?, Format::Parquet, out),
-            Self::Table(format) => export::write(&export::join(map, columns)?, format, out),
-            Self::Picture(picture) => {
-                let plot = Plot::of_map(map, columns, &plan.spec.output.page_columns)?;
-                picture.write(&plot, &Default::default(), out, &|note| progress.note(note))
-            }
-        }
-    }
+/// A run's results, written beside their destinations.
+#[derive(Default)]
+pub(super) struct Drafts {
+    files: Vec<Draft>,
+    /// What the map's own format has no room for.
+    metadata: BTreeMap<String, String>,
 }
 
 pub(super) struct Results<'a> {
     plan: &'a Plan,
     inputs: Watched,
-    files: Vec<(Output, Rendition)>,
+    /// Each result by the path that it is known by, which may be a link to the output.
+    files: Vec<(PathBuf, Output, Rendition)>,
     /// The results that other settings would have written.
     turned_off: Vec<PathBuf>,
+    /// Only a folder has one.
+    manifest: Option<Manifest>,
 }
 
 impl<'a> Results<'a> {
@@ -72,26 +78,80 @@ impl<'a> Results<'a> {
         };
         let (mut files, mut turned_off) = (vec![], vec![]);
         for (path, rendition, is_wanted) in possible {
-            if is_wanted { files.push((Output::new(&path, inputs)?, rendition)) } else { turned_off.push(path) }
+            if is_wanted {
+                files.push((path.clone(), Output::new(&path, inputs)?, rendition))
+            } else {
+                turned_off.push(path)
+            }
         }
-        Ok(Self { plan, inputs: inputs.clone(), files, turned_off })
+        let manifest = plan.pipeline().map(|_| Manifest::read(plan.location())).transpose()?;
+        if manifest.is_some() && !plan.is_scored() {
+            turned_off.push(plan.location().join(SCORES));
+        }
+        Ok(Self { plan, inputs: inputs.clone(), files, turned_off, manifest })
     }
 
     pub fn paths(&self) -> Vec<PathBuf> {
-        self.files.iter().map(|(output, _)| output.path().into()).collect()
+        self.files.iter().map(|(_, output, _)| output.path().into()).collect()
     }
 
-    /// Fails now if writing would.
-    pub fn check(&self, columns: &Columns) -> Result<()> {
-        Plot::check_columns(columns, &self.plan.spec.output.page_columns)?;
-        self.files.iter().try_for_each(|(output, _)| output.check_writable())
+    /// Refuses to replace a file in the folder that no run has written. `previous` is the pipeline's latest run.
+    pub fn check_ownership(&self, previous: &Run) -> Result<()> {
+        let is_as_left = |path: &Path| {
+            previous.results.get(&file_name(path)).is_some_and(|written| written.stamp.matches(path))
+                || previous.steps.get(EVALUATE).is_some_and(|scores| hash_of_file(path).ok() == Some(scores.output))
+        };
+        let present = Vec::from_iter(self.in_folder().into_iter().filter(|path| path.exists() && !is_as_left(path)));
+        if present.is_empty() {
+            return Ok(());
+        }
+        // Another run lists a file before it writes it, so the list is read after the files were found.
+        let written = Manifest::read(self.plan.location())?.written;
+        present.iter().find(|path| !written.contains_key(&file_name(path))).map_or(Ok(()), |path| Err(foreign(path)))
+    }
+
+    /// All that a run writes to a folder, but for the manifest and the links.
+    fn in_folder(&self) -> Vec<PathBuf> {
+        let scores = self.plan.is_scored().then(|| self.plan.location().join(SCORES));
+        self.files.iter().map(|(path, ..)| path.clone()).chain(scores).filter(|_| self.manifest.is_some()).collect()
+    }
+
+    /// Reads the columns that the results hold, and no others.
+    pub fn columns(&self, source: &Source) -> Result<Columns> {
+        let (wanted, carried) = (&self.plan.spec.output.page_columns, source.input()?.describe().carried);
+        if let Some(name) = wanted.iter().find(|name| !carried.contains(name)) {
+            return Err(invalid!(
+                "output.page_columns names `{name}`, but the result carries only `{}`",
+                carried.join("`, `")
+            ));
+        }
+        let holds_all = |(.., rendition): &(_, _, Rendition)| matches!(rendition, Rendition::Table(format) if format.holds_columns());
+        source.columns((!self.files.iter().any(holds_all)).then_some(wanted))
+    }
+
+    /// Fails now if writing a map of so many `rows` would.
+    pub fn check(&self, rows: usize, columns: &Columns, memory: usize) -> Result<()> {
+        let is_shown =
+            |name: &String| columns.labels.as_ref() == Some(name) || self.plan.spec.output.page_columns.contains(name);
+        let shown = Columns {
+            columns: columns.columns.iter().filter(|column| is_shown(&column.name)).cloned().collect(),
+            labels: None,
+        };
+        for (_, output, rendition) in &self.files {
+            if let Rendition::Picture(picture) = rendition {
+                picture.check_memory(rows, &shown, memory)?;
+            }
+            output.check_writable()?;
+        }
+        let scores = self.plan.is_scored().then(|| Output::new(&self.plan.location().join(SCORES), &self.inputs));
+        scores.transpose().map(drop)
     }
 
     /// Why the results must be written, unless they are as the last run left them and made from the same.
     pub fn staleness(&self, previous: &Run, map: Option<Hash>) -> Option<String> {
         let Some(map) = map else { return Some("after layout".into()) };
-        self.files.iter().find_map(|(output, _)| {
-            let name = name_of(output);
+        self.files.iter().find_map(|(path, output, _)| {
+            let name = file_name(path);
             match previous.results.get(&name) {
                 _ if !output.path().exists() => Some(format!("{name} is missing")),
                 Some(written) if !written.stamp.matches(output.path()) => Some(format!("{name} was changed")),
@@ -101,40 +161,85 @@ impl<'a> Results<'a> {
         })
     }
 
-    /// Writes each result beside its destination.
-    pub fn draft(&self, map: &Map, columns: &Columns, progress: &dyn Progress) -> Result<Vec<Draft>> {
-        self.files
-            .iter()
-            .map(|(output, rendition)| output.draft(|out| rendition.write(map, columns, self.plan, progress, out)))
-            .collect()
+    /// Writes each result beside its destination. A picture may take `memory` bytes.
+    pub fn draft(
+        &self,
+        map: &Map,
+        provenance: Provenance,
+        columns: &Columns,
+        memory: usize,
+        progress: &dyn Progress,
+    ) -> Result<Drafts> {
+        let rows = MapRows::new(map, Some(Provenance { id: self.plan.spec.input.selection.id.clone(), ..provenance }));
+        let mut drafts = Drafts::default();
+        for (_, output, rendition) in &self.files {
+            drafts.files.push(output.draft(|out| match *rendition {
+                Rendition::Snapshots => export::write(&export::snapshots(map)?, Format::Parquet, out),
+                Rendition::Table(format) => export::write(&export::join(&rows, columns, None)?, format, out),
+                Rendition::Picture(picture) => {
+                    let plot = Plot::of_map(&map.positions, columns, &self.plan.spec.output.page_columns)?;
+                    picture.write(&plot, &Default::default(), memory, out, &|note| progress.note(note))
+                }
+            })?);
+            if matches!(rendition, Rendition::Table(format) if !format.holds_metadata()) {
+                drafts.metadata = rows.metadata(columns.labels.as_deref());
+            }
+        }
+        Ok(drafts)
     }
 
-    /// Puts the drafts in place, and returns what later tells that they are up to date.
-    pub fn publish(&self, drafts: Vec<Draft>, map: Option<Hash>) -> Result<BTreeMap<String, Written>> {
+    /// Puts any drafts in place, and removes what would then describe another map. Returns what later tells that the
+    /// results are up to date.
+    pub fn publish(
+        &mut self,
+        drafts: Drafts,
+        map: Option<Hash>,
+        progress: &dyn Progress,
+    ) -> Result<BTreeMap<String, Written>> {
+        let (is_new, in_folder) = (!drafts.files.is_empty(), self.in_folder());
+        if is_new {
+            self.inputs.check_unchanged()?;
+        }
+        if let Some(manifest) = &mut self.manifest {
+            for path in &self.turned_off {
+                let hash = manifest.written.remove(&file_name(path));
+                hash.and_then(|hash| remove_if_unchanged(path, hash, &self.inputs)).inspect(|note| progress.note(note));
+            }
+            // If this run is killed, the next must know the files for its own.
+            if in_folder.iter().any(|path| !manifest.written.contains_key(&file_name(path))) {
+                in_folder.iter().for_each(|path| _ = manifest.written.entry(file_name(path)).or_default());
+                manifest.save(&self.inputs)?;
+            }
+            // New scores come only after the map, and may never come.
+            let scores = self.plan.location().join(SCORES);
+            if is_new && self.plan.is_scored() && scores.exists() {
+                let scores = Output::new(&scores, &self.inputs)?;
+                fs::remove_file(scores.path()).or_else(already_gone).writing(scores.path())?;
+            }
+        }
+
         let (source, mut written) = (map.and_then(|map| self.source(map)), BTreeMap::new());
-        for draft in drafts {
-            let (name, stamp) = (name_of(&draft.output), draft.publish()?);
-            written.extend(source.map(|source| (name, Written { source, stamp })));
+        for (draft, (path, ..)) in drafts.files.into_iter().zip(&self.files) {
+            let stamp = draft.publish()?;
+            written.extend(source.map(|source| (file_name(path), Written { source, stamp })));
+            if let Some(manifest) = &mut self.manifest {
+                manifest.written.insert(file_name(path), hash_of_file(path).ok());
+            }
+        }
+        if is_new && self.manifest.is_none() {
+            let paths = Vec::from_iter(self.files.iter().map(|(path, ..)| path.clone()));
+            Sidecar::update(&paths[0], drafts.metadata, &paths[1..], &self.inputs)?
+                .iter()
+                .for_each(|note| progress.note(note));
         }
         Ok(written)
     }
 
-    /// Removes what `run` wrote earlier and the settings no longer call for, since it may be of another map.
-    /// A file that has been changed, is a link or is now an input is the user's, and stays.
-    pub fn retire(&self, run: &mut Run, scored: bool, progress: &dyn Progress) {
-        let is_as_written =
-            |path: &&PathBuf| run.results.remove(&file_name(path)).is_some_and(|written| written.stamp.matches(path));
-        let mut ours = Vec::from_iter(self.turned_off.iter().filter(is_as_written).cloned());
-        if !scored && let Some(record) = run.steps.remove(EVALUATE) {
-            let path = self.plan.location().join(SCORES);
-            ours.extend(fs::read(&path).is_ok_and(|report| Hash::of(&report) == record.output).then_some(path));
-        }
-        for path in ours.iter().filter(|path| !path.is_symlink() && Output::new(path, &self.inputs).is_ok()) {
-            progress.note(&match fs::remove_file(path) {
-                Ok(()) => format!("removed {}, which the settings no longer call for", path.display()),
-                Err(error) => format!("{} is from an earlier run, and was not removed: {error}", path.display()),
-            });
-        }
+    /// Notes the hash of the scores that a run has written.
+    pub fn add_scores(&mut self, hash: Option<Hash>) -> Result<()> {
+        let Some(manifest) = &mut self.manifest else { return Ok(()) };
+        manifest.written.insert(SCORES.into(), hash);
+        manifest.save(&self.inputs)
     }
 
     fn source(&self, map: Hash) -> Option<Hash> {
@@ -145,30 +250,27 @@ impl<'a> Results<'a> {
 
     /// Brings a folder's links and manifest up to date. `complete` says whether the results are too.
     pub fn describe(
-        &self,
+        &mut self,
         store: &Store,
         facts: &Facts,
         records: &BTreeMap<Kind, (Record, bool)>,
         complete: bool,
         progress: &dyn Progress,
     ) -> Result<()> {
-        let Destination::Folder { folder, .. } = &self.plan.destination else { return Ok(()) };
+        let (Some(manifest), folder) = (&mut self.manifest, self.plan.location()) else { return Ok(()) };
         let stages = records.values().map(|(record, _)| {
             let Record { recipe, output, device, .. } = record;
             json!({ "stage": recipe.stage, "hash": output, "version": recipe.version, "settings": recipe.settings, "device": device })
         });
-        let manifest = json!({
+        manifest.description = json!({
             "qvis": env!("CARGO_PKG_VERSION"),
             "pipeline": self.plan.owner().file_name().map(|name| name.to_string_lossy()),
             "variant": self.plan.variant,
             "input": { "path": self.plan.spec.input.path, "hash": facts.hash, "rows": facts.shape.rows, "dimension": facts.shape.dimension },
             "stages": Value::from_iter(stages),
-            "results": Value::from_iter(self.files.iter().filter(|_| complete).map(|(output, _)| name_of(output))),
+            "results": Value::from_iter(self.files.iter().filter(|_| complete).map(|(path, ..)| file_name(path))),
         });
-        let (path, text) = (folder.join("manifest.json"), format!("{manifest:#}\n"));
-        if !fs::read(&path).is_ok_and(|earlier| earlier == text.as_bytes()) {
-            Output::new(&path, &self.inputs)?.write_bytes(text.as_bytes())?;
-        }
+        manifest.save(&self.inputs)?;
         for step in &STEPS {
             // The plain name `map.parquet` is the result's.
             let stem = if step.makes == Kind::Map { step.name() } else { step.makes.name() };
@@ -189,12 +291,10 @@ impl<'a> Results<'a> {
             files::relative(&link.with_file_name(""), &objects).map(|folder| folder.join(hash.to_string()))
         };
         let (wanted, current) = (object.map(way).transpose()?, fs::read_link(link).ok());
-        let is_ours =
-            |target: &PathBuf| target.file_name().and_then(|name| name.to_str()?.parse::<Hash>().ok()).is_some();
         if wanted == current {
             return Ok(());
         }
-        if current.as_ref().is_some_and(is_ours) && Output::new(link, &self.inputs).is_ok() {
+        if files::links_to_hash(link) && Output::new(link, &self.inputs).is_ok() {
             fs::remove_file(link)?;
         }
         // Another run of this pipeline may have made the same link meanwhile.
@@ -205,8 +305,8 @@ impl<'a> Results<'a> {
     }
 }
 
-fn name_of(output: &Output) -> String {
-    file_name(output.path())
+fn already_gone(error: io::Error) -> io::Result<()> {
+    if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) }
 }
 
 fn file_name(path: &Path) -> String {

@@ -3,22 +3,25 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Goal, Plan, Report, Session, StageReport, State, Step, behind,
+    EVALUATE, Goal, Plan, Report, Session, StageReport, State, Step, behind,
     cache::Cache,
+    given::NamedFiles,
     job::Job,
+    results::Drafts,
     scoring::{SCORES, Scoring},
     session::{Bench, Resume},
-    steps::Operands,
+    steps::{Lineage, Operands},
 };
 use crate::{
-    artifact::{Artifact, Kind, Map, Table},
+    artifact::{Artifact, Kind, Map, Provenance, Table},
     error::Result,
-    files::{Draft, Output},
+    files::Output,
     input::Columns,
+    stage,
     store::Store,
 };
 
-/// With no store, nothing is hashed and only the results are written.
+/// With no store, only the results are written.
 pub fn run(session: &Session, plan: &Plan, store: Option<&Store>, goal: &Goal) -> Result<Report> {
     run_keeping(session, plan, store, goal).map(|(report, _)| report)
 }
@@ -37,8 +40,9 @@ pub fn run_keeping(
         None => format!("{}: {summary}", plan.input.display()),
     });
     let (bench, columns, artifacts, ran) = Default::default();
-    let mut runner = Runner { session, goal, job, cache, bench, columns, artifacts, ran };
-    let drafts = runner.advance().and_then(|stale| if stale { runner.draft_results() } else { Ok(Vec::new()) });
+    let lineage = Lineage::new(job.facts.hash, job.facts.shape);
+    let mut runner = Runner { session, goal, job, cache, lineage, bench, columns, artifacts, ran };
+    let drafts = runner.advance().and_then(|stale| if stale { runner.draft_results() } else { Ok(Drafts::default()) });
     let inputs = runner.job.source.watched.clone();
     let kept = runner.artifacts.extract_if(.., |kind, _| goal.keep.contains(kind)).collect();
     // A changed input explains whatever else went wrong.
@@ -50,6 +54,8 @@ struct Runner<'a> {
     goal: &'a Goal<'a>,
     job: Job<'a>,
     cache: Option<Cache>,
+    /// Without a store, this gives the centers' hash, which the results record.
+    lineage: Lineage,
     bench: Option<Bench<'a>>,
     columns: Option<Columns>,
     /// The artifacts in memory.
@@ -70,8 +76,8 @@ impl<'a> Runner<'a> {
             if let Some(&step) = due.first() {
                 self.session.machine.prepare(Some(self.job.facts.shape));
                 if self.load(&step.operands(&self.job.settings))? {
-                    let bench = self.bench.map_or_else(|| self.equip(&due, copy.as_ref()), Ok)?;
-                    self.compute(step, bench)?;
+                    let bench = self.bench.clone().map_or_else(|| self.equip(&due, copy.as_ref()), Ok)?;
+                    self.compute(step, &bench)?;
                 }
             } else if let (Some(copy), Some(step), Some(cache)) = (&copy, self.goal.until, &mut self.cache) {
                 if let Some(decoded) = cache.load(step.makes)? {
@@ -113,13 +119,29 @@ impl<'a> Runner<'a> {
     fn equip(&mut self, due: &[&Step], copy: Option<&Output>) -> Result<Bench<'a>> {
         self.cache.as_ref().map_or(Ok(()), Cache::check_writable)?;
         copy.map_or(Ok(()), Output::check_writable)?;
+        let Job { source, facts, settings, .. } = &self.job;
+        if due.iter().any(|step| step.reads_vectors) {
+            source.vectors()?;
+        }
         if self.goal.until.is_none() {
-            self.job.results.check(self.columns.insert(self.job.source.columns()?))?;
+            self.columns = Some(self.job.results.columns(source)?);
         }
-        if due[0].reads_vectors {
-            self.job.source.vectors()?;
-        }
-        Ok(*self.bench.insert(self.session.equip(self.job.facts.shape, &self.job.settings, due)?))
+        let held = self.session.counted(self.columns.as_ref().map_or(0, Columns::bytes));
+        let need = |step: &&Step| Some(stage::need(step.stage, facts.shape, settings)?.beside(self.held_during(step)));
+        let scoring = self.job.scoring.iter().map(|scoring| {
+            stage::scoring_need(facts.shape, settings.graph.k, settings.layout.dimensions, scoring)
+                .beside(source.held())
+        });
+        let bench =
+            self.session.bench(facts.shape, &Vec::from_iter(due.iter().filter_map(need).chain(scoring)), held)?;
+        let memory = self.session.host_memory().saturating_sub(held);
+        self.columns.iter().try_for_each(|columns| self.job.results.check(facts.shape.rows, columns, memory))?;
+        Ok(self.bench.insert(bench).clone())
+    }
+
+    /// The memory that decoded vectors take while a step runs.
+    fn held_during(&self, step: &Step) -> usize {
+        if step.reads_vectors { self.job.source.held() } else { 0 }
     }
 
     /// Brings artifacts into memory. False if one is damaged, and its step therefore due.
@@ -134,15 +156,17 @@ impl<'a> Runner<'a> {
         Ok(true)
     }
 
-    fn compute(&mut self, step: &'static Step, bench: Bench) -> Result<()> {
+    fn compute(&mut self, step: &'static Step, bench: &Bench) -> Result<()> {
         let inputs = self.job.source.watched.clone();
         let pending =
             self.cache.as_ref().map(|cache| cache.prepare(step, &inputs, bench.backend.kind())).transpose()?;
         let vectors = step.reads_vectors.then(|| self.job.source.vectors()).transpose()?;
         let shape = self.job.facts.shape;
-        let operands = Operands { shape, rows: 0..shape.rows, vectors, artifacts: &self.artifacts };
+        let named = &NamedFiles { session: self.session, source: Some(&self.job.source) }
+            .load(step.stage, &self.job.settings)?;
+        let operands = Operands { shape, rows: 0..shape.rows, vectors, artifacts: &self.artifacts, named };
         let resume = pending.as_ref().map(|pending| pending as &dyn Resume);
-        let computed = bench.compute(step, &operands, &self.job.settings, resume)?;
+        let computed = bench.less(self.held_during(step)).compute(step, &operands, &self.job.settings, resume)?;
 
         self.artifacts.insert(step.makes, computed.artifact.clone());
         self.ran.insert(step.makes, StageReport::ran(step, &computed));
@@ -150,33 +174,43 @@ impl<'a> Runner<'a> {
             for outdated in cache.file(pending, computed, self.session.timeline.clone())? {
                 self.artifacts.remove(&outdated);
             }
+        } else if Step::making(Kind::Centers).needs(step.makes) {
+            self.lineage.add(&computed.artifact, &self.job.settings)?;
         }
         Ok(())
     }
 
-    fn draft_results(&mut self) -> Result<Vec<Draft>> {
+    fn draft_results(&mut self) -> Result<Drafts> {
+        let (Job { source, facts, settings, results, .. }, session) = (&self.job, self.session);
         let map = Map::within(&self.artifacts[&Kind::Map]).expect("artifacts are kept under their kind");
-        let columns = self.columns.take().map_or_else(|| self.job.source.columns(), Ok)?;
+        let columns = self.columns.take().map_or_else(|| results.columns(source), Ok)?;
+        let unstored = self.lineage.get(Kind::Centers).map(|(hash, _)| *hash);
+        let centers = self.cache.as_ref().map_or(Ok(unstored), |cache| cache.wait_for_hash(Kind::Centers))?;
+        let provenance = Provenance::new(facts.hash, facts.shape, centers, settings);
+        let memory = session.host_memory().saturating_sub(session.counted(columns.bytes()));
         let drafts =
-            self.session.timeline.time("export", || self.job.results.draft(map, &columns, &*self.session.progress));
+            session.timeline.time("export", || results.draft(map, provenance, &columns, memory, &*session.progress));
         behind::free(columns);
         drafts
     }
 
     /// Waits for the store, puts the results in place and records the run. A run that fails keeps its
     /// finished steps, and leaves earlier results as they were.
-    fn finish(mut self, drafts: Result<Vec<Draft>>) -> Result<Report> {
+    fn finish(mut self, drafts: Result<Drafts>) -> Result<Report> {
         let (mut stages, mut scored) = (self.ran, None);
         if let Some(cache) = &mut self.cache {
             let (records, stored) = self.session.timeline.time("writes", || cache.flush());
             let map = records.get(&Kind::Map).map(|(record, _)| record.output);
-            let written = drafts.and_then(|drafts| stored.and_then(|()| self.job.results.publish(drafts, map)));
+            let written = drafts.and_then(|drafts| match (stored, self.goal.until) {
+                (Ok(()), None) => self.job.results.publish(drafts, map, &*self.session.progress),
+                (stored, _) => stored.map(|()| BTreeMap::new()),
+            });
             let mut run = cache.store.latest_run(self.job.plan.owner(), self.job.plan.variant.as_deref());
             run.input = self.job.source.key();
             run.steps.extend(records.values().map(|(record, _)| (record.recipe.stage.clone(), record.clone())));
             let outcome = written.map(|written| run.results.extend(written));
-            if outcome.is_ok() && self.goal.until.is_none() {
-                self.job.results.retire(&mut run, self.job.scoring.is_some(), &*self.session.progress);
+            if outcome.is_ok() && !self.job.plan.is_scored() {
+                run.steps.remove(EVALUATE);
             }
             outcome.and(cache.remember(&run))?;
 
@@ -184,11 +218,12 @@ impl<'a> Runner<'a> {
             self.job.results.describe(&cache.store, &self.job.facts, &records, complete, &*self.session.progress)?;
             let hashes = records.iter().map(|(&kind, (record, _))| (kind, record.output)).collect();
             let scoring = Scoring::of(&self.job, cache, hashes);
-            scored = scoring.map(|scoring| scoring.run(self.session, &mut self.job.source, run)).transpose()?;
+            scored = scoring.map(|scoring| scoring.run(self.session, &self.job.source, run)).transpose()?;
+            scored.iter().try_for_each(|scored: &StageReport| self.job.results.add_scores(scored.hash))?;
             let included = records.into_iter().filter(|&(kind, _)| self.goal.includes(Step::making(kind)));
             stages = included.map(|(kind, (record, ran))| (kind, StageReport::recorded(record, ran))).collect();
         } else {
-            self.job.results.publish(drafts?, None)?;
+            self.job.results.publish(drafts?, None, &*self.session.progress)?;
         }
         let results = match (self.goal.until, self.goal.copy_to) {
             (None, _) => self

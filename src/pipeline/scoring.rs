@@ -14,6 +14,7 @@ use super::{
 use crate::{
     artifact::{self, Centers, Graph, Kind, Map, VECTORS},
     error::{Result, failed},
+    export::MapRows,
     files::Output,
     recipe::{Hash, Recipe, json},
     settings::{EvaluateSettings, SpaceSettings},
@@ -55,7 +56,7 @@ impl<'a> Scoring<'a> {
     }
 
     /// Brings the report up to date. The store keeps it as a part of `run`.
-    pub fn run(&self, session: &Session, source: &mut Source, mut run: Run) -> Result<StageReport> {
+    pub fn run(&self, session: &Session, source: &Source, mut run: Run) -> Result<StageReport> {
         let recipe = self.recipe(source)?;
         let cached = self.cached(&recipe);
         let ran = cached.is_none();
@@ -77,7 +78,7 @@ impl<'a> Scoring<'a> {
     /// The map's hash stands for its centers and graph too, since its metadata names them.
     fn recipe(&self, source: &Source) -> Result<Recipe> {
         let inputs = [
-            (VECTORS, self.facts.hash),
+            (VECTORS, Some(self.facts.hash)),
             ("map", self.hashes.get(&Kind::Map).copied()),
             ("labels", self.labels_hash(source)?),
         ];
@@ -88,7 +89,7 @@ impl<'a> Scoring<'a> {
     /// Remembered by the files' stamps, so that a cached run reads no labels.
     fn labels_hash(&self, source: &Source) -> Result<Option<Hash>> {
         let selection = &self.plan.spec.input.selection;
-        let hash = || Ok(labels(source)?.map(|codes| Hash::of(bytemuck::cast_slice(&codes))));
+        let hash = || Ok(labels(source, None)?.map(|codes| Hash::of(bytemuck::cast_slice(&codes))));
         selection
             .labels
             .as_ref()
@@ -101,7 +102,7 @@ impl<'a> Scoring<'a> {
     }
 
     /// Centers and a graph that have been collected are not made again: the report then has no recall.
-    fn compute(&self, session: &Session, source: &mut Source, recipe: Recipe) -> Result<(Record, Vec<u8>)> {
+    fn compute(&self, session: &Session, source: &Source, recipe: Recipe) -> Result<(Record, Vec<u8>)> {
         let lease = self.cache.lease.clone()?;
         session.machine.prepare(Some(self.facts.shape));
         let load = |kind: Kind| {
@@ -113,13 +114,12 @@ impl<'a> Scoring<'a> {
         let finished = Finished {
             vectors: source.vectors()?.clone(),
             space: self.space.clone(),
-            positions: table::<Map>(load(Kind::Map)).ok_or_else(lost)?.positions,
-            nearest: None,
+            map: MapRows::new(&table::<Map>(load(Kind::Map)).ok_or_else(lost)?, None),
             centers: table::<Centers>(load(Kind::Centers)),
             graph: table::<Graph>(load(Kind::Graph)),
         };
         let StageReport { headline: mut card, seconds, device, .. } =
-            score(session, &finished, labels(source)?.as_deref(), &self.settings)?;
+            score(session, &finished, labels(source, None)?.as_deref(), &self.settings, source.held())?;
         source.watched.check_unchanged()?;
 
         let report = text(&card).into_bytes();

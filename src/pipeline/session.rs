@@ -16,10 +16,10 @@ use super::{
 };
 use crate::{
     artifact::Artifact,
-    device::{Backend, free_host_memory},
+    device::{Backend, free_host_memory, process_room},
     error::{Result, failed},
     settings::{Settings, Shape},
-    stage::{self, Context, Monitor},
+    stage::{Context, Monitor, Need},
 };
 
 /// Whoever shows a run to the user.
@@ -66,38 +66,45 @@ impl Session {
     }
 
     /// The device that last computed something.
-    pub fn device_used(&self) -> Option<&Backend> {
+    pub fn device_used(&self) -> Option<Arc<Backend>> {
         self.machine.used()
     }
 
-    pub(super) fn host_memory(&self) -> usize {
-        self.memory.unwrap_or_else(free_host_memory)
+    /// The host memory that may be taken: `--memory` or what is free, within the limits of the process.
+    pub fn host_memory(&self) -> usize {
+        self.memory.map_or_else(free_host_memory, |memory| memory.min(process_room()))
     }
 
-    /// Waits for the device that suits an input of this shape.
-    pub(super) fn bench(&self, shape: Shape) -> Result<Bench<'_>> {
-        let memory = self.host_memory();
-        Ok(Bench { session: self, backend: self.machine.backend(shape, &*self.progress)?, memory })
+    /// What `bytes` that are held already take from [`Self::host_memory`]. Free memory leaves them out by itself.
+    pub(super) fn counted(&self, bytes: usize) -> usize {
+        self.memory.map_or(0, |_| bytes)
     }
 
-    /// Also refuses stages that would not fit the device or the host.
-    pub(super) fn equip(&self, shape: Shape, settings: &Settings, steps: &[&Step]) -> Result<Bench<'_>> {
-        let bench = self.bench(shape)?;
-        let stages = Vec::from_iter(steps.iter().map(|step| step.stage));
-        stage::check_memory(&bench.context(&bench.watch("", None)), shape, settings, &stages)?;
-        Ok(bench)
+    /// Waits for a device that suits an input of this shape, and refuses `needs` that would not fit it or the host while
+    /// `held` bytes are taken.
+    pub(super) fn bench(&self, shape: Shape, needs: &[Need], held: usize) -> Result<Bench<'_>> {
+        let memory = self.host_memory().saturating_sub(held);
+        let fits = |backend: &Backend| {
+            needs.iter().try_for_each(|need| need.check_in(&Context { backend, monitor: &(), memory }))
+        };
+        Ok(Bench { session: self, backend: self.machine.backend(shape, &fits, &*self.progress)?, memory })
     }
 }
 
 /// A device that is ready, and the host memory to use beside it.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) struct Bench<'a> {
     session: &'a Session,
-    pub backend: &'a Backend,
+    pub backend: Arc<Backend>,
     memory: usize,
 }
 
 impl Bench<'_> {
+    /// The same, while `bytes` more are held.
+    pub fn less(&self, bytes: usize) -> Self {
+        Self { memory: self.memory.saturating_sub(bytes), ..self.clone() }
+    }
+
     pub fn compute(
         &self,
         step: &Step,
@@ -134,7 +141,7 @@ impl Bench<'_> {
     }
 
     fn context<'a>(&'a self, monitor: &'a Watch) -> Context<'a> {
-        Context { backend: self.backend, monitor, memory: self.memory }
+        Context { backend: &self.backend, monitor, memory: self.memory }
     }
 }
 

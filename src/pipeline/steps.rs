@@ -2,9 +2,9 @@
 
 use std::{collections::BTreeMap, ops::Range};
 
-use super::given;
+use super::given::Loaded;
 use crate::{
-    artifact::{Anchors, Artifact, Centers, Graph, Kind, Table, VECTORS},
+    artifact::{Anchors, Artifact, Centers, Encoded, Graph, Kind, Meta, Table, VECTORS},
     error::Result,
     input::Vectors,
     recipe::{Hash, Recipe, json},
@@ -41,7 +41,7 @@ pub static STEPS: [Step; 6] = [
         makes: Kind::Centers,
         resolve: |choices, from, settings| {
             (Step::of(Stage::Prepare).resolve)(choices, from, settings)?;
-            choices.quantize.resolve(from.shape, &choices.space, choices.seed).map(|own| settings.quantize = own)
+            choices.resolve_quantize(from.shape).map(|own| settings.quantize = own)
         },
         compute: |context, from, settings| {
             stage::quantize(context, from.vectors(), from.find(), &settings.quantize).map(Artifact::Centers)
@@ -53,12 +53,12 @@ pub static STEPS: [Step; 6] = [
         reads: &[Kind::Centers],
         makes: Kind::Graph,
         resolve: |choices, from, settings| {
-            choices.graph.resolve(from.shape, from.get::<Centers>().vectors.rows()).map(|own| settings.graph = own)
+            choices.resolve_graph(from.shape, from.get::<Centers>().vectors.rows()).map(|own| settings.graph = own)
         },
         compute: |context, from, settings| {
             let (vectors, own, rows) = (from.vectors(), &settings.graph, from.rows.clone());
-            let graph = match given::neighbors(&own.neighbors, &own.distances, from.shape)? {
-                Some(given) => stage::adopt(context, vectors, from.get(), &given, own, rows),
+            let graph = match &from.named.neighbors {
+                Some(given) => stage::adopt(context, vectors, from.get(), given, own, rows),
                 None => stage::graph(context, vectors, from.get(), own, rows),
             };
             graph.map(Artifact::Graph)
@@ -72,8 +72,7 @@ pub static STEPS: [Step; 6] = [
         resolve: |choices, from, settings| {
             let Graph { neighbors, centers, .. } = from.get();
             choices
-                .weights
-                .resolve(from.shape.rows, neighbors.width(), centers.width())
+                .resolve_weights(from.shape.rows, neighbors.width(), centers.width())
                 .map(|own| settings.weights = own)
         },
         compute: |context, from, settings| {
@@ -86,10 +85,7 @@ pub static STEPS: [Step; 6] = [
         reads: &[Kind::Centers],
         makes: Kind::Anchors,
         resolve: |choices, from, settings| {
-            choices
-                .project
-                .resolve(from.get::<Centers>().vectors.rows(), choices.seed)
-                .map(|own| settings.project = own)
+            choices.resolve_project(from.get::<Centers>().vectors.rows()).map(|own| settings.project = own)
         },
         compute: |context, from, settings| {
             stage::project(context, from.get(), &settings.project).map(Artifact::Anchors)
@@ -105,8 +101,8 @@ pub static STEPS: [Step; 6] = [
             choices.layout.resolve(from.shape.rows, dimensions, choices.seed).map(|own| settings.layout = own)
         },
         compute: |context, from, settings| {
-            let start = settings.layout.start.path.as_deref().map(given::start).transpose()?;
-            stage::layout(context, from.get(), from.get(), start.as_ref(), &settings.layout).map(Artifact::Map)
+            stage::layout(context, from.get(), from.get(), from.named.start.as_ref(), &settings.layout)
+                .map(Artifact::Map)
         },
     },
 ];
@@ -122,6 +118,16 @@ impl Step {
 
     pub fn making(kind: Kind) -> &'static Self {
         STEPS.iter().find(|step| step.makes == kind).expect("every kind of artifact has a step")
+    }
+
+    /// The keys of later stages that this stage's defaults follow.
+    pub fn follows(&self) -> &'static [&'static str] {
+        match self.stage {
+            Stage::Quantize => &["graph.index"],
+            Stage::Graph => &["weights.perplexity", "weights.more_perplexities"],
+            Stage::Project => &["layout.dimensions"],
+            _ => &[],
+        }
     }
 
     /// Whether a pipeline with these settings has this step at all.
@@ -157,6 +163,34 @@ impl Step {
     }
 }
 
+/// The hashes and metadata that artifacts would have in a store, for those that are never written.
+pub(super) struct Lineage {
+    vectors: Hash,
+    shape: Shape,
+    known: BTreeMap<Kind, (Hash, Meta)>,
+}
+
+impl Lineage {
+    pub fn new(vectors: Hash, shape: Shape) -> Self {
+        Self { vectors, shape, known: BTreeMap::new() }
+    }
+
+    /// Adds an artifact whose operands have been added, and returns its hash.
+    pub fn add(&mut self, artifact: &Artifact, settings: &Settings) -> Result<Hash> {
+        let step = Step::making(artifact.kind());
+        let recipe = step.recipe(settings, Some(self.vectors), |kind| self.get(kind).map(|(hash, _)| *hash));
+        let parents = Vec::from_iter(step.reads.iter().filter_map(|&kind| self.get(kind)).map(|(_, meta)| meta));
+        let meta = Meta::new(artifact, recipe, self.shape, &parents);
+        let hash = Encoded::new(artifact, &meta)?.hash()?;
+        self.known.insert(step.makes, (hash, meta));
+        Ok(hash)
+    }
+
+    pub fn get(&self, kind: Kind) -> Option<&(Hash, Meta)> {
+        self.known.get(&kind)
+    }
+}
+
 /// What a step computes from. Whoever builds this supplies all that the step reads.
 pub(super) struct Operands<'a> {
     pub shape: Shape,
@@ -164,6 +198,7 @@ pub(super) struct Operands<'a> {
     pub rows: Range<usize>,
     pub vectors: Option<&'a Vectors>,
     pub artifacts: &'a BTreeMap<Kind, Artifact>,
+    pub named: &'a Loaded,
 }
 
 impl Operands<'_> {

@@ -5,6 +5,7 @@
 
 mod color;
 mod image;
+mod memory;
 mod names;
 mod options;
 mod page;
@@ -18,6 +19,7 @@ use std::{io::Write, path::Path};
 pub use self::{options::Options, plot::Plot};
 use crate::{
     error::Result,
+    input::Columns,
     random::{Purpose, Random},
 };
 
@@ -37,12 +39,25 @@ impl Picture {
         }
     }
 
-    /// `note` takes what the user should know of the picture, a line at a time.
-    pub fn write(self, plot: &Plot, options: &Options, out: impl Write, note: &dyn Fn(&str)) -> Result<()> {
+    /// Refuses a picture that needs more than `memory` bytes. `note` takes what the user should know of it, a line at a time.
+    pub fn write(
+        self,
+        plot: &Plot,
+        options: &Options,
+        memory: usize,
+        out: impl Write,
+        note: &dyn Fn(&str),
+    ) -> Result<()> {
+        memory::Need::of_plot(self, plot, options).check(memory)?;
         match self {
             Self::Image => image::write(plot, options, out, note),
             Self::Page => page::write(plot, options, out, note),
         }
+    }
+
+    /// Fails if a picture of one map, with the default options, would not fit `memory`.
+    pub fn check_memory(self, rows: usize, columns: &Columns, memory: usize) -> Result<()> {
+        memory::Need::of_map(self, rows, columns).check(memory)
     }
 }
 

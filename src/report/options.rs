@@ -21,7 +21,13 @@ pub struct Options {
     /// A column of the map, a file of labels, FILE:COLUMN, or `density` [default: the map's labels, or else density]
     #[arg(long, visible_alias = "labels", value_name = "WHAT")]
     pub color: Option<String>,
-    /// How to read that column [default: text and a few whole numbers are classes]
+    /// The map's two or three columns, or its array [default: x, y and perhaps z, or else its only such numbers]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub coordinates: Option<Vec<String>>,
+    /// The column by which a file of labels is joined to the map; empty to join by position [default: ids that both have]
+    #[arg(long, value_name = "NAME")]
+    pub id: Option<String>,
+    /// How to read the colours' column [default: text and a few whole numbers are classes]
     #[arg(long = "as", value_name = "KIND")]
     pub reading: Option<Reading>,
     /// The background
@@ -55,7 +61,7 @@ pub struct Options {
     /// Leave out the legend or colour bar
     #[arg(long, help_heading = IMAGE)]
     pub no_legend: bool,
-    /// Frame the map with its coordinates, from which to choose a --box
+    /// Frame the map with numbered axes, from which to choose a --box
     #[arg(long, help_heading = IMAGE)]
     pub axes: bool,
     /// Mark each anchor at the mean of its points

@@ -7,9 +7,9 @@ use rayon::prelude::*;
 
 use super::RUN;
 use crate::{
-    artifact::Map,
     error::{Result, invalid},
-    input::Columns,
+    input::{self, Columns},
+    matrix::Matrix,
 };
 
 /// One map, several to set side by side, or the snapshots of one.
@@ -44,6 +44,8 @@ pub(super) struct Column {
     pub values: ArrayRef,
     /// Whether these are the rows' labels.
     pub is_labels: bool,
+    /// Whether they are categories whose order has a meaning.
+    pub is_ordered: bool,
 }
 
 /// Two or three columns of finite numbers.
@@ -52,20 +54,15 @@ pub(super) struct Axes(pub Vec<ScalarBuffer<f32>>);
 
 impl Plot {
     /// A map coloured by its labels. `names` are the other columns that a page is to hold.
-    pub fn of_map(map: &Map, columns: &Columns, names: &[String]) -> Result<Self> {
+    pub fn of_map(positions: &Matrix<f32>, columns: &Columns, names: &[String]) -> Result<Self> {
         let column = |name: &String| Column::carried(columns, name);
         let sheet = Sheet {
-            positions: Axes((0..map.positions.width()).map(|axis| map.positions.column(axis).into()).collect()),
+            positions: Axes::of(positions),
             color: columns.labels.as_ref().map(column).transpose()?,
             columns: names.iter().map(column).collect::<Result<_>>()?,
             ..Sheet::default()
         };
         Ok(Self { sheets: vec![sheet], animated: false })
-    }
-
-    /// Fails if [`Plot::of_map`] would.
-    pub fn check_columns(columns: &Columns, names: &[String]) -> Result<()> {
-        names.iter().try_for_each(|name| Column::carried(columns, name).map(drop))
     }
 }
 
@@ -86,12 +83,13 @@ impl Sheet {
 }
 
 impl Column {
+    pub fn new(input::Column { name, values, is_ordered }: input::Column, is_labels: bool) -> Self {
+        Self { name, values, is_labels, is_ordered }
+    }
+
     fn carried(columns: &Columns, name: &str) -> Result<Self> {
-        let values = columns.table.column_by_name(name).ok_or_else(|| {
-            let carried = Vec::from_iter(columns.table.schema_ref().fields().iter().map(|field| field.name().as_str()));
-            invalid!("output.page_columns names `{name}`, but the result carries only `{}`", carried.join("`, `"))
-        })?;
-        Ok(Self { name: name.into(), values: values.clone(), is_labels: columns.labels.as_deref() == Some(name) })
+        let column = columns.get(name).ok_or_else(|| invalid!("the result carries no column `{name}`"))?;
+        Ok(Self::new(column.clone(), columns.labels.as_deref() == Some(name)))
     }
 
     pub fn take(&self, rows: &[u32]) -> Result<Self> {
@@ -101,6 +99,10 @@ impl Column {
 }
 
 impl Axes {
+    pub fn of(positions: &Matrix<f32>) -> Self {
+        Self((0..positions.width()).map(|axis| positions.column(axis).into()).collect())
+    }
+
     pub fn new(columns: &[Column]) -> Result<Self> {
         let axis = |Column { name, values, .. }: &Column| {
             let numbers =

@@ -11,17 +11,25 @@ use super::{
     plot::{Axes, Column, Plot, Sheet},
 };
 use crate::{
-    artifact::{AXES, FORCES},
+    artifact::{AXES, FORCES, PROVENANCE_KEY, Provenance},
     error::{Result, invalid},
-    input::{Classes, Table},
+    input::{Classes, Points, Table},
 };
 
 impl Plot {
-    pub fn read(paths: &[PathBuf], picture: Picture, options: &Options) -> Result<Self> {
+    /// No reading takes more than `memory` bytes. `note` takes what the user should know of it.
+    pub fn read(
+        paths: &[PathBuf],
+        picture: Picture,
+        options: &Options,
+        memory: usize,
+        note: &dyn Fn(&str),
+    ) -> Result<Self> {
         let mut plot = Self { sheets: vec![], animated: false };
         for (path, name) in paths.iter().zip(short_names(paths)) {
-            let file = File { table: Table::open(path)?, options };
-            let mut sheets = file.sheets(picture)?;
+            let table = Table::open(path, memory)?;
+            let points = table.points(options.coordinates.as_deref(), Table::NAME_THE_COORDINATES)?;
+            let mut sheets = File { table, points, options }.sheets(picture, note)?;
             if paths.len() > 1 {
                 sheets.iter_mut().for_each(|sheet| sheet.name = Some(name.clone()));
             }
@@ -53,17 +61,18 @@ fn short_names(paths: &[PathBuf]) -> Vec<String> {
 
 struct File<'a> {
     table: Table,
+    points: Points,
     options: &'a Options,
 }
 
 impl File<'_> {
-    fn sheets(&self, picture: Picture) -> Result<Vec<Sheet>> {
+    fn sheets(&self, picture: Picture, note: &dyn Fn(&str)) -> Result<Vec<Sheet>> {
         let (table, options) = (&self.table, self.options);
-        let positions = self.axes("", "a map")?;
+        let positions = Axes::of(&self.points.positions);
         if options.angle.is_some() && positions.0.len() < 3 {
             return Err(table.blame(invalid!("--angle is for a 3D map, and this one has no `z`")));
         }
-        let forces = options.forces.then(|| FORCES.map(|force| self.axes(force, "--forces")));
+        let forces = options.forces.then(|| FORCES.map(|force| self.force(force)));
         let forces =
             forces.map(|[attraction, repulsion]| attraction.and_then(|one| Ok([one, repulsion?]))).transpose()?;
         let stretches = self.stretches(positions.0[0].len())?;
@@ -71,11 +80,8 @@ impl File<'_> {
 
         let color = match options.color.as_deref() {
             Some(DENSITY) if !table.has(DENSITY) => None,
-            Some(name) if !table.has(name) => {
-                let (name, values) = table.beside(name, rows)?;
-                Some(Column { name, values, is_labels: true })
-            }
-            name => name.or(table.labels()).map(|name| self.column(name, "--color")).transpose()?,
+            Some(file) if !table.has(file) => Some(self.beside(file, rows, note)?),
+            name => name.or(table.labels()).map(|name| self.classes(name, "--color")).transpose()?,
         };
         if color.is_none() && options.reading.is_some() {
             return Err(invalid!("--as is for a column: name one with --color"));
@@ -147,7 +153,7 @@ impl File<'_> {
                     highlighted.extend(ranges.iter().cloned().flatten());
                 }
                 Highlight::Equal { column, value } => {
-                    let classes = Classes::of(&[self.column(column, "--highlight")?.values.slice(0, rows)])?;
+                    let classes = Classes::of(&[self.classes(column, "--highlight")?.values.slice(0, rows)])?;
                     let code = classes.code_of(value);
                     let code =
                         code.ok_or_else(|| invalid!("--highlight finds no row whose `{column}` is `{value}`"))?;
@@ -160,11 +166,27 @@ impl File<'_> {
         Ok(highlighted)
     }
 
-    fn axes(&self, prefix: &str, user: &str) -> Result<Axes> {
-        let count = if self.table.has("z") { 3 } else { 2 };
+    /// Colours from another file, for the `rows` points of the map or of one snapshot.
+    fn beside(&self, file: &str, rows: usize, note: &dyn Fn(&str)) -> Result<Column> {
+        let provenance =
+            self.table.metadata(PROVENANCE_KEY).and_then(|json| serde_json::from_str::<Provenance>(json).ok());
+        let (recorded, whole) =
+            provenance.map_or((None, None), |known| (known.id, known.is_subset.then_some(known.shape.rows)));
+        let id = self.options.id.as_deref().or(recorded.as_deref().filter(|id| id.is_empty() || self.table.has(id)));
+        let (labels, join) = self.table.beside(file, &self.points, rows, id, whole)?;
+        note(&format!("{file}: {join}"));
+        Ok(Column::new(labels, true))
+    }
+
+    fn force(&self, prefix: &str) -> Result<Axes> {
         let names = AXES.map(|axis| format!("{prefix}{axis}"));
-        let columns = self.columns(&Vec::from_iter(names[..count].iter().map(String::as_str)), user)?;
-        Axes::new(&columns).map_err(|error| self.table.blame(error))
+        let names = Vec::from_iter(names[..self.points.positions.width()].iter().map(String::as_str));
+        Axes::new(&self.columns(&names, "--forces")?).map_err(|error| self.table.blame(error))
+    }
+
+    fn classes(&self, name: &str, user: &str) -> Result<Column> {
+        let column = self.table.classes(name, self.points.positions.rows(), user)?;
+        Ok(Column::new(column, self.table.labels() == Some(name)))
     }
 
     fn column(&self, name: &str, user: &str) -> Result<Column> {
@@ -172,11 +194,8 @@ impl File<'_> {
     }
 
     fn columns(&self, names: &[&str], user: &str) -> Result<Vec<Column>> {
-        let column = |(&name, values): (&&str, _)| {
-            let is_labels = self.table.labels() == Some(name);
-            Column { name: name.into(), values, is_labels }
-        };
-        Ok(names.iter().zip(self.table.columns(names, user)?).map(column).collect())
+        let columns = self.table.columns(names, self.points.positions.rows(), user)?.into_iter();
+        Ok(columns.zip(names).map(|(column, &name)| Column::new(column, self.table.labels() == Some(name))).collect())
     }
 }
 

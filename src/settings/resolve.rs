@@ -12,29 +12,59 @@ const MOST_PERPLEXITY_PER_NEIGHBOR: f64 = 0.75;
 const EXACT_SEARCH_WORK: f64 = 4e9;
 
 impl Choices {
-    /// Resolves all five stages, including what spans them.
+    /// Resolves all five stages. Each can also be resolved alone, from its operands, with the same outcome.
     pub fn resolve(&self, shape: Shape) -> Result<Settings> {
-        let dimension = self.space.pca.filter(|&pca| pca > 0).unwrap_or(shape.dimension);
-        let coded = (self.graph.index == Some(Index::IvfPq)).then(|| dimension.div_ceil(4));
-        let quantize = QuantizeChoices { code_bytes: self.quantize.code_bytes.or(coded), ..self.quantize.clone() };
-        let quantize = quantize.resolve(shape, &self.space, self.seed)?;
-        let mut graph = self.graph.clone();
-        let perplexities = self.weights.perplexity.iter().chain(self.weights.more_perplexities.iter().flatten());
-        let mut weights = self.weights.clone();
-        if let (None, Some(largest)) = (graph.k, perplexities.copied().reduce(f64::max)) {
-            // A larger perplexity beside the usual one must not raise that too.
-            let usual = graph.resolve(shape, quantize.centers)?.k as f64 * PERPLEXITY_PER_NEIGHBOR;
-            let own = *weights.perplexity.get_or_insert(usual.max(1.0));
-            graph.k = Some(neighbors_for(largest.max(own), shape.rows));
-        }
-        let graph = graph.resolve(shape, quantize.centers)?;
-        let weights = weights.resolve(shape.rows, graph.k, graph.nearest_centers)?;
-        let dimensions = self.project.dimensions.or(self.layout.dimensions);
-        let project = ProjectChoices { dimensions, ..self.project.clone() };
-        let project = project.resolve(quantize.centers, self.seed)?;
+        let quantize = self.resolve_quantize(shape)?;
+        let graph = self.resolve_graph(shape, quantize.centers)?;
+        let weights = self.resolve_weights(shape.rows, graph.k, graph.nearest_centers)?;
+        let project = self.resolve_project(quantize.centers)?;
         let layout = self.layout.resolve(shape.rows, project.dimensions, self.seed)?;
         Ok(Settings { prepare: quantize.space.preparation(), quantize, graph, weights, project, layout })
     }
+
+    /// A codebook is trained if the graph will search by codes.
+    pub fn resolve_quantize(&self, shape: Shape) -> Result<QuantizeSettings> {
+        let dimension = self.space.pca.filter(|&pca| pca > 0).unwrap_or(shape.dimension);
+        let coded = (self.graph.index == Some(Index::IvfPq)).then(|| dimension.div_ceil(4));
+        let quantize = QuantizeChoices { code_bytes: self.quantize.code_bytes.or(coded), ..self.quantize.clone() };
+        quantize.resolve(shape, &self.space, self.seed)
+    }
+
+    /// k follows the perplexities that are set.
+    pub fn resolve_graph(&self, shape: Shape, centers: usize) -> Result<GraphSettings> {
+        GraphChoices { k: self.graph.k.or(self.k_for_perplexities(shape.rows)), ..self.graph.clone() }
+            .resolve(shape, centers)
+    }
+
+    /// The perplexity follows k, unless k has itself followed a larger perplexity beside the usual one.
+    pub fn resolve_weights(&self, rows: usize, k: usize, nearest_centers: usize) -> Result<WeightsSettings> {
+        let usual = (self.k_for_perplexities(rows) == Some(k)).then(|| usual_perplexity(rows));
+        WeightsChoices { perplexity: self.weights.perplexity.or(usual), ..self.weights.clone() }.resolve(
+            rows,
+            k,
+            nearest_centers,
+        )
+    }
+
+    /// The anchors have the layout's dimensions.
+    pub fn resolve_project(&self, centers: usize) -> Result<ProjectSettings> {
+        let dimensions = self.project.dimensions.or(self.layout.dimensions);
+        ProjectChoices { dimensions, ..self.project.clone() }.resolve(centers, self.seed)
+    }
+
+    fn k_for_perplexities(&self, rows: usize) -> Option<usize> {
+        let WeightsChoices { perplexity, more_perplexities, .. } = &self.weights;
+        let largest = perplexity.iter().chain(more_perplexities.iter().flatten()).copied().reduce(f64::max)?;
+        Some(neighbors_for(largest.max(perplexity.unwrap_or(usual_perplexity(rows))), rows))
+    }
+}
+
+fn usual_k(rows: usize) -> usize {
+    DEFAULT_K.min(rows.div_ceil(2))
+}
+
+fn usual_perplexity(rows: usize) -> f64 {
+    (usual_k(rows) as f64 * PERPLEXITY_PER_NEIGHBOR).max(1.0)
 }
 
 impl SpaceChoices {
@@ -90,8 +120,7 @@ impl QuantizeChoices {
 impl GraphChoices {
     pub fn resolve(&self, shape: Shape, centers: usize) -> Result<GraphSettings> {
         let Shape { rows, dimension } = shape;
-        let usual = DEFAULT_K.min(rows.div_ceil(2));
-        let k = at_most("graph.k", self.k, usual, rows.saturating_sub(1), "other rows")?;
+        let k = at_most("graph.k", self.k, usual_k(rows), rows.saturating_sub(1), "other rows")?;
         let nearest_centers = at_most("graph.nearest_centers", self.nearest_centers, 5, centers, "centers")?;
         let probes = at_most("graph.probes", self.probes, 0, centers, "centers")?;
         let recall = self.recall.unwrap_or(0.0);

@@ -14,20 +14,19 @@ pub const LEAST_BATCH: usize = 256;
 /// Symmetrising adds about half as many edges again to real data's graphs, and at most as many.
 const EDGES_PER_NEIGHBOR: f64 = 1.6;
 
-/// Refuses a job that cannot fit, before its first stage starts.
-pub fn check_memory(context: &Context, shape: Shape, settings: &Settings, stages: &[Stage]) -> Result<()> {
+/// What a stage will need, before any has run. `None` for one that needs next to nothing.
+pub fn need(stage: Stage, shape: Shape, settings: &Settings) -> Option<Need> {
     let (rows, centers) = (shape.rows, settings.quantize.centers);
     let GraphSettings { k, nearest_centers, .. } = settings.graph;
     let edges = (rows as f64 * k as f64 * EDGES_PER_NEIGHBOR) as usize;
-    let needs = stages.iter().filter_map(|stage| match stage {
+    match stage {
         Stage::Prepare => Some(prepare(shape, settings.prepare.pca)),
         Stage::Quantize => Some(quantize(shape, &settings.quantize)),
         Stage::Graph => Some(graph(shape, rows, centers, settings.quantize.code_bytes, &settings.graph)),
         Stage::Weights => Some(weights(rows, k, nearest_centers)),
         Stage::Project => None,
         Stage::Layout => Some(layout(rows, edges, centers, nearest_centers, &settings.layout)),
-    });
-    on_device!(context, |device| needs.clone().try_for_each(|need| need.check(device, context)))
+    }
 }
 
 /// The least that a stage can work in.
@@ -44,12 +43,27 @@ pub struct Need {
 }
 
 impl Need {
+    /// The same while `bytes` more are held on the host, as decoded vectors are.
+    pub fn beside(self, bytes: usize) -> Self {
+        Self { host: self.host + bytes, ..self }
+    }
+
+    /// The host memory that the stage needs on the CPU.
+    pub fn total(&self) -> usize {
+        self.host + self.buffers
+    }
+
+    /// As [`Self::check`], on the context's own device.
+    pub fn check_in(&self, context: &Context) -> Result<()> {
+        on_device!(context, |device| self.check(device, context))
+    }
+
     pub fn check<D: Device>(&self, device: &D, context: &Context) -> Result<()> {
         let refuse = |need: usize, free: usize, place: &str, option: &str| {
             let (stage, need, free) = (self.stage, BinaryBytes(need as u64), BinaryBytes(free as u64));
             Err(invalid!("{stage} needs {need} of {place} memory, and {free} is free: {option}, {}", self.remedy))
         };
-        let host = self.host + if D::ON_HOST { self.buffers } else { 0 };
+        let host = self.host + if device.shares_host_memory() { self.buffers } else { 0 };
         let room = device.room(context.memory);
         if host > context.memory {
             refuse(host, context.memory, "host", "allow more with --memory, map fewer rows")

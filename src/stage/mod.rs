@@ -20,10 +20,10 @@ mod weights;
 use std::ops::Range;
 
 use arrow_buffer::Buffer;
-pub use evaluate::Subject;
+pub use evaluate::{Subject, need as scoring_need};
 pub use graph::Given;
-pub use memory::check_memory;
-pub use place::Atlas;
+pub use memory::{Need, need, quantize as quantize_need};
+pub use place::{Atlas, need as placing_need};
 use serde::{Deserialize, Serialize};
 
 use crate::{

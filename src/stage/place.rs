@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::{
     Context,
     graph::{Corpus, Lookup},
-    memory,
+    memory::{self, Need},
     source::Source,
 };
 use crate::{
@@ -17,7 +17,7 @@ use crate::{
     error::{Result, invalid},
     input::Vectors,
     matrix::Matrix,
-    settings::{GraphChoices, PlaceSettings},
+    settings::{GraphChoices, PlaceSettings, Shape},
 };
 
 /// New rows whose neighbours are held at once.
@@ -32,6 +32,11 @@ pub struct Atlas<'a> {
     pub positions: &'a Matrix<f32>,
     /// Each row's nearest center, if it is known.
     pub nearest: Option<&'a [u32]>,
+}
+
+/// The memory for `rows` new rows, on a map of this `shape` that has so many `centers`.
+pub fn need(shape: Shape, rows: usize, centers: usize, settings: &PlaceSettings) -> Need {
+    memory::place(shape, rows, rows.min(BATCH), centers, settings.k)
 }
 
 pub fn run<D: Device>(
@@ -52,7 +57,7 @@ pub fn run<D: Device>(
     space.refuse_directionless_rows(new).map_err(|error| invalid!("among the new rows, {error}"))?;
     let search =
         GraphChoices { k: Some(k), recall: Some(settings.recall), ..GraphChoices::default() }.resolve(shape, lists)?;
-    let need = memory::place(shape, rows, rows.min(BATCH), lists, k);
+    let need = need(shape, rows, lists, settings);
     need.check(device, context)?;
     let source = Source { vectors: atlas.vectors, space };
     let corpus = Corpus::for_index(device, source, atlas.centers, need.spare(device, context), &search)?;

@@ -54,7 +54,7 @@ struct Collector<'a> {
 
 impl Store {
     /// `is_current` says whether a run's owner, and the variant in it, still exist.
-    pub fn collect(&self, policy: Policy, is_current: impl Fn(&Path, Option<&str>) -> bool) -> Result<Collection> {
+    pub fn collect(&self, policy: Policy, is_current: impl FnMut(&Path, Option<&str>) -> bool) -> Result<Collection> {
         let _exclusive = self.locked(File::lock);
         let mut collector = Collector { store: self, policy, used: BTreeSet::new(), outcome: Collection::default() };
         // A job pins an object before publishing it, and records its run before ending its lease. Reading
@@ -85,7 +85,7 @@ impl Collector<'_> {
         Ok(())
     }
 
-    fn visit_runs(&mut self, is_current: impl Fn(&Path, Option<&str>) -> bool) -> Result<()> {
+    fn visit_runs(&mut self, mut is_current: impl FnMut(&Path, Option<&str>) -> bool) -> Result<()> {
         let mut inputs = BTreeSet::new();
         for entry in self.store.entries(Bucket::Runs) {
             match self.store.read::<Run>(entry.bucket, entry.name) {

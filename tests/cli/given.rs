@@ -36,7 +36,7 @@ fn given_neighbors_are_keyed_by_content(dir: Dir) {
 
     dir.npy("few.npy", &[3.0, 4.0], 2);
     dir.refuses("run --set graph.k=10", &["graph.k is 10", "9 others"]);
-    dir.refuses(&format!("{from_files} --neighbors few.npy -o g.arrow"), &["few.npy has 1 rows", "500"]);
+    dir.refuses(&format!("{from_files} --neighbors few.npy -o g.arrow"), &["few.npy: it has 1 rows", "500"]);
     dir.refuses(&format!("{from_files} --neighbors ids.npy --distances a.npy -o g.arrow"), &["500 × 8", "500 × 10"]);
     dir.refuses(&format!("{from_files} --distances a.npy -o g.arrow"), &["graph.neighbors is not"]);
     dir.refuses(&format!("{from_files} --neighbors graph.arrow -o graph.arrow"), &["overwrite"]);
@@ -58,5 +58,5 @@ fn the_layout_starts_from_a_file(dir: Dir) {
     dir.ok("run sub/p.toml");
     dir.npy("short.npy", &[0.0; 10], 2);
     dir.refuses("embed a.npy --start short.npy -o b.npy", &["500"]);
-    dir.refuses("embed a.npy --start a.npy -o b.npy", &["a.npy is no map"]);
+    dir.refuses("embed a.npy --start a.npy -o b.npy", &["a.npy: it is no map"]);
 }

@@ -226,7 +226,7 @@ fn bad_requests_are_refused() {
     for (arguments, words) in [
         ("map.csv -o p.jpg", &[".png or .html"][..]),
         ("map.html -o map.html", &["overwrite"]),
-        ("few.csv -o p.png", &["few.csv", "`x`"]),
+        ("few.csv -o p.png", &["few.csv", "--coordinates"]),
         ("nan.csv -o p.png", &["`y`", "row 1"]),
         ("map.csv --color kinds -o p.png", &["`kinds`", "`kind`"]),
         ("map.csv --color few.csv -o p.png", &["few.csv", "2000"]),

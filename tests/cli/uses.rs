@@ -47,15 +47,15 @@ fn any_tools_map_is_scored(dir: Dir) {
     }
     dir.write("named.csv", dir.text("theirs.csv").replacen("x,y", "umap_1,umap_2", 1));
     assert_eq!(dir.json("evaluate named.csv --axes umap_1,umap_2 --input a.npy --metric cosine"), ours);
-    for other in ["", "--metric cosine --pca 3"] {
+    for other in ["--metric euclidean", "--pca 3"] {
         assert_ne!(dir.json(&format!("evaluate theirs.npy --input a.npy {other}"))["nn10"], ours["nn10"]);
     }
 
     dir.blobs("b.npy", 400, 1);
     dir.npy("nan.npy", &[f32::NAN; 1000], 2);
-    dir.refuses("evaluate theirs.npy --input b.npy", &["500 points", "400 rows"]);
+    dir.refuses("evaluate theirs.npy --input b.npy --other-vectors", &["500 rows", "400 vectors"]);
     dir.refuses("evaluate map.parquet --input b.npy", &["do not belong together"]);
-    dir.refuses("evaluate a.npy --input a.npy", &["is no map", "--axes"]);
+    dir.refuses("evaluate a.npy --input a.npy", &["is no map", "--coordinates"]);
     dir.refuses("evaluate nan.npy --input a.npy", &["nan.npy", "NaN"]);
     dir.refuses("evaluate theirs.npy --input a.npy -o theirs.npy", &["overwrite"]);
     dir.refuses("evaluate theirs.npy --input a.npy --k 500", &["evaluate.k is 500"]);

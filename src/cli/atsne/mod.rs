@@ -15,7 +15,7 @@ use crate::{
     artifact::{Anchors, Graph, Kind, Map, Table},
     error::{IoContext, Result},
     export::atsne,
-    files::{Output, Watched},
+    files::{Output, Sidecar, Watched},
     input,
     matrix::Matrix,
     pipeline::{self, Goal, Overrides, Plan},
@@ -32,7 +32,7 @@ impl Flags {
             Watched::new([input::files(&self.datafile)?, input::side_files(&selection, Path::new(""))].concat())?;
         let output = |ending: &str| Output::new(&named(ending), &inputs);
         ["", ".coarse", ".args"].iter().try_for_each(|ending| output(ending)?.check_writable())?;
-        let input = input::open(&self.datafile, &selection, Path::new(""))?;
+        let input = input::open(&self.datafile, &selection, Path::new(""), qvis.session.host_memory())?;
         let (rows, labels) = (input.shape().rows, input.labels()?);
         drop(input);
 
@@ -70,6 +70,13 @@ impl Flags {
         let arguments = String::from_iter(env::args_os().map(|argument| format!("{}\t", argument.display())));
         output(".args")?.write_bytes(format!("{}\n", arguments.trim_end_matches('\t')).as_bytes())?;
         report.results.push(named(".args"));
+        // The pipeline keeps track of its own two results.
+        let own = [named(""), named(".fvecs"), named(".snapshots.parquet")];
+        let companions = Vec::from_iter(report.results.iter().filter(|path| !own.contains(path)).cloned());
+        let metadata = Sidecar::of_unchanged(&named(".fvecs")).map(|sidecar| sidecar.metadata).unwrap_or_default();
+        Sidecar::update(&named(""), metadata, &companions, &inputs)?
+            .iter()
+            .for_each(|note| qvis.session.progress.note(note));
 
         if let Some(graph) = graph.filter(|_| self.evalue_graph) {
             report.stages.push(pipeline::recall(&qvis.session, &plan, map, graph)?);

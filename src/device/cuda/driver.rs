@@ -88,3 +88,7 @@ pub fn gpus() -> Vec<Gpu> {
     };
     (0..CudaContext::device_count().unwrap_or(0) as usize).map(gpu).collect()
 }
+
+pub fn gpu_count() -> usize {
+    driver().map_or(0, |_| CudaContext::device_count().unwrap_or(0) as usize)
+}

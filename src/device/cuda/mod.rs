@@ -30,7 +30,7 @@ use std::{
 };
 
 use cudarc::driver::{CudaContext, DriverError, sys::CUdevice_attribute};
-pub use driver::{Gpu, driver, gpus};
+pub use driver::{Gpu, driver, gpu_count, gpus};
 use launch::{Kernels, Launch};
 use memory::{Allocation, Memory};
 use transfer::Staging;

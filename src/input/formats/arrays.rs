@@ -14,6 +14,7 @@ use crate::{
     error::{Result, invalid},
     input::{
         block::Block,
+        budget::{Budget, size_of_column},
         element::Element,
         source::{Entry, Kind, Source},
     },
@@ -64,13 +65,22 @@ pub struct Arrays {
     format: String,
     entries: Vec<Entry>,
     loads: Vec<Load>,
-    pub convention: Option<&'static str>,
+    pub convention: Option<String>,
     pub metric: Option<Metric>,
+    /// The entries whose columns have names, and a way to those names.
+    named_features: Option<(Vec<usize>, Load)>,
 }
 
 impl Arrays {
     pub fn new(format: &str) -> Self {
-        Self { format: format.into(), entries: vec![], loads: vec![], convention: None, metric: None }
+        Self {
+            format: format.into(),
+            entries: vec![],
+            loads: vec![],
+            convention: None,
+            metric: None,
+            named_features: None,
+        }
     }
 
     /// Adds an array, unless it is a lone value. The first axis is the rows, and the others are flattened.
@@ -80,8 +90,8 @@ impl Arrays {
         shape: &[usize],
         form: Form,
         load: impl Fn() -> Result<Values> + Send + Sync + 'static,
-    ) {
-        let Some((&rows, rest)) = shape.split_first() else { return };
+    ) -> Option<&mut Entry> {
+        let (&rows, rest) = shape.split_first()?;
         let kind = match form {
             Form::Column => Kind::Other,
             _ if !rest.is_empty() => Kind::Vector { width: width(shape), even: true },
@@ -89,8 +99,19 @@ impl Arrays {
             _ => Kind::Float,
         };
         let cost = if let Form::Decoded(element) = form { element.size() } else { 0 };
-        self.entries.push(Entry { name: name.into(), rows, kind, cost });
+        self.entries.push(Entry { cost, ..Entry::new(name, rows, kind) });
         self.loads.push(Box::new(load));
+        self.entries.last_mut()
+    }
+
+    /// Gives the columns of the arrays that pass `test` the names that `load` reads.
+    pub fn name_features(
+        &mut self,
+        test: impl Fn(&str) -> bool,
+        load: impl Fn() -> Result<Values> + Send + Sync + 'static,
+    ) {
+        let named = (0..self.entries.len()).filter(|&entry| test(&self.entries[entry].name));
+        self.named_features = Some((named.collect(), Box::new(load)));
     }
 
     /// Adds an array whose values are `bytes`, in C order.
@@ -102,9 +123,19 @@ impl Arrays {
         });
     }
 
+    fn load(&self, entry: usize, budget: &Budget) -> Result<Values> {
+        let Entry { rows, kind, cost, .. } = &self.entries[entry];
+        budget.take(rows.saturating_mul(kind.width()).saturating_mul(*cost))?;
+        let values = self.loads[entry]()?;
+        if let Values::Column(column) = &values {
+            budget.take(size_of_column(column))?;
+        }
+        Ok(values)
+    }
+
     /// Lists something that qvis does not read. That is an error only if it is needed.
     pub fn refuse(&mut self, name: &str, reason: &'static str) {
-        self.entries.push(Entry { name: name.into(), rows: 0, kind: Kind::Refused(reason), cost: 0 });
+        self.entries.push(Entry::new(name, 0, Kind::Refused(reason)));
         self.loads.push(Box::new(move || Err(invalid!("an array {reason}"))));
     }
 }
@@ -128,23 +159,31 @@ impl Source for Arrays {
         &self.entries
     }
 
-    fn blocks(&self, entries: &[usize]) -> Result<Vec<Block>> {
+    fn blocks(&self, entries: &[usize], budget: &Budget) -> Result<Vec<Block>> {
         if let [entry] = *entries
-            && let Values::Numbers(blocks) | Values::Flags(blocks) = self.loads[entry]()?
+            && let Values::Numbers(blocks) | Values::Flags(blocks) = self.load(entry, budget)?
         {
             return Ok(blocks);
         }
         let names: Vec<_> = entries.iter().map(|&entry| &self.entries[entry]).collect();
-        let (block, faults) = rows::side_by_side(&self.columns(entries, usize::MAX)?, &names)?;
+        let (block, faults) = rows::side_by_side(&self.columns(entries, usize::MAX, budget)?, &names)?;
         faults.check().map(|()| vec![block])
     }
 
-    fn columns(&self, entries: &[usize], _rows: usize) -> Result<Vec<ArrayRef>> {
-        entries.par_iter().map(|&entry| self.loads[entry]()?.into_column(self.entries[entry].kind.width())).collect()
+    fn columns(&self, entries: &[usize], _rows: usize, budget: &Budget) -> Result<Vec<ArrayRef>> {
+        entries
+            .par_iter()
+            .map(|&entry| self.load(entry, budget)?.into_column(self.entries[entry].kind.width()))
+            .collect()
+    }
+
+    fn feature_names(&self, entry: usize) -> Result<Option<ArrayRef>> {
+        let named = self.named_features.as_ref().filter(|(entries, _)| entries.contains(&entry));
+        named.map(|(_, load)| load()?.into_column(1)).transpose()
     }
 
     fn convention(&self) -> Option<&str> {
-        self.convention
+        self.convention.as_deref()
     }
 
     fn metric(&self) -> Option<Metric> {

@@ -1,13 +1,13 @@
 //! Compressed and re-encoded files, written out so that they can be read like any other.
 
-use std::io::{Cursor, Read, Write};
+use std::io::{self, Cursor, Read, Write};
 
 use bytes::Bytes;
-use tempfile::SpooledData;
+use tempfile::{SpooledData, SpooledTempFile};
 
 use super::damaged;
 use crate::{
-    error::{Result, failed},
+    error::{Error, Result, failed},
     input::limits,
     mapped::map_open_file,
 };
@@ -16,31 +16,53 @@ use crate::{
 const IN_MEMORY: usize = 16 << 20;
 
 /// The content of a gzip or zstd file, and any other file as it is.
-pub fn decompressed(bytes: Bytes) -> Result<Bytes> {
+pub fn decompressed(bytes: Bytes, memory: usize) -> Result<Bytes> {
     let file = Cursor::new(&bytes[..]);
     match bytes[..] {
         [0x1f, 0x8b, 8, ..] => {
-            spool(flate2::bufread::MultiGzDecoder::new(file), |gzip| gzip.get_ref().position() as usize)
+            spool(flate2::bufread::MultiGzDecoder::new(file), memory, |gzip| gzip.get_ref().position() as usize)
         }
         [0x28, 0xb5, 0x2f, 0xfd, ..] => {
-            spool(zstd::Decoder::with_buffer(file).map_err(damaged)?, |zstd| zstd.get_ref().position() as usize)
+            spool(zstd::Decoder::with_buffer(file).map_err(damaged)?, memory, |zstd| zstd.get_ref().position() as usize)
         }
         _ => Ok(bytes),
     }
 }
 
 /// Reads `reader` to its end. `consumed` tells from how many stored bytes the output so far came.
-pub fn spool<R: Read>(mut reader: R, consumed: impl Fn(&R) -> usize) -> Result<Bytes> {
-    let no_room = |error| failed!("cannot unpack the input: {error}. Set TMPDIR to a folder with room for it");
-    let mut out = tempfile::spooled_tempfile(IN_MEMORY);
-    let (mut buffer, mut written) = (vec![0; 1 << 18], 0);
+pub fn spool<R: Read>(mut reader: R, memory: usize, consumed: impl Fn(&R) -> usize) -> Result<Bytes> {
+    let (mut spool, mut buffer) = (Spool::new(), vec![0; 1 << 18]);
     while let count @ 1.. = reader.read(&mut buffer).map_err(damaged)? {
-        written += count;
-        limits::check_expansion(written, consumed(&reader))?;
-        out.write_all(&buffer[..count]).map_err(no_room)?;
+        limits::check_unpacked(spool.written + count, consumed(&reader), memory)?;
+        spool.write(&buffer[..count])?;
     }
-    match out.into_inner() {
-        SpooledData::InMemory(bytes) => Ok(bytes.into_inner().into()),
-        SpooledData::OnDisk(file) => map_open_file(&file).map_err(no_room),
+    spool.finish()
+}
+
+/// Bytes on their way to memory or, if they are many, to a temporary file.
+pub struct Spool {
+    file: SpooledTempFile,
+    pub written: usize,
+}
+
+impl Spool {
+    pub fn new() -> Self {
+        Self { file: tempfile::spooled_tempfile(IN_MEMORY), written: 0 }
     }
+
+    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.written += bytes.len();
+        self.file.write_all(bytes).map_err(no_room)
+    }
+
+    pub fn finish(self) -> Result<Bytes> {
+        match self.file.into_inner() {
+            SpooledData::InMemory(bytes) => Ok(bytes.into_inner().into()),
+            SpooledData::OnDisk(file) => map_open_file(&file).map_err(no_room),
+        }
+    }
+}
+
+fn no_room(error: io::Error) -> Error {
+    failed!("cannot unpack the input: {error}. Set TMPDIR to a folder with room for it")
 }

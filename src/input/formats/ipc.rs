@@ -3,12 +3,12 @@
 //! arrow-ipc decodes the messages. They are found here, because its readers can neither count a
 //! stream's rows nor pick its columns without decoding all of it.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, ops::Range, sync::Arc};
 
 use arrow_array::ArrayRef;
 use arrow_buffer::Buffer;
 use arrow_ipc::{Message, reader};
-use arrow_schema::{Schema, SchemaRef};
+use arrow_schema::{DataType, Schema, SchemaRef};
 use bytes::Bytes;
 
 use super::{
@@ -18,14 +18,13 @@ use super::{
 use crate::{
     error::Result,
     files::ipc::{footer, malformed, schema},
-    input::{limits, source::Source},
+    input::{budget::Budget, source::Source},
 };
 
 const MAGIC: &[u8] = b"ARROW1";
 const CONTINUATION: u32 = u32::MAX;
 
 struct Ipc {
-    size: usize,
     schema: SchemaRef,
     batches: Vec<Batch>,
     compressed: bool,
@@ -72,35 +71,45 @@ impl Frame {
         Ok(Some(Self { header, body, end: at }))
     }
 
-    /// A compressed buffer begins with its unpacked size, or with -1 if it was left as it is.
-    fn unpacked_size(&self, buffer: &arrow_ipc::Buffer) -> usize {
-        let prefix =
-            self.body.get(buffer.offset() as usize..).and_then(<[u8]>::first_chunk).filter(|_| buffer.length() > 0);
-        prefix.map_or(0, |&size| i64::from_le_bytes(size).max(0) as usize)
+    /// The memory that unpacking some of a batch's `buffers` takes. A compressed buffer begins with its unpacked size,
+    /// or with -1 if it was left as it is.
+    fn unpacked_size(&self, batch: arrow_ipc::RecordBatch, buffers: Range<usize>) -> usize {
+        let size = |buffer: &arrow_ipc::Buffer| {
+            let prefix = self.body.get(buffer.offset() as usize..).and_then(<[u8]>::first_chunk);
+            prefix.filter(|_| buffer.length() > 0).map_or(0, |&size| i64::from_le_bytes(size).max(0) as usize)
+        };
+        let Some(all) = batch.buffers().filter(|_| batch.compression().is_some()) else { return 0 };
+        (buffers.start..buffers.end.min(all.len())).map(|at| size(all.get(at))).fold(0, usize::saturating_add)
     }
+}
+
+/// How many of a batch's buffers belong to a column of this type. Each column of views has its count among `variadic`.
+fn buffer_count(data_type: &DataType, variadic: &mut dyn Iterator<Item = i64>) -> usize {
+    let layout = arrow_data::layout(data_type);
+    let extra = if layout.variadic { variadic.next().unwrap_or(0) as usize } else { 0 };
+    let children = match data_type {
+        DataType::Dictionary(..) => vec![],
+        _ => crate::files::child_fields(data_type),
+    };
+    let own = layout.buffers.len() + usize::from(layout.can_contain_null_mask);
+    children
+        .iter()
+        .map(|child| buffer_count(child.data_type(), variadic))
+        .fold(own.saturating_add(extra), usize::saturating_add)
 }
 
 fn message(header: &[u8]) -> Result<Message<'_>> {
     arrow_ipc::root_as_message(header).map_err(malformed)
 }
 
-pub fn open(bytes: Bytes) -> Result<Box<dyn Source>> {
+pub fn open(bytes: Bytes, memory: usize) -> Result<Box<dyn Source>> {
     let (schema, frames) = if bytes.starts_with(MAGIC) { file_frames(&bytes)? } else { stream_frames(&bytes)? };
-    let mut ipc = Ipc { size: bytes.len(), schema, batches: vec![], compressed: false };
-    let (mut dictionaries, mut unpacked) = (Arc::default(), 0);
+    let mut ipc = Ipc { schema, batches: vec![], compressed: false };
+    let (mut dictionaries, budget) = (Arc::default(), Budget::for_columns(memory));
     for frame in frames {
         let message = message(&frame.header)?;
-        let data = message.header_as_record_batch().or_else(|| message.header_as_dictionary_batch()?.data());
-        if let Some(data) = data.filter(|data| data.compression().is_some()) {
-            unpacked = data
-                .buffers()
-                .iter()
-                .flatten()
-                .map(|buffer| frame.unpacked_size(buffer))
-                .fold(unpacked, usize::saturating_add);
-            limits::check_expansion(unpacked, bytes.len())?;
-        }
         if let Some(dictionary) = message.header_as_dictionary_batch() {
+            budget.take(dictionary.data().map_or(0, |data| frame.unpacked_size(data, 0..usize::MAX)))?;
             let known = Arc::make_mut(&mut dictionaries);
             reader::read_dictionary(&frame.body, dictionary, &ipc.schema, known, &message.version())
                 .map_err(damaged)?;
@@ -109,7 +118,7 @@ pub fn open(bytes: Bytes) -> Result<Box<dyn Source>> {
             ipc.batches.push(Batch { rows: batch.length() as usize, frame, dictionaries: dictionaries.clone() });
         }
     }
-    Table::open(ipc)
+    Table::open(ipc, memory)
 }
 
 fn file_frames(bytes: &Bytes) -> Result<(SchemaRef, Vec<Frame>)> {
@@ -132,8 +141,17 @@ fn stream_frames(bytes: &Bytes) -> Result<(SchemaRef, Vec<Frame>)> {
 impl Parts for Ipc {
     const FORMAT: &str = "Arrow";
 
-    fn size(&self) -> usize {
-        self.size
+    fn unpacked_sizes(&self, part: usize) -> Vec<usize> {
+        let frame = &self.batches[part].frame;
+        let Some(batch) = message(&frame.header).ok().and_then(|message| message.header_as_record_batch()) else {
+            return vec![0; self.schema.fields().len()];
+        };
+        let (mut variadic, mut first) = (batch.variadicBufferCounts().into_iter().flatten(), 0usize);
+        let size = |field: &arrow_schema::FieldRef| {
+            let end = first.saturating_add(buffer_count(field.data_type(), &mut variadic));
+            frame.unpacked_size(batch, std::mem::replace(&mut first, end)..end)
+        };
+        self.schema.fields().iter().map(size).collect()
     }
 
     fn decodes(&self) -> bool {

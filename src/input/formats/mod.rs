@@ -9,6 +9,7 @@ mod npz;
 mod parquet;
 mod rows;
 mod safetensors;
+mod spark;
 mod table;
 mod text;
 mod vecs;
@@ -27,16 +28,38 @@ const SPARSE: &str = "is a sparse matrix, which qvis does not read. Reduce it to
                       as scanpy.pp.pca and scikit-learn's TruncatedSVD do";
 const FCS: &str = "is an FCS file, which qvis does not read. Export its compensated events as CSV or Parquet, \
                    as FlowJo, flowCore and FlowKit can";
+const OLD_MATLAB: &str = "is a MATLAB file of a version before 7.3, which qvis does not read. Save it with \
+                          save(name, '-v7.3'), or as CSV with writematrix";
 const PICKLE: &str = "holds pickled Python objects, which cannot be read safely. Save vectors with \
                       numpy.save(path, numpy.stack(rows).astype('float32')), and labels after astype(str)";
 
 /// What a reader needs to know beyond the file.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Hints {
-    /// For a labels file, how many labels it should hold.
-    pub labels: Option<usize>,
+    /// Set for a file of labels.
+    pub labels: Option<ExpectedLabels>,
     /// Whether a text file has a header, if the user said.
     pub header: Option<bool>,
+    /// The most memory that opening the file may take.
+    pub memory: usize,
+}
+
+impl Hints {
+    pub fn new(memory: usize) -> Self {
+        Self { labels: None, header: None, memory }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct ExpectedLabels {
+    /// The rows that are to be labelled.
+    pub rows: usize,
+    /// The rows of the table that they are a subset of, which the labels may describe instead.
+    pub or_rows: Option<usize>,
+    /// False if empty rows were passed over, which the labels may count.
+    pub is_certain: bool,
+    /// Whether the user named one of the file's columns.
+    pub has_columns: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -61,7 +84,7 @@ impl Format {
             "parquet" | "pq" => Self::Parquet,
             "arrow" | "arrows" | "feather" | "ipc" => Self::Ipc,
             "safetensors" => Self::Safetensors,
-            "h5ad" | "h5" | "hdf5" | "hdf" => Self::Hdf5,
+            "h5ad" | "h5" | "hdf5" | "hdf" | "loom" | "mat" => Self::Hdf5,
             "fvecs" => Self::Vecs(Element::F32),
             "ivecs" => Self::Vecs(Element::I32),
             "bvecs" => Self::Vecs(Element::U8),
@@ -88,7 +111,14 @@ impl Format {
             (_, [b'P', b'K', 3, 4, ..]) => Self::Zip,
             (_, [b'P', b'A', b'R', b'1', 0x15, ..]) => Self::Parquet,
             (_, [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] | [0xff, 0xff, 0xff, 0xff, ..]) => Self::Ipc,
-            (_, [0x89, b'H', b'D', b'F', ..]) => Self::Hdf5,
+            (_, [b'P', b'A', b'R', b'E', ..]) if bytes.ends_with(b"PARE") => {
+                Self::Refused("is encrypted Parquet, which qvis does not read. Write it without encryption")
+            }
+            _ if hdf5::has_signature(bytes) => Self::Hdf5,
+            _ if bytes.starts_with(b"MATLAB 5.0 MAT-file") => Self::Refused(OLD_MATLAB),
+            _ if bytes.starts_with(b"FEA1") && bytes.ends_with(b"FEA1") => {
+                Self::Refused("is Feather of version 1, which qvis does not read. Write it again with a newer Arrow")
+            }
             (_, [b'F', b'C', b'S', b'1'..=b'4', b'.', ..]) => Self::Refused(FCS),
             _ if bytes.starts_with(b"%%MatrixMarket") => Self::Refused(SPARSE),
             _ => named.unwrap_or(Self::Text),
@@ -100,18 +130,24 @@ pub fn open(path: &Path, mut bytes: Bytes, hints: Hints) -> Result<Box<dyn Sourc
     let (extension, compressed) = extension(path);
     let unsigned = matches!(Format::named(&extension), Some(Format::Vecs(_) | Format::Bin(_) | Format::Safetensors));
     if compressed || !unsigned {
-        bytes = expand::decompressed(bytes)?;
+        bytes = expand::decompressed(bytes, hints.memory)?;
     }
     if bytes.is_empty() {
-        return Ok(Box::new(arrays::Arrays::new("empty")));
+        // A text without rows is written so, but every other format has a header.
+        return match Format::of(&extension, &bytes) {
+            Format::Text => Ok(Box::new(arrays::Arrays::new("empty"))),
+            _ => Err(invalid!(
+                "it is empty, as a failed write leaves a file, and so has no rows. Write it again, or remove it"
+            )),
+        };
     }
     guarded(|| match Format::of(&extension, &bytes) {
         Format::Npy => npy::open(bytes, hints),
-        Format::Zip => npz::open(bytes),
-        Format::Parquet => parquet::open(bytes),
-        Format::Ipc => ipc::open(bytes),
+        Format::Zip => npz::open(bytes, hints.memory),
+        Format::Parquet => parquet::open(bytes, hints.memory),
+        Format::Ipc => ipc::open(bytes, hints.memory),
         Format::Safetensors => safetensors::open(bytes),
-        Format::Hdf5 => hdf5::open(bytes),
+        Format::Hdf5 => hdf5::open(bytes, hints.memory),
         Format::Vecs(element) => vecs::open_vecs(bytes, element, &extension, hints),
         Format::Bin(element) => vecs::open_bin(bytes, element, &extension, hints),
         Format::Text => text::open(bytes, &extension, hints),
@@ -128,9 +164,9 @@ fn extension(path: &Path) -> (String, bool) {
     }
 }
 
-/// The files of a folder that are its shards. Binary data outranks tables in text, which outrank
+/// The files of a folder that are its shards, and the others. Binary data outranks tables in text, which outrank
 /// other text: a README or a `state.json` beside the shards is not one of them.
-pub fn shards(mut files: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
+pub fn shards(files: Vec<PathBuf>) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
     let rank = |file: &Path| {
         let (extension, _) = extension(file);
         let rank = match Format::named(&extension) {
@@ -141,13 +177,13 @@ pub fn shards(mut files: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
         };
         (rank, extension)
     };
-    let Some((best, extension)) = files.iter().map(|file| rank(file)).max() else { return Ok(files) };
-    files.retain(|file| rank(file).0 == best);
+    let Some((best, extension)) = files.iter().map(|file| rank(file)).max() else { return Ok((files, vec![])) };
+    let (files, others): (Vec<_>, _) = files.into_iter().partition(|file| rank(file).0 == best);
     match files.iter().find(|file| rank(file).1 != extension) {
         Some(other) if best > 0 => Err(invalid!(
             "{} lies among .{extension} files, so the shards could be either kind. Name them with a glob",
             other.display()
         )),
-        _ => Ok(files),
+        _ => Ok((files, others)),
     }
 }

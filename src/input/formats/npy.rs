@@ -2,10 +2,10 @@
 
 use std::{io::Read, sync::Arc};
 
-use arrow_array::{ArrayRef, LargeStringArray};
+use arrow_array::{ArrayRef, Int64Array, LargeStringArray};
+use arrow_schema::{DataType, TimeUnit};
 use bytes::Bytes;
-use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr};
-use rayon::prelude::*;
+use npyz::{DType, Endianness, NpyHeader, Order, TimeUnits, TypeChar, TypeStr};
 
 use super::{
     Hints, PICKLE,
@@ -15,7 +15,7 @@ use super::{
 use crate::{
     error::{Result, invalid},
     input::{
-        block::{BLOCK, Block, consolidate},
+        block::{Block, from_fortran, in_spans},
         element::Element,
         limits,
         source::Source,
@@ -64,6 +64,15 @@ impl Header {
             return Ok(Self(Err(STRUCTURED)));
         }
 
+        // Python 2 prints a long integer with an `L` after it, and unicode text with a `u` before it.
+        for at in 11..bytes.len() - 1 {
+            let (before, after) = (bytes[at - 1], bytes[at + 1]);
+            if (bytes[at] == b'L' && before.is_ascii_digit())
+                || (bytes[at] == b'u' && after == b'\'' && b" {".contains(&before))
+            {
+                bytes[at] = b' ';
+            }
+        }
         let header = NpyHeader::from_reader(&bytes[..]).map_err(|_| damaged("its header is malformed"))?;
         let DType::Plain(item) = header.dtype() else { return Ok(Self(Err(STRUCTURED))) };
         let Some(item_size) = item.num_bytes().filter(|_| !item.uses_pickled_array()) else {
@@ -83,7 +92,7 @@ impl Header {
         arrays.add(name, &layout.shape.clone(), form, move || {
             let data = file()?.slice(layout.start..);
             let (Form::InPlace(element) | Form::Decoded(element)) = form else {
-                return Ok(Values::Column(layout.text(&data)));
+                return layout.column(&data).map(Values::Column);
             };
             let blocks = layout.blocks(data, element)?;
             Ok(if layout.item.type_char() == TypeChar::Bool { Values::Flags(blocks) } else { Values::Numbers(blocks) })
@@ -101,6 +110,7 @@ impl Layout {
             TypeChar::ByteStr | TypeChar::UnicodeStr if size > 0 && arrays::width(&self.shape) == 1 => {
                 return Some(Form::Column);
             }
+            _ if self.time_type().is_some() && arrays::width(&self.shape) == 1 => return Some(Form::Column),
             _ => return None,
         };
         Some(if self.fortran || self.is_swapped() { Form::Decoded(element) } else { Form::InPlace(element) })
@@ -110,40 +120,45 @@ impl Layout {
         self.item.endianness() == Endianness::Big
     }
 
-    /// The rows in place, or rearranged if they are big-endian or in Fortran order: a row of the
-    /// latter would cost a cache miss for each value, every time it is read.
+    /// The rows in place, or rearranged if they are big-endian or in Fortran order.
     fn blocks(&self, data: Bytes, element: Element) -> Result<Vec<Block>> {
-        let (rows, width, size) = (self.shape[0], arrays::width(&self.shape), element.size());
+        let (rows, width) = (self.shape[0], arrays::width(&self.shape));
         limits::check_shape(rows, width)?;
-        let swapped = self.is_swapped();
-        if !swapped && !self.fortran {
-            return Ok(vec![Block::packed(data.into(), element, width)]);
-        }
-        let step = BLOCK.div_ceil(width);
-        let order = self.column_order();
-        let block = |first: usize| {
-            let count = step.min(rows - first);
-            let block = if self.fortran {
-                let columns = order.iter().map(|column| &data[(column * rows + first) * size..][..count * size]);
-                Block::interleaved(&columns.collect::<Vec<_>>(), element)
-            } else {
-                Block::packed(data.slice(first * width * size..(first + count) * width * size).into(), element, width)
-            };
-            if swapped { block.byte_swapped() } else { block }
-        };
-        let span = 16 * step;
-        let spans = (0..rows).into_par_iter().step_by(span).map(|first| first..rows.min(first + span));
-        Ok(spans.flat_map_iter(|span| consolidate(span.clone().step_by(step).map(block), span.len())).collect())
+        let packed = |bytes: Bytes| Block::packed(bytes.into(), element, width);
+        let stride = width * element.size();
+        Ok(match (self.fortran, self.is_swapped()) {
+            (false, false) => vec![packed(data)],
+            (false, true) => in_spans(rows, width, |first, count| {
+                packed(data.slice(first * stride..(first + count) * stride)).byte_swapped()
+            }),
+            (true, false) => from_fortran(&data, &self.shape, element, |block| block),
+            (true, true) => from_fortran(&data, &self.shape, element, Block::byte_swapped),
+        })
     }
 
-    /// Where Fortran order keeps each value of a row that is flattened in C order.
-    fn column_order(&self) -> Vec<usize> {
-        let (mut order, mut stride) = (vec![0], 1);
-        for &length in &self.shape[1..] {
-            order = order.iter().flat_map(|base| (0..length).map(move |index| base + index * stride)).collect();
-            stride *= length;
-        }
-        order
+    /// The Arrow type of a `datetime64` or `timedelta64`, if Arrow has its unit.
+    fn time_type(&self) -> Option<DataType> {
+        let unit = match (self.item.time_units()?, self.item.type_char()) {
+            (TimeUnits::Day, TypeChar::DateTime) => return Some(DataType::Date32),
+            (TimeUnits::Second, _) => TimeUnit::Second,
+            (TimeUnits::Millisecond, _) => TimeUnit::Millisecond,
+            (TimeUnits::Microsecond, _) => TimeUnit::Microsecond,
+            (TimeUnits::Nanosecond, _) => TimeUnit::Nanosecond,
+            _ => return None,
+        };
+        Some(if self.item.type_char() == TypeChar::DateTime {
+            DataType::Timestamp(unit, None)
+        } else {
+            DataType::Duration(unit)
+        })
+    }
+
+    /// Times or text. NumPy's missing time is the least integer.
+    fn column(&self, data: &[u8]) -> Result<ArrayRef> {
+        let Some(time) = self.time_type() else { return Ok(self.text(data)) };
+        let decode = if self.is_swapped() { i64::from_be_bytes } else { i64::from_le_bytes };
+        let ticks = data.as_chunks().0.iter().map(|&bytes| Some(decode(bytes)).filter(|&ticks| ticks != i64::MIN));
+        arrow_cast::cast(&Int64Array::from_iter(ticks), &time).map_err(damaged)
     }
 
     /// Strings are padded with zeros to one length.

@@ -3,6 +3,7 @@
 use std::io::Cursor;
 
 use bytes::Bytes;
+use rayon::prelude::*;
 use zip::{CompressionMethod, ZipArchive};
 
 use super::{SPARSE, arrays::Arrays, damaged, expand, npy::Header};
@@ -11,7 +12,7 @@ use crate::{
     input::{limits, source::Source},
 };
 
-pub fn open(bytes: Bytes) -> Result<Box<dyn Source>> {
+pub fn open(bytes: Bytes, memory: usize) -> Result<Box<dyn Source>> {
     let mut archive = ZipArchive::new(Cursor::new(bytes.clone())).map_err(damaged)?;
     let has = |name| archive.index_for_name(name).is_some();
     if has("format.npy") && has("shape.npy") && has("data.npy") {
@@ -23,14 +24,18 @@ pub fn open(bytes: Bytes) -> Result<Box<dyn Source>> {
         let mut member = archive.by_index(index).map_err(damaged)?;
         let Some(name) = member.name().map_err(damaged)?.strip_suffix(".npy").map(String::from) else { continue };
         let (size, stored) = (member.size() as usize, (member.compressed_size() as usize).min(bytes.len()));
-        limits::check_expansion(size, stored)?;
         let header = Header::read(&mut member, size).map_err(|error| invalid!("in `{name}`, {error}"))?;
         let start = member.data_start().filter(|_| member.compression() == CompressionMethod::Stored);
-        let (bytes, archive) = (bytes.clone(), shared.clone());
+        let (bytes, archive, sum) = (bytes.clone(), shared.clone(), member.crc32());
         header.add_to(&mut arrays, &name, move || {
             let file = match start {
-                Some(start) => bytes.slice(start as usize..).split_to(stored.min(bytes.len() - start as usize)),
-                None => expand::spool(archive.clone().by_index(index).map_err(damaged)?, |_| stored)?,
+                Some(start) => {
+                    checked(bytes.slice(start as usize..).split_to(stored.min(bytes.len() - start as usize)), sum)?
+                }
+                None => {
+                    limits::check_unpacked(size, stored, memory)?;
+                    expand::spool(archive.clone().by_index(index).map_err(damaged)?, memory, |_| stored)?
+                }
             };
             limits::check_size(&[size], file.len()).map(|()| file)
         });
@@ -39,4 +44,18 @@ pub fn open(bytes: Bytes) -> Result<Box<dyn Source>> {
         return Err(invalid!("it is a zip archive without NumPy arrays. Unpack it, or save a spreadsheet as CSV"));
     }
     Ok(Box::new(arrays))
+}
+
+/// A member that is read in place, if it has the checksum that the archive gives it.
+fn checked(member: Bytes, expected: u32) -> Result<Bytes> {
+    let part = |bytes| {
+        let mut sum = crc32fast::Hasher::new();
+        sum.update(bytes);
+        sum
+    };
+    let sum = member.par_chunks(1 << 22).map(part).reduce(crc32fast::Hasher::new, |mut sum, later| {
+        sum.combine(&later);
+        sum
+    });
+    if sum.finalize() == expected { Ok(member) } else { Err(damaged("an array does not match its checksum")) }
 }

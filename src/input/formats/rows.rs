@@ -4,7 +4,7 @@ use arrow_array::{Array, ArrayRef, cast::AsArray};
 use arrow_buffer::Buffer;
 use arrow_schema::DataType;
 
-use super::damaged;
+use super::{damaged, spark};
 use crate::{
     error::Result,
     input::{
@@ -19,20 +19,24 @@ use crate::{
 pub fn kind(data_type: &DataType) -> Kind {
     match data_type {
         DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _)
-            if kind(item.data_type()) != Kind::Other || item.data_type() == &DataType::Boolean =>
+            if kind(item.data_type()) != Kind::Other && !spark::is_vector(item.data_type()) =>
         {
             Kind::Vector { width: 0, even: true }
         }
-        _ if data_type.is_integer() => Kind::Integer,
+        _ if spark::is_vector(data_type) => Kind::Vector { width: 0, even: true },
+        _ if data_type.is_integer() || *data_type == DataType::Boolean => Kind::Integer,
         _ if data_type.is_numeric() => Kind::Float,
         _ => Kind::Other,
     }
 }
 
 /// The commonest length among the first lists.
-pub fn measure(head: &ArrayRef) -> Kind {
+pub fn measure(head: &ArrayRef) -> Result<Kind> {
+    if spark::is_vector(head.data_type()) {
+        return Ok(Kind::of_lengths(spark::vectors(head)?.iter().flatten().map(spark::Vector::length)));
+    }
     let Lists { bounds, missing, .. } = Lists::new(head);
-    Kind::of_lengths(bounds.windows(2).zip(missing).filter(|(_, missing)| !missing).map(|(row, _)| row[1] - row[0]))
+    Ok(Kind::of_lengths(bounds.windows(2).zip(missing).filter(|(_, missing)| !missing).map(|(row, _)| row[1] - row[0])))
 }
 
 /// A column of lists, however nested, as runs of its innermost values.
@@ -73,11 +77,15 @@ impl Lists {
 
 /// The block is of use only if there are no faults.
 pub fn from_lists(column: &ArrayRef, width: usize) -> Result<(Block, Faults<String>)> {
-    let Lists { values, bounds, missing } = Lists::new(column);
+    let is_spark = spark::is_vector(column.data_type());
+    let Lists { values, bounds, missing } =
+        Lists::new(&if is_spark { spark::as_lists(column, width)? } else { column.clone() });
     let mut faults = Faults::default();
     for (row, (ends, missing)) in bounds.windows(2).zip(missing).enumerate() {
         let length = ends[1] - ends[0];
-        if missing {
+        if missing && is_spark {
+            faults.add(row, || format!("is null, or is no vector of {width} values as the first rows are"));
+        } else if missing {
             faults.add(row, || "is null or has a null value".into());
         } else if length != width {
             faults.add(row, || format!("has {length} values, but the first rows have {width}"));

@@ -60,7 +60,7 @@ fn vectors_take_names_and_patterns() {
 
 #[test]
 fn carried_columns_give_way_to_the_maps() {
-    let read = Read::file("a.csv", "x,Y,center,input_x,v\n1,2,3,4,[1]\n5,6,7,8,[2]\n", "labels = 'center'").unwrap();
+    let read = Read::file("a.csv", "x,Y,center,input_x,vec\n1,2,3,4,[1]\n5,6,7,8,[2]\n", "labels = 'center'").unwrap();
     assert_eq!(read.description.carried, ["input_x", "input_Y", "input_center", "input_input_x"]);
     assert_eq!(read.labels(), ["3", "7"]);
 }

@@ -52,8 +52,9 @@ fn an_angular_benchmark_asks_for_cosine() {
 
 #[test]
 fn plain_binary_files_take_no_memory() {
-    let memory =
-        |name| open(&Path::new("tests/data/forms").join(name), &Selection::default(), Path::new("")).unwrap().memory();
+    let memory = |name| {
+        open(&Path::new("tests/data/forms").join(name), &Selection::default(), Path::new(""), MEMORY).unwrap().memory()
+    };
     for name in
         ["f16.npy", "stored.npz", "a.fvecs", "a.fbin", "bf16.safetensors", "views-kind.arrow", "ann-benchmarks.hdf5"]
     {

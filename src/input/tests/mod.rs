@@ -13,6 +13,9 @@ use arrow_array::{ArrayRef, RecordBatch};
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 
 use super::*;
+use crate::{error::Result, settings::Metric};
+
+const MEMORY: usize = 256 << 20;
 
 /// The files that tests/data/make.py writes.
 fn forms() -> Vec<PathBuf> {
@@ -38,11 +41,11 @@ struct Read {
 impl Read {
     /// `selection` is the `[input]` table in TOML.
     fn path(path: &Path, selection: &str) -> Result<Self> {
-        let input = open(path, &toml::from_str(selection).unwrap(), path.parent().unwrap())?;
+        let input = open(path, &toml::from_str(selection).unwrap(), path.parent().unwrap(), MEMORY)?;
         let vectors = input.vectors()?;
         let mut rows = vec![vec![0.0; vectors.shape().dimension]; vectors.shape().rows];
         rows.iter_mut().enumerate().for_each(|(row, out)| vectors.read(row, out));
-        Ok(Self { rows, hash: vectors.checked_hash()?, columns: input.columns()?, description: input.describe() })
+        Ok(Self { rows, hash: vectors.checked_hash()?, columns: input.columns(MEMORY)?, description: input.describe() })
     }
 
     /// Writes the files into a scratch folder, and reads the first.
@@ -58,7 +61,7 @@ impl Read {
 
     /// A carried column's values, with `∅` for a missing one.
     fn column(&self, name: &str) -> Vec<String> {
-        let column = self.columns.table.column_by_name(name).unwrap_or_else(|| panic!("no {name} in {self:?}"));
+        let column = &self.columns.get(name).unwrap_or_else(|| panic!("no {name} in {self:?}")).values;
         let formatter = ArrayFormatter::try_new(column, &FormatOptions::new().with_null("∅")).unwrap();
         (0..column.len()).map(|row| formatter.value(row).to_string()).collect()
     }

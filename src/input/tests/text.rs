@@ -10,7 +10,7 @@ fn what_surrounds_a_table_changes_nothing() {
         "a,b\n1.5,-2\n0.25,3\n4,0.5",
         "a,b\r1.5,-2\r0.25,3\r4,0.5\r",
         "a,b\r\r\n1.5,-2\r\r\n0.25,3\r\r\n4,0.5\r\r\n",
-        "Components, run 3\n\na,b\n1.5,-2\n  \n0.25,3\n,\n4,0.5\n,\n\n",
+        "Components, run 3\n\na,b\n1.5,-2\n0.25,3\n4,0.5\n,\n  \n\n",
         "# made on 2024-01-02\n# by hand\na, b\n1.5, -2\n0.25, 3\n4, 0.5\n",
         "# a,b\n1.5,-2\n0.25,3\n4,0.5\n",
         "Report,,\na,b,\n1.5,-2,\n0.25,3,\n4,0.5,\n",
@@ -72,7 +72,7 @@ fn printed_f32_comes_back_and_finer_values_are_kept() {
 
 #[test]
 fn carried_text_is_not_changed() {
-    let text = "id,zip,big,price,size,v\n7,01067,12345678901234567890,0.1,5\" disk,[1]\nNA,80331,1,\"1,234.5\",\"a \"\"b\"\"\",[2]\n";
+    let text = "id,zip,big,price,size,vec\n7,01067,12345678901234567890,0.1,5\" disk,[1]\nNA,80331,1,\"1,234.5\",\"a \"\"b\"\"\",[2]\n";
     let read = Read::file("a.csv", text, "").unwrap();
     assert_eq!(read.column("id"), ["7", "∅"]);
     assert_eq!(read.column("zip"), ["01067", "80331"]);

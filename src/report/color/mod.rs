@@ -70,7 +70,9 @@ impl Coloring {
             Some(Reading::Numbers) => numbers::color(title, &parts),
             None if is_numeric && !numbers::are_classes(&parts, is_labels)? => numbers::color(title, &parts),
             _ => {
-                let Classes { codes, names, counts } = Classes::of(&parts)?;
+                let classes = Classes::of(&parts)?;
+                let Classes { codes, names, counts } =
+                    if columns[0].is_ordered { classes.in_order_of(&parts[0])? } else { classes };
                 let has_missing = counts.iter().sum::<usize>() < codes.len();
                 Ok(Self { title, codes, key: Key::Classes(names.into_iter().zip(counts).collect()), has_missing })
             }

@@ -97,13 +97,17 @@ pub fn write(plot: &Plot, options: &Options, out: impl Write, note: &dyn Fn(&str
     Ok(())
 }
 
+/// The longer side of each of so many panels, in pixels.
+pub fn usual_side(panels: usize) -> u32 {
+    if panels > 1 { 1000 } else { 1600 }
+}
+
 /// A lone map or a box gives the panel its shape, within reason. Maps that differ get squares.
 fn panel_size(options: &Options, views: &[Bounds]) -> [u32; 2] {
     let longer = match options.size {
         Some(Size::Exactly(width, height)) => return [width, height],
         Some(Size::LongerSide(side)) => side,
-        None if views.len() > 1 => 1000,
-        None => 1600,
+        None => usual_side(views.len()),
     };
     let shape = if views.iter().all(|view| *view == views[0]) { views[0].sides() } else { [1.0; 2] };
     shape.map(|side| (longer as f32 * (side / shape[0].max(shape[1])).max(0.4)).round() as u32)

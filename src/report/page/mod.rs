@@ -20,7 +20,7 @@ use super::{
 };
 use crate::error::{Result, failed, invalid};
 
-const DEFAULT_ROWS: u32 = 1_000_000;
+pub const DEFAULT_ROWS: u32 = 1_000_000;
 /// Chromium cannot hold a string much longer than this.
 const MOST_BYTES: usize = 500_000_000;
 /// JavaScript's numbers hold whole numbers exactly below this.

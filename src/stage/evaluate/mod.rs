@@ -6,7 +6,11 @@ mod ranks;
 
 use rayon::prelude::*;
 
-use super::{Context, graph::Corpus, memory};
+use super::{
+    Context,
+    graph::Corpus,
+    memory::{self, Need},
+};
 use crate::{
     artifact::{Graph, Space},
     device::Device,
@@ -15,7 +19,7 @@ use crate::{
     matrix::Matrix,
     quantile::{median, quantile},
     random::{Purpose, Random},
-    settings::{EvaluateSettings, Metric},
+    settings::{EvaluateSettings, Metric, Shape},
     stage::source::Source,
 };
 
@@ -49,13 +53,23 @@ impl Neighbors {
     }
 }
 
+/// How many exact neighbours each sampled row needs.
+fn depth(shape: Shape, graph_k: usize, settings: &EvaluateSettings) -> usize {
+    settings.k.iter().copied().fold(graph_k, usize::max).max(divergence::neighbors(settings.perplexity, shape.rows))
+}
+
+/// The memory for a map of these `dimensions`, with a graph of `graph_k` neighbours.
+pub fn need(shape: Shape, graph_k: usize, dimensions: usize, settings: &EvaluateSettings) -> Need {
+    let sample = settings.sample.min(shape.rows);
+    memory::evaluate(shape, sample, sample.min(MOST_PAIRED), depth(shape, graph_k, settings), dimensions)
+}
+
 pub fn run<D: Device>(device: &D, context: &Context, subject: &Subject, settings: &EvaluateSettings) -> Result<Scores> {
     let (shape, random) = (subject.vectors.shape(), Random::new(settings.seed, Purpose::Evaluate));
     let [sample, paired] = [usize::MAX, MOST_PAIRED].map(|most| random.sample(settings.sample.min(most), shape.rows));
     let widest = settings.k.iter().copied().max().unwrap_or(1);
     let graph_k = subject.graph.map_or(0, |graph| graph.neighbors.width());
-    let depth = widest.max(graph_k).max(divergence::neighbors(settings.perplexity, shape.rows));
-    let need = memory::evaluate(shape, sample.len(), paired.len(), depth, subject.positions.width());
+    let (depth, need) = (depth(shape, graph_k, settings), need(shape, graph_k, subject.positions.width(), settings));
     need.check(device, context)?;
     let (room, no_centers) = (need.spare(device, context), Matrix::new(vec![0.0], 1));
 

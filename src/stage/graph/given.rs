@@ -2,7 +2,12 @@
 
 use rayon::prelude::*;
 
-use crate::{input::Vectors, quantile::median, settings::Metric, stage::source::Source};
+use crate::{
+    input::{Vectors, is_gap},
+    quantile::median,
+    settings::Metric,
+    stage::source::Source,
+};
 
 /// Rounding can take a distance such as 1 − cos this far below zero.
 const LEAST_DISTANCE: f64 = -1e-4;
@@ -40,8 +45,6 @@ impl Given {
         let (mut ids, mut numbers) = (vec![0.0; shape.dimension], vec![0.0; shape.dimension]);
         self.ids.read(row, &mut ids);
         self.distances.iter().for_each(|distances| distances.read(row, &mut numbers));
-        // In an unsigned type, −1 is the largest value.
-        let is_gap = |id: f64| [-1.0, u32::MAX.into(), u64::MAX as f64].contains(&id);
         let (ids, numbers): (Vec<_>, Vec<_>) =
             ids.into_iter().zip(numbers).filter(|&(id, _)| !is_gap(id) && id != row as f64).unzip();
         if let Some(id) = ids.iter().find(|&&id| id != f64::from(id as u32) || id >= shape.rows as f64) {

@@ -203,7 +203,9 @@ fn stages_resume_to_the_same_bytes(context: &Context) {
 fn a_job_that_cannot_fit_says_so(context: &Context) {
     let job = brief_job(2);
     let check = |context: &Context| {
-        check_memory(context, job.vectors.shape(), &job.settings, clap::ValueEnum::value_variants())
+        let stages: &[Stage] = clap::ValueEnum::value_variants();
+        let mut needs = stages.iter().filter_map(|&stage| need(stage, job.vectors.shape(), &job.settings));
+        needs.try_for_each(|need| need.check_in(context))
     };
     check(context).unwrap();
     let small = context.backend.with_room(1 << 20);

@@ -1,4 +1,5 @@
-//! AnnData's h5ad layouts: the current one, that of version 0.7, and the older one of compound datasets.
+//! AnnData's h5ad layouts: that of version 0.14, which numbers a group's members, that of 0.8, that of 0.7, and the
+//! oldest one of compound datasets.
 
 use std::sync::Arc;
 
@@ -6,45 +7,101 @@ use arrow_array::{Array as _, ArrayRef, DictionaryArray, cast::AsArray, types::I
 use arrow_cast::cast;
 use arrow_schema::DataType;
 
-use super::{File, array::Array};
+use super::{
+    array::Array,
+    file::{File, Member, unreadable},
+};
 use crate::{
     error::Result,
-    input::formats::{
-        SPARSE,
-        arrays::{Arrays, Form, Values},
-        damaged,
+    input::{
+        formats::{
+            SPARSE,
+            arrays::{Arrays, Form, Values},
+            damaged,
+        },
+        source::Entry,
     },
 };
 
 /// Lists `X`, `layers/…` and `obsm/…` by those names, and the columns of `obs` by their own.
 pub fn open(file: &Arc<File>) -> Result<Arrays> {
     let mut arrays = Arrays::new("h5ad");
-    arrays.convention = Some("obsm/X_pca");
-    for (name, column) in frame(file, "obs")? {
-        column.add_to(&mut arrays, if name == "_index" { "index" } else { &name });
-    }
-    add_matrix(file, "X", &mut arrays)?;
-    for group in ["layers", "obsm"] {
-        if let Ok(members) = file.hdf5.group(group) {
-            let (groups, datasets) = members.member_names().map_err(damaged)?;
-            datasets
-                .iter()
-                .chain(&groups)
-                .try_for_each(|name| add_matrix(file, &format!("{group}/{name}"), &mut arrays))?;
-        } else {
-            add_matrix(file, group, &mut arrays)?;
+    arrays.convention = Some(representation(file).unwrap_or("obsm/X_pca".into()));
+    match frame(file, "obs")? {
+        Some(columns) => {
+            for (at, (name, column)) in columns.into_iter().enumerate() {
+                let is_unnamed = at == 0 && ["", "_index"].contains(&name.as_str());
+                let name = if is_unnamed { "index" } else { &name };
+                let Ok(column) = column else {
+                    arrays.refuse(
+                        name,
+                        "is stored in a way that qvis does not know. Save it as numbers, text or categories",
+                    );
+                    continue;
+                };
+                if let Some(entry) = column.add_to(&mut arrays, name) {
+                    (entry.is_index, entry.is_unnamed) = (at == 0, is_unnamed);
+                }
+            }
         }
+        None => arrays.refuse("obs", "has a layout that qvis does not know. Write the file with an earlier `compat`"),
+    }
+    if file.has("X") {
+        add_matrix(file, "X", "X", &mut arrays)?;
+    }
+    for group in ["layers", "obsm"].into_iter().filter(|group| file.has(group)) {
+        match file.hdf5.group(group) {
+            Ok(_) => {
+                for (name, path) in members(file, group, "keys", "item")? {
+                    add_matrix(file, &path, &format!("{group}/{name}"), &mut arrays)?;
+                }
+            }
+            Err(_) => add_matrix(file, group, group, &mut arrays)?,
+        }
+    }
+    let genes = file.has("var").then(|| frame(file, "var")).transpose()?.flatten();
+    if let Some((_, Ok(genes))) = genes.and_then(|columns| columns.into_iter().next()) {
+        arrays
+            .name_features(|name| name == "X" || name.starts_with("layers/"), move || genes.read().map(Values::Column));
     }
     Ok(arrays)
 }
 
-fn add_matrix(file: &Arc<File>, path: &str, arrays: &mut Arrays) -> Result<()> {
-    if let Ok(dataset) = file.hdf5.dataset(path) {
-        Array::with_fields(file, path, dataset)?.into_iter().for_each(|(name, array)| array.add_to(arrays, &name));
-    } else if file.is_sparse(path) {
-        arrays.refuse(path, SPARSE);
-    } else if file.has(path) {
-        arrays.refuse(path, "is not an array. Store it as one, with to_numpy()");
+/// The array from which scanpy found the file's own neighbours.
+fn representation(file: &Arc<File>) -> Option<String> {
+    let child = |group: String, name: &str| {
+        members(file, &group, "keys", "item").ok()?.into_iter().find(|(key, _)| key == name).map(|(_, path)| path)
+    };
+    let path = ["neighbors", "params", "use_rep"].into_iter().try_fold("uns".into(), child)?;
+    let name = file.hdf5.dataset(&path).ok()?.read_string().ok()?;
+    Some(if name == "X" { name } else { format!("obsm/{name}") })
+}
+
+/// The name and path of each member of a group. From version 0.14 the names may be in the array `list`, and the members
+/// called by a `prefix` and their number.
+fn members(file: &File, path: &str, list: &str, prefix: &str) -> Result<Vec<(String, String)>> {
+    let group = file.hdf5.group(path).map_err(unreadable)?;
+    let text = |attribute| group.attribute(attribute).and_then(|text| text.read_string()).unwrap_or_default();
+    let is_numbered =
+        matches!((&*text("encoding-type"), &*text("encoding-version")), ("dict", "0.2.0") | ("dataframe", "0.3.0"));
+    if !is_numbered {
+        return Ok(file.names(&group)?.into_iter().map(|name| (name.clone(), format!("{path}/{name}"))).collect());
+    }
+    let names = group.dataset(list).map_err(unreadable)?;
+    let names = if names.shape() == [0] { vec![] } else { names.read_strings().map_err(unreadable)? };
+    Ok(names.into_iter().zip(0..).map(|(name, number): (_, u32)| (name, format!("{path}/{prefix}_{number}"))).collect())
+}
+
+fn add_matrix(file: &Arc<File>, path: &str, name: &str, arrays: &mut Arrays) -> Result<()> {
+    match file.member(path)? {
+        Member::Dataset(dataset) => {
+            Array::with_fields(file, name, *dataset)?
+                .into_iter()
+                .for_each(|(name, array)| _ = array.add_to(arrays, &name));
+        }
+        Member::Group(_) if file.is_sparse(path) => arrays.refuse(name, SPARSE),
+        Member::Group(_) => arrays.refuse(name, "is not an array. Store it as one, with to_numpy()"),
+        Member::Unread(reason) => arrays.refuse(name, reason),
     }
     Ok(())
 }
@@ -52,59 +109,100 @@ fn add_matrix(file: &Arc<File>, path: &str, arrays: &mut Arrays) -> Result<()> {
 /// A column of a data frame.
 enum Column {
     Plain(Array),
-    Categorical { codes: Array, categories: Array },
+    Categorical { codes: Array, categories: Box<Column>, is_ordered: bool },
     Masked { values: Array, mask: Array },
 }
 
-/// A frame's index and then its columns.
-fn frame(file: &Arc<File>, path: &str) -> Result<Vec<(String, Column)>> {
-    let coded = |codes: Array, categories: String| match Array::at(file, &categories) {
-        Ok(categories) => Column::Categorical { codes, categories },
-        Err(_) => Column::Plain(codes),
-    };
+/// A frame's columns by name, each of which may be unreadable by itself.
+type Frame = Vec<(String, Result<Column>)>;
+
+/// A frame's index and then its columns. `None` if its layout is unknown.
+fn frame(file: &Arc<File>, path: &str) -> Result<Option<Frame>> {
     if let Ok(records) = file.hdf5.dataset(path) {
         let fields = Array::with_fields(file, "", records)?.into_iter().map(|(name, array)| {
             let name = name.trim_start_matches('/').to_owned();
-            let column = coded(array, format!("uns/{name}_categories"));
-            (name, column)
+            let column = Column::coded(file, array, &format!("uns/{name}_categories"));
+            (name, Ok(column))
         });
-        return Ok(fields.collect());
+        return Ok(Some(fields.collect()));
     }
 
-    let group = file.hdf5.group(path).map_err(damaged)?;
+    let group = file.hdf5.group(path).map_err(unreadable)?;
     // An empty list of names is stored as an array of floats.
     let names = |attribute| group.attribute(attribute).and_then(|names| names.read_strings()).unwrap_or_default();
-    let (index, mut columns) = (names("_index"), names("column-order"));
-    columns.retain(|name| !index.contains(name));
-    let column = |name: String| {
-        let part = |part| Array::at(file, &format!("{path}/{name}{part}"));
-        let column = if let Ok(array) = part("") {
-            coded(array, format!("{path}/__categories/{name}"))
-        } else if let Ok(codes) = part("/codes") {
-            Column::Categorical { codes, categories: part("/categories")? }
-        } else {
-            Column::Masked { values: part("/values")?, mask: part("/mask")? }
-        };
-        Ok((name, column))
+    let (index, mut others) = (names("_index"), names("column-order"));
+    others.retain(|name| !index.contains(name));
+    let columns = match group.attribute("df:index").and_then(|place| place.read_as_f64()) {
+        Ok(place) => {
+            let mut columns = members(file, path, "columns", "column")?;
+            columns.get_mut(..=place as usize).ok_or_else(|| damaged("a frame lacks its index"))?.rotate_right(1);
+            columns
+        }
+        Err(_) if index.is_empty() => return Ok(None),
+        Err(_) => index.into_iter().chain(others).map(|name| (name.clone(), format!("{path}/{name}"))).collect(),
     };
-    index.into_iter().chain(columns).map(column).collect()
+    let column = |(name, own): (String, String)| {
+        let column = Column::at(file, &own).map(|column| match column {
+            Column::Plain(codes) => Column::coded(file, codes, &format!("{path}/__categories/{name}")),
+            other => other,
+        });
+        (name, column)
+    };
+    Ok(Some(columns.into_iter().map(column).collect()))
 }
 
 impl Column {
-    fn add_to(self, arrays: &mut Arrays, name: &str) {
-        match self {
-            Self::Plain(array) => array.add_to(arrays, name),
-            Self::Categorical { codes, categories } => {
-                arrays.add(name, codes.clone().shape(), Form::Column, move || {
-                    categorical(&codes.column()?, categories.column()?).map(Values::Column).map_err(damaged)
-                })
-            }
-            Self::Masked { values, mask } => arrays.add(name, values.clone().shape(), Form::Column, move || {
-                let mask = cast(&mask.column()?, &DataType::Boolean).map_err(damaged)?;
-                arrow_select::nullif::nullif(&values.column()?, mask.as_boolean()).map(Values::Column).map_err(damaged)
-            }),
+    fn at(file: &Arc<File>, path: &str) -> Result<Self> {
+        let part = |part| Array::at(file, &format!("{path}{part}"));
+        Ok(if let Ok(array) = part("") {
+            Self::Plain(array)
+        } else if let Ok(codes) = part("/codes") {
+            let ordered = file.hdf5.group(path).and_then(|group| group.attribute("ordered"));
+            let categories = Self::at(file, &format!("{path}/categories"))?.into();
+            Self::Categorical { codes, categories, is_ordered: ordered.is_ok_and(is_true) }
+        } else {
+            Self::Masked { values: part("/values")?, mask: part("/mask")? }
+        })
+    }
+
+    /// In the older layouts, an array holds codes if there are `categories` for it elsewhere.
+    fn coded(file: &Arc<File>, codes: Array, categories: &str) -> Self {
+        let is_ordered =
+            file.hdf5.dataset(categories).and_then(|dataset| dataset.attribute("ordered")).is_ok_and(is_true);
+        match Array::at(file, categories) {
+            Ok(categories) => Self::Categorical { codes, categories: Self::Plain(categories).into(), is_ordered },
+            Err(_) => Self::Plain(codes),
         }
     }
+
+    fn read(&self) -> Result<ArrayRef> {
+        match self {
+            Self::Plain(array) => array.column(),
+            Self::Categorical { codes, categories, .. } => {
+                categorical(&codes.column()?, categories.read()?).map_err(damaged)
+            }
+            Self::Masked { values, mask } => {
+                let mask = cast(&mask.column()?, &DataType::Boolean).map_err(damaged)?;
+                arrow_select::nullif::nullif(&values.column()?, mask.as_boolean()).map_err(damaged)
+            }
+        }
+    }
+
+    fn add_to<'a>(self, arrays: &'a mut Arrays, name: &str) -> Option<&'a mut Entry> {
+        let (shape, is_ordered) = match &self {
+            Self::Plain(array) => return array.clone().add_to(arrays, name),
+            Self::Categorical { codes, is_ordered, .. } => (codes.shape(), *is_ordered),
+            Self::Masked { values, .. } => (values.shape(), false),
+        };
+        let entry = arrays.add(name, &shape, Form::Column, move || self.read().map(Values::Column))?;
+        entry.is_ordered = is_ordered;
+        Some(entry)
+    }
+}
+
+/// h5py stores a boolean as an enumeration of one byte.
+fn is_true(attribute: hdf5_reader::Attribute) -> bool {
+    attribute.raw_data.first().is_some_and(|&byte| byte != 0)
 }
 
 /// A negative code is a missing value.

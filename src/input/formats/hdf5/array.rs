@@ -9,22 +9,23 @@ use hdf5_reader::{
     messages::{
         HdfMessage,
         datatype::{StringSize, VarLenKind},
-        layout::DataLayout,
+        layout::{ChunkIndexing, DataLayout},
     },
 };
 use rayon::prelude::*;
 
-use super::File;
+use super::file::{File, unreadable};
 use crate::{
     error::{Result, invalid},
     input::{
-        block::{BLOCK, Block, by_size},
+        block::{BLOCK, Block, by_size, from_fortran},
+        budget::Budget,
         element::Element,
         formats::{
             arrays::{self, Arrays, Form, Values},
             damaged,
         },
-        limits,
+        source::Entry,
     },
 };
 
@@ -37,16 +38,29 @@ pub struct Array {
     item: Datatype,
     /// Where the field begins in a row of a compound dataset.
     offset: usize,
+    /// Whether the rows are the dataset's last axis.
+    is_transposed: bool,
 }
 
 impl Array {
     pub fn at(file: &Arc<File>, path: &str) -> Result<Self> {
-        Ok(Self::whole(file, file.hdf5.dataset(path).map_err(damaged)?))
+        Ok(Self::whole(file, file.hdf5.dataset(path).map_err(unreadable)?))
     }
 
     fn whole(file: &Arc<File>, dataset: Dataset) -> Self {
         let (item, shape) = (dataset.dtype().clone(), dataset.shape().iter().map(|&length| length as usize).collect());
-        Self { file: file.clone(), dataset, shape, item, offset: 0 }
+        let is_matlab = dataset.attribute("MATLAB_class").is_ok();
+        let mut array = Self { file: file.clone(), dataset, shape, item, offset: 0, is_transposed: false };
+        match array.shape[..] {
+            // MATLAB has no array of one axis, and stores the others by column.
+            [1, length] | [length, 1] if is_matlab => array.shape = vec![length],
+            _ => array.is_transposed = is_matlab,
+        }
+        array
+    }
+
+    pub fn transposed(self) -> Self {
+        Self { is_transposed: true, ..self }
     }
 
     /// The dataset under its `name`, or each of its fields as `name/field`.
@@ -57,7 +71,7 @@ impl Array {
         };
         let field = |field: &hdf5_reader::CompoundField| {
             let offset = field.byte_offset as usize;
-            if dtype_element_size(&field.datatype).map_err(damaged)?.saturating_add(offset) > *size as usize {
+            if dtype_element_size(&field.datatype).map_err(unreadable)?.saturating_add(offset) > *size as usize {
                 return Err(damaged("a field lies outside its record"));
             }
             let mut array = Self { item: field.datatype.clone(), offset, ..whole.clone() };
@@ -70,22 +84,78 @@ impl Array {
         fields.iter().map(field).collect()
     }
 
-    pub fn shape(&self) -> &[usize] {
-        &self.shape
+    /// The axes, with the rows first.
+    pub fn shape(&self) -> Vec<usize> {
+        if self.is_transposed { self.shape.iter().rev().copied().collect() } else { self.shape.clone() }
     }
 
-    pub fn add_to(self, arrays: &mut Arrays, name: &str) {
-        let form = match number(&self.item) {
-            Some((element, ByteOrder::LittleEndian)) if self.in_place().is_some() => Form::InPlace(element),
-            Some((element, _)) => Form::Decoded(element),
-            None if self.is_text() => Form::Column,
-            None => return arrays.refuse(name, "has a type that is neither a number nor one text a row"),
-        };
-        arrays.add(name, &self.shape.clone(), form, move || self.values());
+    pub fn add_to<'a>(self, arrays: &'a mut Arrays, name: &str) -> Option<&'a mut Entry> {
+        match self.form() {
+            Ok(form) => arrays.add(name, &self.shape(), form, move || self.values()),
+            Err(reason) => {
+                arrays.refuse(name, reason);
+                None
+            }
+        }
     }
 
     pub fn column(&self) -> Result<ArrayRef> {
-        self.values()?.into_column(arrays::width(&self.shape))
+        self.form().map_err(|reason| invalid!("`{}` {reason}", self.dataset.name()))?;
+        self.values()?.into_column(arrays::width(&self.shape()))
+    }
+
+    /// How the array is read, or why it cannot be.
+    fn form(&self) -> Result<Form, &'static str> {
+        let class = self.dataset.attribute("MATLAB_class").and_then(|class| class.read_string()).unwrap_or_default();
+        let is_number = ["", "double", "single", "logical"].contains(&class.as_str()) || class.contains("int");
+        match self.number() {
+            _ if !is_number || self.dataset.attribute("MATLAB_empty").is_ok() => {
+                Err("is a MATLAB array that holds no numbers. Save labels as numbers, or in a text file")
+            }
+            _ if self.has_spare_chunks() => Err(
+                "has a shape that is smaller than its fixed maximum beyond the first axis, which qvis does not read. \
+                 Copy it into a new dataset",
+            ),
+            Some((element, ByteOrder::LittleEndian)) if self.in_place().is_some() && !self.is_transposed => {
+                Ok(Form::InPlace(element))
+            }
+            Some((element, _)) => Ok(Form::Decoded(element)),
+            None if self.is_text() => Ok(Form::Column),
+            None => Err("has a type that is neither a number nor one text a row"),
+        }
+    }
+
+    fn number(&self) -> Option<(Element, ByteOrder)> {
+        // A float's description has the bits of its exponent at this byte, and hdf5-reader passes over them.
+        const EXPONENT_BITS: usize = 13;
+        let has_wide_exponent = || self.dataset.raw_datatype().is_ok_and(|raw| raw.get(EXPONENT_BITS) == Some(&8));
+        match number(&self.item)? {
+            (Element::F16, order) if !self.is_field() && has_wide_exponent() => Some((Element::Bf16, order)),
+            other => Some(other),
+        }
+    }
+
+    fn layout(&self) -> Option<DataLayout> {
+        let header = self.file.hdf5.get_or_parse_header(self.dataset.address()).ok()?;
+        header.messages.iter().find_map(|message| match message {
+            HdfMessage::DataLayout(message) => Some(message.layout.clone()),
+            _ => None,
+        })
+    }
+
+    /// A fixed index numbers chunks by the dataset's maximum shape, and hdf5-reader by its present one.
+    fn has_spare_chunks(&self) -> bool {
+        let Some(DataLayout::Chunked {
+            dims,
+            chunk_indexing: Some(ChunkIndexing::Implicit | ChunkIndexing::FixedArray { .. }),
+            ..
+        }) = self.layout()
+        else {
+            return false;
+        };
+        let axes = self.dataset.shape().iter().zip(self.dataset.max_dims().unwrap_or_default()).zip(dims);
+        axes.skip(1)
+            .any(|((length, most), chunk)| length.div_ceil(chunk.max(1).into()) != most.div_ceil(chunk.max(1).into()))
     }
 
     fn is_text(&self) -> bool {
@@ -103,17 +173,22 @@ impl Array {
             return Ok(Values::Numbers(vec![]));
         }
         // Chunks that were never written take no room, so a small file can declare any size.
-        let size = self.dataset.raw_byte_len().map_err(damaged)?;
-        limits::check_expansion(size, self.file.bytes.len())?;
-        let Some((element, order)) = number(&self.item) else { return self.text(size / rows).map(Values::Column) };
+        let size = self.dataset.raw_byte_len().map_err(unreadable)?;
+        Budget::for_vectors(self.file.memory).check(if self.in_place().is_some() { 0 } else { size })?;
+        let Some((element, order)) = self.number() else { return self.text(size / rows).map(Values::Column) };
 
         let block =
             |bytes: Buffer| Block { bytes: bytes.slice(self.offset), element, rows, width, stride: size / rows };
         let mut blocks = match (self.in_place(), self.dataset.chunks()) {
             (Some(bytes), _) => vec![block(bytes)],
-            (None, Some(chunk)) if !self.is_field() => self.chunked(element, chunk[0] as usize)?,
-            (None, _) => vec![block(self.dataset.read_raw_bytes().map_err(damaged)?.into())],
+            (None, Some(chunk)) if !self.is_field() && !self.is_transposed && chunk.len() == self.shape.len() => {
+                self.chunked(element, chunk[0] as usize)?
+            }
+            (None, _) => vec![block(self.dataset.read_raw_bytes().map_err(unreadable)?.into())],
         };
+        if self.is_transposed {
+            blocks = from_fortran(&blocks[0].bytes, &self.shape(), element, |block| block);
+        }
         if order == ByteOrder::BigEndian {
             blocks = blocks.into_par_iter().map(Block::byte_swapped).collect();
         }
@@ -124,15 +199,9 @@ impl Array {
 
     /// The dataset's bytes within the file, if it is stored in one piece.
     fn in_place(&self) -> Option<Buffer> {
-        let File { hdf5, bytes } = &*self.file;
-        let header = hdf5.get_or_parse_header(self.dataset.address()).ok()?;
-        let (address, size) = header.messages.iter().find_map(|message| match message {
-            HdfMessage::DataLayout(message) => match message.layout {
-                DataLayout::Contiguous { address, size } => Some((address, size as usize)),
-                _ => None,
-            },
-            _ => None,
-        })?;
+        let File { hdf5, bytes, .. } = &*self.file;
+        let DataLayout::Contiguous { address, size } = self.layout()? else { return None };
+        let size = size as usize;
         let start = address.checked_add(hdf5.superblock().base_address)? as usize;
         let data = bytes
             .get(start..)?
@@ -163,11 +232,11 @@ impl Array {
             let row = &row[self.offset..];
             let bytes = match self.item {
                 Datatype::String { size: StringSize::Fixed(size), .. } => row[..size as usize].to_vec(),
-                _ => self.dataset.resolve_vlen_reference_bytes(row, 1).map_err(damaged)?,
+                _ => self.dataset.resolve_vlen_reference_bytes(row, 1).map_err(unreadable)?,
             };
             Ok(String::from_utf8_lossy(&bytes).trim_end_matches('\0').to_owned())
         };
-        let rows = self.dataset.read_raw_bytes().map_err(damaged)?;
+        let rows = self.dataset.read_raw_bytes().map_err(unreadable)?;
         let strings = rows.chunks(stride.max(1)).map(|row| string(row).map(Some));
         Ok(Arc::new(strings.collect::<Result<LargeStringArray>>()?))
     }
@@ -183,7 +252,7 @@ fn number(item: &Datatype) -> Option<(Element, ByteOrder)> {
 }
 
 fn read_slice<const N: usize>(dataset: &Dataset, slice: &SliceInfo) -> Result<Vec<u8>> {
-    let values = dataset.read_slice::<Raw<N>>(slice).map_err(damaged)?.into_raw_vec_and_offset().0;
+    let values = dataset.read_slice::<Raw<N>>(slice).map_err(unreadable)?.into_raw_vec_and_offset().0;
     Ok(values.into_iter().map(|Raw(bytes)| bytes).collect::<Vec<_>>().into_flattened())
 }
 

@@ -1,67 +1,55 @@
-//! HDF5 files: any with arrays in them, those of ann-benchmarks, and AnnData's h5ad.
+//! HDF5 files: any with arrays in them, and those of ann-benchmarks, MATLAB 7.3, loom and AnnData.
 
 mod anndata;
 mod array;
+mod file;
+mod filters;
 mod lzf;
 
 use std::{collections::HashSet, sync::Arc};
 
 use bytes::Bytes;
-use hdf5_reader::{FilterRegistry, Hdf5File, OpenOptions, error::Error, group::Group};
+use hdf5_reader::group::Group;
 
-use self::array::Array;
-use super::{SPARSE, arrays::Arrays, damaged};
+use self::{
+    array::Array,
+    file::{File, Member, unreadable},
+};
+use super::{
+    SPARSE,
+    arrays::{Arrays, Values},
+};
 use crate::{
     error::Result,
     input::{limits, source::Source},
     settings::Metric,
 };
 
-const LZF_FILTER: u16 = 32000;
-
-/// Links to other files are not followed.
-pub struct File {
-    hdf5: Hdf5File,
-    bytes: Bytes,
+/// The signature is at the start, or after a block of the writer's own, as in MATLAB's files.
+pub fn has_signature(bytes: &[u8]) -> bool {
+    [0, 512, 1024, 2048, 4096]
+        .iter()
+        .any(|&start| bytes.get(start..).is_some_and(|rest| rest.starts_with(b"\x89HDF\r\n")))
 }
 
-pub fn open(bytes: Bytes) -> Result<Box<dyn Source>> {
-    let mut filters = FilterRegistry::new();
-    let lzf = |_: &_, data: &[u8], _| lzf::decompress(data).ok_or_else(|| Error::FilterError("bad LZF data".into()));
-    filters.register(LZF_FILTER, Box::new(lzf));
-    let options = OpenOptions::default()
-        .with_filter_registry(filters)
-        .with_chunk_cache_bytes(0)
-        .with_max_chunk_bytes(limits::expansion(bytes.len()));
-    let file = Arc::new(File { hdf5: Hdf5File::from_owner(bytes.clone(), options).map_err(damaged)?, bytes });
-    let declared = file.hdf5.superblock().eof_address;
-    if declared > file.bytes.len() as u64 {
-        return Err(damaged(format_args!("it declares {declared} bytes and has {}", file.bytes.len())));
-    }
-    let root = file.hdf5.root_group().map_err(damaged)?;
+pub fn open(bytes: Bytes, memory: usize) -> Result<Box<dyn Source>> {
+    let file = Arc::new(File::open(bytes, memory)?);
     if file.has("obs") && (file.has("obsm") || file.has("var") || file.has("X")) {
         return Ok(Box::new(anndata::open(&file)?));
     }
+    if file.has("matrix") && file.has("col_attrs") && file.has("row_attrs") {
+        return Ok(Box::new(open_loom(&file)?));
+    }
 
-    let mut arrays = Arrays::new("HDF5");
+    let root = file.hdf5.root_group().map_err(unreadable)?;
+    let mut arrays = Arrays::new(if file.bytes.starts_with(b"MATLAB") { "MATLAB" } else { "HDF5" });
     add_group(&file, &root, "", &mut arrays, &mut HashSet::new())?;
     if file.has("train") && file.has("test") {
-        arrays.convention = Some("train");
+        arrays.convention = Some("train".into());
         let distance = root.attribute("distance").and_then(|distance| distance.read_string());
         arrays.metric = matches!(distance.as_deref(), Ok("angular" | "cosine")).then_some(Metric::Cosine);
     }
     Ok(Box::new(arrays))
-}
-
-impl File {
-    fn has(&self, path: &str) -> bool {
-        self.hdf5.dataset(path).is_ok() || self.hdf5.group(path).is_ok()
-    }
-
-    /// AnnData and 10x Genomics both store a sparse matrix as a group of its three arrays.
-    fn is_sparse(&self, group: &str) -> bool {
-        self.has(&format!("{group}/indptr"))
-    }
 }
 
 /// Adds the arrays in and below `group`, whose path is `prefix`. Groups may link in a circle.
@@ -76,18 +64,39 @@ fn add_group(
         return Ok(());
     }
     limits::check_nesting(prefix.matches('/').count())?;
-    let (groups, datasets) = group.members().map_err(damaged)?;
-    for dataset in datasets {
-        let name = format!("{prefix}{}", dataset.name());
-        Array::with_fields(file, &name, dataset)?.into_iter().for_each(|(name, array)| array.add_to(arrays, &name));
-    }
-    for group in groups {
-        let path = format!("{prefix}{}", group.name());
-        if file.is_sparse(&path) {
-            arrays.refuse(&path, SPARSE);
-        } else {
-            add_group(file, &group, &format!("{path}/"), arrays, seen)?;
+    // MATLAB keeps the contents of its cells and objects in groups of these names.
+    for name in file.names(group)?.iter().filter(|name| !["#refs#", "#subsystem#"].contains(&name.as_str())) {
+        let path = format!("{prefix}{name}");
+        match file.member(&path)? {
+            Member::Dataset(dataset) => {
+                Array::with_fields(file, &path, *dataset)?
+                    .into_iter()
+                    .for_each(|(name, array)| _ = array.add_to(arrays, &name));
+            }
+            Member::Group(_) if file.is_sparse(&path) => arrays.refuse(&path, SPARSE),
+            Member::Group(group) => add_group(file, &group, &format!("{path}/"), arrays, seen)?,
+            Member::Unread(reason) => arrays.refuse(&path, reason),
         }
     }
     Ok(())
+}
+
+/// A loom file's matrix and layers are genes by cells, and `col_attrs` describes the cells.
+fn open_loom(file: &Arc<File>) -> Result<Arrays> {
+    let names = |group: &str| file.hdf5.group(group).map_or(Ok(vec![]), |group| file.names(&group));
+    let mut arrays = Arrays::new("loom");
+    arrays.convention = Some("matrix".into());
+    for name in names("col_attrs")? {
+        Array::at(file, &format!("col_attrs/{name}"))?.add_to(&mut arrays, &name);
+    }
+    for path in ["matrix".into()].into_iter().chain(names("layers")?.iter().map(|name| format!("layers/{name}"))) {
+        Array::at(file, &path)?.transposed().add_to(&mut arrays, &path);
+    }
+    if let Ok(genes) = Array::at(file, "row_attrs/Gene") {
+        arrays.name_features(
+            |name| name == "matrix" || name.starts_with("layers/"),
+            move || genes.column().map(Values::Column),
+        );
+    }
+    Ok(arrays)
 }

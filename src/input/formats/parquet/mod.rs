@@ -22,7 +22,7 @@ use super::{
 use crate::{
     error::{Result, invalid},
     files::parquet_metadata,
-    input::{block::Block, limits, source::Source},
+    input::{block::Block, source::Source},
 };
 
 struct Parquet {
@@ -30,22 +30,31 @@ struct Parquet {
     metadata: ArrowReaderMetadata,
 }
 
-pub fn open(bytes: Bytes) -> Result<Box<dyn Source>> {
+pub fn open(bytes: Bytes, memory: usize) -> Result<Box<dyn Source>> {
     let metadata = parquet_metadata(&bytes)?;
     let chunks = || metadata.metadata().row_groups().iter().flat_map(|group| group.columns());
-    if chunks().any(|chunk| matches!(chunk.compression(), Compression::BROTLI(_) | Compression::LZO)) {
-        return Err(invalid!("it is compressed with Brotli or LZO. Write it with Snappy, zstd, gzip or LZ4"));
+    if chunks().any(|chunk| chunk.compression() == Compression::LZO) {
+        return Err(invalid!(
+            "it is compressed with LZO, which qvis lacks. Write it with Snappy, zstd, gzip, Brotli or LZ4"
+        ));
     }
-    let unpacked = chunks().fold(0usize, |sum, chunk| sum.saturating_add(chunk.uncompressed_size() as usize));
-    limits::check_expansion(unpacked, bytes.len())?;
-    Table::open(Parquet { bytes, metadata })
+    Table::open(Parquet { bytes, metadata }, memory)
 }
 
 impl Parts for Parquet {
     const FORMAT: &str = "Parquet";
 
-    fn size(&self) -> usize {
-        self.bytes.len()
+    fn unpacked_sizes(&self, part: usize) -> Vec<usize> {
+        let mut sizes = vec![0usize; self.schema().fields().len()];
+        for (leaf, chunk) in self.metadata.metadata().row_group(part).columns().iter().enumerate() {
+            let size = &mut sizes[self.metadata.parquet_schema().get_column_root_idx(leaf)];
+            *size = size.saturating_add(chunk.uncompressed_size() as usize);
+        }
+        sizes
+    }
+
+    fn streams(&self) -> bool {
+        true
     }
 
     fn decodes(&self) -> bool {

@@ -3,18 +3,23 @@
 use std::borrow::Cow;
 
 use super::Grammar;
-use crate::input::source::Kind;
+use crate::input::{formats::spark, source::Kind};
 
 /// How R, pandas, SQL and spreadsheets write a missing number.
 const MISSING: [&str; 6] = ["na", "n/a", "#n/a", "null", "none", "<na>"];
 /// How Python and R print the start of a vector.
 const OPENERS: [&str; 6] = ["[", "{", "(", "array(", "tensor(", "c("];
+/// So many zeros and ones in a row may be a string of bits.
+const LEAST_BITS: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cell {
     Empty,
     Missing,
+    Boolean,
     Integer,
+    /// So many zeros and ones, which are a whole number unless their column is all such.
+    Bits(usize),
     Float,
     /// A number as only people read it, such as `1,234.5` or `(2.5)`.
     Formatted,
@@ -26,12 +31,20 @@ impl Cell {
     /// `comma` says that the decimal mark is a comma.
     pub fn of<G: Grammar>(grammar: &G, cell: &[u8], comma: bool) -> Self {
         let Some(content) = grammar.content(cell) else { return Self::Empty };
-        let content = content.trim_ascii();
+        match Self::of_content(content.trim_ascii(), comma) {
+            vector @ (Self::Vector(_) | Self::Bits(_)) => vector,
+            _ if !G::QUOTED_NUMBERS && cell.starts_with(b"\"") => Self::Text,
+            other => other,
+        }
+    }
+
+    pub fn of_content(content: &[u8], comma: bool) -> Self {
         match vector_length(content) {
             Some(length) => Self::Vector(length),
-            None if !G::QUOTED_NUMBERS && cell.starts_with(b"\"") => Self::Text,
+            None if is_bits(content) => Self::Bits(content.len()),
             None if is_integer(content) => Self::Integer,
             None if number(content, comma).is_some() => Self::Float,
+            None if boolean(content).is_some() => Self::Boolean,
             None if is_missing(content) => Self::Missing,
             None if is_formatted(content) => Self::Formatted,
             None => Self::Text,
@@ -41,7 +54,7 @@ impl Cell {
     /// How many numbers it holds.
     pub fn values(self) -> usize {
         match self {
-            Self::Integer | Self::Float => 1,
+            Self::Boolean | Self::Integer | Self::Bits(_) | Self::Float => 1,
             Self::Vector(length) => length,
             _ => 0,
         }
@@ -53,15 +66,31 @@ pub fn kind(cells: &[Cell]) -> Kind {
     let count = |test: fn(&Cell) -> bool| cells.iter().filter(|cell| test(cell)).count();
     let text = count(|cell| *cell == Cell::Text);
     let vectors = count(|cell| matches!(cell, Cell::Vector(_)));
-    let numbers = count(|cell| matches!(cell, Cell::Integer | Cell::Float | Cell::Formatted));
+    let whole = count(|cell| matches!(cell, Cell::Boolean | Cell::Integer | Cell::Bits(_)));
+    let numbers = whole + count(|cell| matches!(cell, Cell::Float | Cell::Formatted));
+    let bits = || cells.iter().filter_map(|cell| if let Cell::Bits(length) = cell { Some(*length) } else { None });
     if vectors > 0 && vectors >= text.max(numbers) {
         Kind::of_lengths(cells.iter().filter(|cell| matches!(cell, Cell::Vector(_))).map(|cell| cell.values()))
     } else if numbers == 0 || numbers < text {
         Kind::Other
-    } else if numbers == count(|cell| *cell == Cell::Integer) {
+    } else if 10 * bits().count() >= 9 * numbers {
+        Kind::of_lengths(bits())
+    } else if numbers == whole {
         Kind::Integer
     } else {
         Kind::Float
+    }
+}
+
+pub fn is_bits(text: &[u8]) -> bool {
+    text.len() >= LEAST_BITS && text.iter().all(|byte| matches!(byte, b'0' | b'1'))
+}
+
+pub fn boolean(text: &[u8]) -> Option<bool> {
+    match text {
+        b"true" | b"True" | b"TRUE" => Some(true),
+        b"false" | b"False" | b"FALSE" => Some(false),
+        _ => None,
     }
 }
 
@@ -172,7 +201,7 @@ pub fn items(mut text: &[u8]) -> impl Iterator<Item = (&[u8], Option<f64>)> {
             }
             (item, text) = text.split_at(text.iter().position(|&byte| is_separator(byte)).unwrap_or(text.len()));
             if !text.starts_with(b"(") && !item.contains(&b'=') {
-                return Some((item, None));
+                return Some((item, boolean(item).map(f64::from)));
             }
         }
     })
@@ -180,8 +209,21 @@ pub fn items(mut text: &[u8]) -> impl Iterator<Item = (&[u8], Option<f64>)> {
 
 /// How many items a cell has, if it is a vector: mostly numbers in brackets, or bare decimals with spaces between.
 fn vector_length(text: &[u8]) -> Option<usize> {
-    let enclosed = OPENERS.iter().any(|opener| text.starts_with(opener.as_bytes()))
-        && text.last().is_some_and(|last| b"])}".contains(last));
+    // Unlike brackets, as in `(0.5, 1.5]`, enclose an interval.
+    let closes = |opener: &&str| {
+        matches!(
+            (opener.as_bytes().last(), text.last()),
+            (Some(b'['), Some(b']')) | (Some(b'{'), Some(b'}')) | (Some(b'('), Some(b')'))
+        )
+    };
+    let opener = OPENERS.iter().find(|opener| text.starts_with(opener.as_bytes()));
+    if opener.is_some_and(|opener| !closes(opener)) {
+        return None;
+    }
+    if let Some(vector) = opener.and_then(|_| spark::Vector::parse(text)) {
+        return Some(vector.length());
+    }
+    let enclosed = opener.is_some();
     let is_bare = || text.contains(&b' ') && text.contains(&b'.');
     if !enclosed && !is_bare() {
         return None;

@@ -3,21 +3,31 @@
 use std::{ops::Range, sync::Arc};
 
 use arrow_array::{
-    ArrayRef, ArrowPrimitiveType, LargeStringArray, PrimitiveArray,
+    Array, ArrayRef, ArrowPrimitiveType, BooleanArray, LargeStringArray, PrimitiveArray,
     builder::LargeStringBuilder,
     types::{Float64Type, Int64Type},
 };
+use foldhash::HashSet;
 use rayon::prelude::*;
 
 use super::{Grammar, cell, pieces::Piece, reader::Text};
 use crate::{
     error::Result,
-    input::{concatenate::concatenate, faults::Faults},
+    input::{budget::Budget, concatenate::concatenate, faults::Faults},
 };
 
+/// Labels with at most so many values are classes, as they are in a picture.
+const FEW_CLASSES: usize = 24;
+
 impl<G: Grammar> Text<G> {
-    /// Reads the first `rows` rows. A column stays text unless all of it is numbers.
-    pub fn read_columns(&self, columns: &[usize], rows: usize) -> Result<Vec<ArrayRef>> {
+    /// Reads the first `rows` rows. A column stays text unless all of it is numbers that lose nothing as such.
+    pub fn read_columns(
+        &self,
+        columns: &[usize],
+        rows: usize,
+        are_labels: bool,
+        budget: &Budget,
+    ) -> Result<Vec<ArrayRef>> {
         if columns.is_empty() {
             return Ok(vec![]);
         }
@@ -31,9 +41,23 @@ impl<G: Grammar> Text<G> {
             left -= rows;
             (rows > 0).then(|| Piece { rows, ..piece.clone() })
         };
-        let pieces: Vec<_> = self.pieces.iter().map_while(shorten).collect();
-        let mut read: Vec<_> =
-            pieces.par_iter().map(|piece| self.strings(piece, &places, columns.len(), &gap)).collect();
+        // Each piece makes an array for each column, so a wide table needs pieces of many rows.
+        let mut pieces = Vec::<Piece>::new();
+        for piece in self.pieces.iter().map_while(shorten) {
+            match pieces.last_mut().filter(|last| last.rows < columns.len().min(256)) {
+                Some(last) => (last.bytes.end, last.rows) = (piece.bytes.end, last.rows + piece.rows),
+                None => pieces.push(piece),
+            }
+        }
+        // JSON records need not share their keys, so the table may be far larger than the text.
+        budget.take(super::pieces::rows(&pieces).saturating_mul(2 * columns.len() * size_of::<i64>()))?;
+        let strings = |piece| {
+            let (strings, faults) = self.strings(piece, &places, columns.len(), &gap);
+            // The pieces and the column that joins them are both in memory for a while.
+            budget.take(2 * strings.iter().map(|strings| strings.values().len()).sum::<usize>())?;
+            Ok((strings, faults))
+        };
+        let mut read = pieces.par_iter().map(strings).collect::<Result<Vec<_>>>()?;
         if rows < self.entries[0].rows {
             // A look at the first rows leaves bad ones to the full reading, which can count them.
             read.iter_mut().for_each(|(_, faults)| *faults = Faults::default());
@@ -42,12 +66,7 @@ impl<G: Grammar> Text<G> {
 
         let typed = |(place, &column): (usize, &usize)| {
             let strings: Vec<_> = read.iter().map(|piece| &piece[place]).collect();
-            let numeric = self.entries[column].kind.is_number();
-            let numbers = || {
-                parsed::<Int64Type>(&strings, integer)
-                    .or_else(|| parsed::<Float64Type>(&strings, |text| self.float(text)))
-            };
-            let pieces = numeric.then(numbers).flatten();
+            let pieces = self.entries[column].kind.is_number().then(|| self.typed(&strings, are_labels)).flatten();
             let pieces = pieces
                 .unwrap_or_else(|| strings.iter().map(|&piece| vec![Arc::new(piece.clone()) as ArrayRef]).collect());
             Ok(concatenate(&pieces, 1)?.remove(0))
@@ -87,20 +106,58 @@ impl<G: Grammar> Text<G> {
         (builders.iter_mut().map(LargeStringBuilder::finish).collect(), faults)
     }
 
-    /// Whole numbers that f64 would change, such as long ids and `007`, are not floats.
+    /// The pieces of a column as whole numbers, floats or booleans, if all of it is one of those.
+    fn typed(&self, pieces: &[&LargeStringArray], are_labels: bool) -> Option<Vec<Vec<ArrayRef>>> {
+        let floats = || {
+            let floats = parsed::<Float64Type>(pieces, |text| self.float(text))?;
+            (!self.are_codes(pieces, are_labels)).then_some(floats)
+        };
+        let booleans = || {
+            let value = |text: Option<&str>| text.map_or(Some(None), |text| cell::boolean(text.as_bytes()).map(Some));
+            let piece = |piece: &&LargeStringArray| piece.iter().map(value).collect::<Option<BooleanArray>>();
+            pieces.iter().map(|strings| Some(vec![Arc::new(piece(strings)?) as ArrayRef])).collect()
+        };
+        parsed::<Int64Type>(pieces, integer).or_else(floats).or_else(|| (!are_labels).then(booleans)?)
+    }
+
+    /// Whole numbers that f64 would change, such as long ids, are not floats. Nor are `007` and `008.45`.
     fn float(&self, text: &str) -> Option<f64> {
-        if cell::is_integer(text.as_bytes()) {
+        if cell::is_integer(text.as_bytes()) && text != "-0" {
             return integer(text)
                 .filter(|value| value.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS)
                 .map(|value| value as f64);
         }
-        cell::number(text.as_bytes(), self.comma)
+        cell::number(text.as_bytes(), self.comma).filter(|_| !matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..]))
+    }
+
+    /// Whether decimals are codes, whose spelling matters. A program prints numbers either with one number of decimals
+    /// or without trailing zeros, so `1.1` beside `1.20` is a code. So are a few labels such as `1.10` or `2E3`.
+    fn are_codes(&self, pieces: &[&LargeStringArray], are_labels: bool) -> bool {
+        let texts = || pieces.iter().flat_map(|piece| piece.iter().flatten());
+        let decimals = || {
+            texts()
+                .filter_map(|text| Some(text.split_once(['.', ','])?.1))
+                .filter(|rest| cell::is_integer(rest.as_bytes()))
+        };
+        let has_padding = decimals().any(|decimals| decimals.len() > 1 && decimals.ends_with('0'));
+        let first = decimals().next().map(str::len);
+        if has_padding && decimals().any(|decimals| Some(decimals.len()) != first) {
+            return true;
+        }
+        // A program gives an exponent its sign.
+        let has_bare_exponent =
+            |text: &str| text.split_once(['e', 'E']).is_some_and(|(_, power)| !power.starts_with(['+', '-']));
+        let mut distinct = HashSet::default();
+        are_labels
+            && texts().all(|text| !distinct.insert(text) || distinct.len() <= FEW_CLASSES)
+            && 2 * distinct.len() <= pieces.iter().map(|piece| piece.len()).sum()
+            && (has_padding || distinct.into_iter().any(has_bare_exponent))
     }
 }
 
 /// A leading zero or plus marks a code, which must keep it.
 fn integer(text: &str) -> Option<i64> {
-    text.parse().ok().filter(|_| text.len() == 1 || !text.starts_with(['0', '+']))
+    text.parse().ok().filter(|_| text == "0" || !text.trim_start_matches('-').starts_with(['0', '+']))
 }
 
 /// The pieces of a column as numbers, if every value is one or is missing.

@@ -20,15 +20,17 @@ pub struct Delimited {
     pub delimiter: u8,
     /// Whether quotes enclose cells. In word vectors they are words.
     pub quoting: bool,
-    /// Whether an empty line is a record, as a missing label is.
+    /// Whether an empty line is a record, as a missing label or a missing vector is.
     pub blanks: bool,
+    /// Whether such a record is an error, as it is among vectors.
+    pub refuses_blanks: bool,
     /// The cells in a record. Any beyond must be empty.
     pub width: usize,
 }
 
 impl Delimited {
     pub fn new(delimiter: u8) -> Self {
-        Self { delimiter, quoting: true, blanks: false, width: 0 }
+        Self { delimiter, quoting: true, blanks: false, refuses_blanks: false, width: 0 }
     }
 
     #[inline]
@@ -88,6 +90,11 @@ impl Delimited {
         limit
     }
 
+    /// Whether a line has nothing but delimiters and white space.
+    pub fn is_blank(&self, line: &[u8]) -> bool {
+        line.iter().all(|&byte| byte == self.delimiter || byte.is_ascii_whitespace())
+    }
+
     /// A record's cells, without the spaces before them.
     #[inline]
     pub fn split<'a>(&self, record: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
@@ -142,9 +149,10 @@ impl Grammar for Delimited {
     fn record(&self, text: &[u8], mut from: usize) -> Option<(Range<usize>, usize)> {
         while from < text.len() {
             let line = from..self.line_end(text, from);
-            from = text.len().min(line.end + if text[line.end..].starts_with(b"\r\n") { 2 } else { 1 });
-            let is_blank = text[line.clone()].iter().all(|&byte| byte == self.delimiter || byte.is_ascii_whitespace());
-            if self.blanks || !is_blank {
+            // Python's csv module ends lines with two returns on Windows, unless it is told not to.
+            let ending = [&b"\r\r\n"[..], b"\r\n"].into_iter().find(|ending| text[line.end..].starts_with(ending));
+            from = text.len().min(line.end + ending.map_or(1, <[u8]>::len));
+            if self.blanks || !self.is_blank(&text[line.clone()]) {
                 return Some((line, from));
             }
         }
@@ -153,6 +161,9 @@ impl Grammar for Delimited {
 
     #[inline]
     fn cells<'a>(&self, record: &'a [u8], mut visit: impl FnMut(usize, &'a [u8])) -> Result<(), String> {
+        if self.refuses_blanks && self.is_blank(record) {
+            return Err("is empty, and passing over it would shift the rows after it".into());
+        }
         let (mut count, mut surplus) = (0, false);
         for cell in self.split(record) {
             if count < self.width {

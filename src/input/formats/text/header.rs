@@ -63,8 +63,12 @@ fn is_data(sample: &Sample, line: &Line, kinds: &[Kind]) -> bool {
         let has_vector = line.cells.iter().any(|cell| matches!(cell, Cell::Vector(3..)));
         return !is_comment(sample, line) && (has_vector || 2 * values > line.cells.len());
     }
+    // smartpca heads its table with a comment that lists the eigenvalues.
+    if sample.text[line.bytes.clone()].trim_ascii_start().starts_with(b"#eigvals:") {
+        return false;
+    }
     let cells = || line.cells.iter().zip(kinds).filter(|(_, kind)| **kind != Kind::Other);
-    if cells().any(|(cell, kind)| kind.is_vector() && matches!(cell, Cell::Vector(_))) {
+    if cells().any(|(cell, kind)| kind.is_vector() && matches!(cell, Cell::Vector(_) | Cell::Bits(_))) {
         return true;
     }
     let values = cells().filter(|(cell, kind)| !kind.is_vector() && is_value(cell)).count();
@@ -76,6 +80,7 @@ fn is_data(sample: &Sample, line: &Line, kinds: &[Kind]) -> bool {
 /// A capital after the `#` makes it a spreadsheet's error, such as `#DIV/0!`.
 fn is_comment(sample: &Sample, line: &Line) -> bool {
     sample.text[line.bytes.clone()]
+        .trim_ascii_start()
         .strip_prefix(b"#")
         .is_some_and(|rest| !rest.first().is_some_and(u8::is_ascii_uppercase))
 }
@@ -94,6 +99,7 @@ fn named_header(sample: &Sample, data: usize) -> Option<(usize, Vec<String>)> {
         let filled = names.iter().filter(|name| !name.is_empty()).count();
         let fits = match comment {
             Some(_) => index + 1 == data && names.len() == used,
+            None if is_comment(sample, line) && line.cells.iter().skip(1).all(|cell| cell.values() > 0) => false,
             None if sample.grammar.delimiter == SPACES => (used.saturating_sub(1)..=used).contains(&names.len()),
             None => names.len() + 1 >= used && (line.raw.len() > 1 || used <= 2),
         };

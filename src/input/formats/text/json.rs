@@ -1,4 +1,4 @@
-//! JSON Lines, and a JSON array of records.
+//! JSON records: one to a line, one after another as jq prints them, or all in one array.
 //!
 //! Only the extent of each value is found here, which `memchr` does several times faster than a
 //! parser that validates them. Numbers and strings are checked when they are read.
@@ -12,16 +12,16 @@ use rayon::prelude::*;
 use super::{
     Grammar,
     cell::{self, Cell},
-    line_at,
+    json_object,
     pieces::{self, Piece},
-    reader::{self, Text},
+    reader::Text,
 };
 use crate::{
     error::{Result, invalid},
     input::{
         formats::{Hints, arrays::sole_name, damaged},
         limits,
-        source::Source,
+        source::{Entry, Kind, Source},
     },
 };
 
@@ -29,38 +29,55 @@ use crate::{
 #[derive(Default)]
 struct Json {
     /// Whether records may span lines, as those in an array do.
-    in_array: bool,
+    spans_lines: bool,
     /// The keys as they are written, in order of appearance. Empty if the records are not objects.
     keys: Vec<Vec<u8>>,
     columns: HashMap<Vec<u8>, usize>,
 }
 
 pub fn open(text: Bytes, extension: &str, hints: Hints) -> Result<Box<dyn Source>> {
-    let mut text = text.slice_ref(text.trim_ascii_end());
-    let mut start = text.len() - text.trim_ascii_start().len();
-    let in_array = text[start..].strip_prefix(b"[").is_some_and(|rest| match rest.trim_ascii_start().first() {
-        Some(b'{') => true,
-        _ => extension == "json" && value_length(&text[start..], usize::MAX) == Some(text.len() - start),
-    });
-    if in_array {
-        text = text.slice_ref(text.strip_suffix(b"]").ok_or_else(|| damaged("its array is not closed"))?);
-        start += 1;
-    }
-    let mut json = Json { in_array, ..Json::default() };
+    let text = text.slice_ref(text.trim_ascii_end());
+    let start = text.len() - text.trim_ascii_start().len();
+    let first = value_length(&text[start..], usize::MAX).map(|length| &text[start..start + length]);
+    let is_one_value = first.is_some_and(|first| start + first.len() == text.len());
+    let in_array = text[start..]
+        .strip_prefix(b"[")
+        .is_some_and(|rest| rest.trim_ascii_start().starts_with(b"{") || (extension == "json" && is_one_value));
+    let table = if in_array {
+        let records = text.strip_suffix(b"]").ok_or_else(|| damaged("its array is not closed"))?;
+        records_in("JSON", text.slice_ref(records), start + 1, true, hints)
+    } else if is_one_value && text[start] == b'{' && !["jsonl", "ndjson"].contains(&extension) {
+        let (records, index) = json_object::as_records(&text[start..], hints)?;
+        let mut table = records_in("JSON", records, 0, true, hints)?;
+        table.entries.iter_mut().take(index.into()).for_each(|index| (index.is_index, index.is_unnamed) = (true, true));
+        Ok(Text { is_rewritten: true, ..table })
+    } else {
+        records_in("JSON Lines", text.clone(), start, first.is_some_and(|first| first.contains(&b'\n')), hints)
+    };
+    Ok(Box::new(table?))
+}
+
+/// The reader of the records that `text` has from `start` on.
+fn records_in(format: &'static str, text: Bytes, start: usize, spans_lines: bool, hints: Hints) -> Result<Text<Json>> {
+    let mut json = Json { spans_lines, ..Json::default() };
     let sample = pieces::sample(&json, &text, start)?;
     let pieces = pieces::cut(&json, &text, start)?;
     json.learn_keys(&text, &pieces)?;
 
     let names = json.keys.iter().map(|key| cell::name(json.content(key)));
     let names: Vec<_> = if json.keys.is_empty() { vec![sole_name(hints).into()] } else { names.collect() };
-    let mut cells = vec![vec![]; names.len()];
+    let columns = names.into_iter().map(|name| Entry::new(name, 0, Kind::Other)).collect();
+    let mut table = Text::new(format, text, json, pieces, columns);
+    let mut cells = vec![vec![]; table.entries.len()];
     for record in sample {
-        let split = json.cells(&text[record.clone()], |column, raw| cells[column].push(Cell::of(&json, raw, false)));
-        split.map_err(|fault| invalid!("{} {fault}", line_at(&text, record.start)))?;
+        let json = &table.grammar;
+        let split =
+            json.cells(&table.text[record.clone()], |column, raw| cells[column].push(Cell::of(json, raw, false)));
+        split.map_err(|fault| invalid!("{} {fault}", table.place_of(record.start)))?;
     }
-    let entries = reader::entries(names.into_iter().zip(cells.iter().map(|cells| cell::kind(cells))), &pieces);
-    let format = if in_array { "JSON" } else { "JSON Lines" };
-    Ok(Box::new(Text { format, text, grammar: json, comma: false, pieces, entries }))
+    table.entries.iter_mut().zip(&cells).for_each(|(entry, cells)| entry.kind = cell::kind(cells));
+    table.judge_unseen_columns(|column| cells[column].iter().all(|cell| *cell == Cell::Empty));
+    Ok(table)
 }
 
 impl Json {
@@ -97,7 +114,7 @@ impl Grammar for Json {
         let start = from + text[from..].iter().position(|&byte| byte != b',' && !byte.is_ascii_whitespace())?;
         let rest = &text[start..text.len().min(start + limits::LINE + 1)];
         let length = self
-            .in_array
+            .spans_lines
             .then(|| value_length(rest, limits::NESTING))
             .flatten()
             .or_else(|| memchr2(b'\n', b'\r', rest));
@@ -142,7 +159,7 @@ impl Grammar for Json {
 }
 
 /// Passes the place, key and value of each member of an object to `visit`. `None` if it is malformed.
-fn members<'a>(object: &'a [u8], mut visit: impl FnMut(usize, &'a [u8], &'a [u8])) -> Option<()> {
+pub fn members<'a>(object: &'a [u8], mut visit: impl FnMut(usize, &'a [u8], &'a [u8])) -> Option<()> {
     let mut rest = object.strip_prefix(b"{")?.trim_ascii_start();
     let take_value = |rest: &mut &'a [u8]| {
         let (value, after) = rest.split_at(value_length(rest, limits::NESTING)?);
@@ -159,6 +176,17 @@ fn members<'a>(object: &'a [u8], mut visit: impl FnMut(usize, &'a [u8], &'a [u8]
         rest = more.trim_ascii_start();
     }
     matches!(rest.trim_ascii_end(), b"}" | b"},").then_some(())
+}
+
+/// The items of an array. `None` if it is malformed.
+pub fn items(array: &[u8]) -> Option<Vec<&[u8]>> {
+    let (mut rest, mut items) = (array.strip_prefix(b"[")?.strip_suffix(b"]")?.trim_ascii(), vec![]);
+    while !rest.is_empty() {
+        items.push(rest.split_off(..value_length(rest, limits::NESTING)?)?);
+        rest = rest.trim_ascii_start();
+        rest = if rest.is_empty() { rest } else { rest.strip_prefix(b",")?.trim_ascii_start() };
+    }
+    Some(items)
 }
 
 /// The length of the value that `text` begins with, unless it is cut short or nests more than `deepest`.

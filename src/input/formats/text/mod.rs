@@ -1,15 +1,18 @@
 //! Text: CSV and its kin, word vectors, and JSON.
 //!
 //! A [`Grammar`] finds records and their cells. All else is shared: `pieces` cuts the file for the
-//! cores, `cell` reads numbers and vectors, and `reader` gathers them.
+//! cores, `cell` tells what a cell holds, `numbers` reads its values, and `reader` gathers them.
 
 mod cell;
 mod columns;
 mod delimited;
 mod header;
 mod json;
+mod json_object;
 mod labels;
+mod numbers;
 mod pieces;
+pub mod printed;
 mod reader;
 mod sniff;
 
@@ -64,7 +67,7 @@ pub fn open(bytes: Bytes, extension: &str, hints: Hints) -> Result<Box<dyn Sourc
     let text = match bytes[..] {
         [0xef, 0xbb, 0xbf, ..] => bytes.slice(3..),
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
-            expand::spool(encoding_rs_io::DecodeReaderBytes::new(&bytes[..]), |_| bytes.len())?
+            expand::spool(encoding_rs_io::DecodeReaderBytes::new(&bytes[..]), hints.memory, |_| bytes.len())?
         }
         _ => bytes,
     };
@@ -79,7 +82,7 @@ pub fn open(bytes: Bytes, extension: &str, hints: Hints) -> Result<Box<dyn Sourc
         head.trim_ascii_start().strip_prefix(b"{").is_some_and(|rest| rest.trim_ascii_start().starts_with(b"\""));
     match hints.labels {
         _ if opens_object || ["json", "jsonl", "ndjson"].contains(&extension) => json::open(text, extension, hints),
-        Some(count) => labels::open(text, extension, count),
+        Some(expected) => labels::open(text, extension, expected),
         None => sniff::open(text, hints.header),
     }
 }

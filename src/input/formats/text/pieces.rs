@@ -53,7 +53,9 @@ pub fn cut(grammar: &impl Grammar, text: &[u8], start: usize) -> Result<Vec<Piec
         let line_break = mark + memchr::memchr2(b'\n', b'\r', &text[mark..text.len().min(mark + PIECE)])?;
         // Only a piece with something in it is guessed at, or each in a long gap would cross all of it.
         let filled = text[line_break..].iter().take(PIECE).any(u8::is_ascii_alphanumeric);
-        filled.then(|| Piece::new(grammar, text, first_record(line_break + 1), mark + PIECE).ok())?
+        let next_line =
+            line_break + text[line_break..].iter().take(3).take_while(|byte| b"\r\n".contains(byte)).count();
+        filled.then(|| Piece::new(grammar, text, first_record(next_line), mark + PIECE).ok())?
     };
     let guesses: Vec<_> = marks.par_iter().map(guess).collect();
 

@@ -1,21 +1,23 @@
 //! Reads the vectors of a text whose layout is known.
 
 use arrow_array::ArrayRef;
-use arrow_buffer::Buffer;
 use bytes::Bytes;
+use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::{
-    Grammar, cell, line_at,
+    Grammar,
+    cell::{self, Cell},
+    line_at,
+    numbers::Rows,
     pieces::{self, Piece},
 };
 use crate::{
     error::Result,
     input::{
         block::Block,
-        element::Element,
+        budget::Budget,
         faults::Faults,
-        limits,
         source::{Entry, Kind, Source},
     },
 };
@@ -28,24 +30,52 @@ pub struct Text<G> {
     pub comma: bool,
     pub pieces: Vec<Piece>,
     pub entries: Vec<Entry>,
-}
-
-/// Entries for columns with these names and kinds.
-pub fn entries(columns: impl IntoIterator<Item = (String, Kind)>, pieces: &[Piece]) -> Vec<Entry> {
-    let rows = pieces::rows(pieces);
-    columns.into_iter().map(|(name, kind)| Entry { name, rows, kind, cost: size_of::<f32>() }).collect()
-}
-
-/// One row of the vectors while it is read.
-struct Row {
-    values: Vec<f64>,
-    filled: usize,
-    /// Whether every value so far, in this row and those before, could have been printed from an f32.
-    single: bool,
-    fault: Option<String>,
+    /// How many rows of empty cells lie above or below the table.
+    pub empty_rows: usize,
+    /// Whether the text is not the file's own, so that its line numbers would mean nothing to the user.
+    pub is_rewritten: bool,
 }
 
 impl<G: Grammar> Text<G> {
+    /// The `columns` get their number of rows from the `pieces`.
+    pub fn new(format: &'static str, text: Bytes, grammar: G, pieces: Vec<Piece>, columns: Vec<Entry>) -> Self {
+        let rows = pieces::rows(&pieces);
+        let entries = columns.into_iter().map(|entry| Entry { rows, cost: size_of::<f32>(), ..entry }).collect();
+        Self { format, text, grammar, comma: false, pieces, entries, empty_rows: 0, is_rewritten: false }
+    }
+
+    /// Finds the kind of each column that `is_unseen` in the first rows, from the first values that it has anywhere.
+    pub fn judge_unseen_columns(&mut self, is_unseen: impl Fn(usize) -> bool) {
+        let unseen = Vec::from_iter((0..self.entries.len()).filter(|&column| is_unseen(column)));
+        if unseen.is_empty() {
+            return;
+        }
+        let places = self.places(&unseen);
+        let first_cells = |piece: &Piece| {
+            let mut found = HashMap::<usize, Cell>::default();
+            for record in piece.records(&self.grammar, &self.text) {
+                // A bad record is reported when the columns are read.
+                _ = self.grammar.cells(&self.text[record], |column, raw| {
+                    if places[column].is_some() && !found.contains_key(&column) {
+                        let cell = Cell::of(&self.grammar, raw, self.comma);
+                        found.extend((!matches!(cell, Cell::Empty | Cell::Missing)).then_some((column, cell)));
+                    }
+                });
+            }
+            found
+        };
+        let mut cells = HashMap::<usize, Vec<Cell>>::default();
+        for (column, cell) in self.pieces.par_iter().flat_map_iter(first_cells).collect::<Vec<_>>() {
+            cells.entry(column).or_default().push(cell);
+        }
+        for (column, cells) in cells {
+            self.entries[column].kind = match cell::kind(&cells) {
+                Kind::Vector { width, .. } => Kind::Vector { width, even: false },
+                kind => kind,
+            };
+        }
+    }
+
     /// For each column, its place among `columns`.
     pub fn places(&self, columns: &[usize]) -> Vec<Option<usize>> {
         let mut places = vec![None; self.entries.len()];
@@ -57,7 +87,16 @@ impl<G: Grammar> Text<G> {
     pub fn checked<T>(&self, pieces: Vec<(T, Faults<String>)>) -> Result<Vec<T>> {
         let mut faults = Faults::default();
         let results = pieces.into_iter().map(|(result, found)| (faults.append(found, 0), result).1).collect();
-        faults.check_at(|offset| line_at(&self.text, offset)).map(|()| results)
+        faults.check_at(|offset| self.place_of(offset)).map(|()| results)
+    }
+
+    /// Names the record that begins at the byte `offset`.
+    pub fn place_of(&self, offset: usize) -> String {
+        if !self.is_rewritten {
+            return line_at(&self.text, offset);
+        }
+        let row = self.grammar.records(&self.text, 0).take_while(|record| record.start < offset).count();
+        format!("row {row} (counting from 0)")
     }
 
     /// Reads a piece as f32, or with `single` unset as f64. `None` if f32 turns out to be too little.
@@ -68,84 +107,20 @@ impl<G: Grammar> Text<G> {
         width: usize,
         single: bool,
     ) -> Option<(Block, Faults<String>)> {
-        // A value takes two bytes or more, which bounds the allocation if most rows are short.
-        let capacity = (piece.rows * width).min(piece.bytes.len());
-        let (mut singles, mut doubles) = (Vec::<f32>::new(), Vec::new());
-        if single {
-            singles.reserve_exact(capacity)
-        } else {
-            doubles.reserve_exact(capacity)
-        }
-        let mut faults = Faults::default();
-        let mut row = Row { values: vec![0.0; width], filled: 0, single, fault: None };
+        // A value takes a byte or more, which bounds the allocation if most rows are short.
+        let mut rows = Rows::new(width, (piece.rows * width).min(piece.bytes.len()), single, self.comma);
         for record in piece.records(&self.grammar, &self.text) {
-            row.filled = 0;
-            let split = self.grammar.cells(&self.text[record.clone()], |column, cell| match places[column] {
-                Some(_) if self.entries[column].kind.is_vector() => self.read_vector(column, cell, &mut row),
-                Some(place) => self.read_number(column, cell, place, &mut row),
-                None => {}
+            let split = self.grammar.cells(&self.text[record.clone()], |column, cell| {
+                let (Some(place), Entry { name, kind, .. }) = (places[column], &self.entries[column]) else { return };
+                if kind.is_vector() {
+                    rows.vector(name, self.grammar.content(cell).unwrap_or_default().trim_ascii());
+                } else if !rows.try_number(name, cell, place) {
+                    rows.number(name, self.grammar.content(cell).unwrap_or_default().trim_ascii(), place);
+                }
             });
-            let short = || format!("has {} values, but the first rows have {width}", row.filled);
-            if let Some(fault) = split.err().or(row.fault.take()).or_else(|| (row.filled != width).then(short)) {
-                faults.add(record.start, || fault);
-            } else if !single {
-                doubles.extend_from_slice(&row.values);
-            } else if row.single {
-                singles.extend(row.values.iter().map(|&value| value as f32));
-            } else {
-                return None;
-            }
+            rows.end_row(record.start, split.err()).then_some(())?;
         }
-        let (bytes, element) =
-            if single { (Buffer::from_vec(singles), Element::F32) } else { (Buffer::from_vec(doubles), Element::F64) };
-        Some((Block::packed(bytes, element, width), faults))
-    }
-
-    #[inline]
-    fn read_number(&self, column: usize, cell: &[u8], place: usize, row: &mut Row) {
-        if let Some(count) = cell::small_count(cell) {
-            (row.values[place], row.filled) = (count.into(), row.filled + 1);
-            return;
-        }
-        if let Some(value) = cell::number(cell, self.comma) {
-            return self.put(column, cell, Some(value), place, row);
-        }
-        let content = self.grammar.content(cell).unwrap_or_default();
-        self.put(column, content.trim_ascii(), cell::number(content.trim_ascii(), self.comma), place, row);
-    }
-
-    fn read_vector(&self, column: usize, cell: &[u8], row: &mut Row) {
-        for (item, value) in cell::items(&self.grammar.content(cell).unwrap_or_default()) {
-            self.put(column, item, value, row.filled, row);
-        }
-    }
-
-    #[inline]
-    fn put(&self, column: usize, text: &[u8], value: Option<f64>, place: usize, row: &mut Row) {
-        row.filled += 1;
-        match (value, row.values.get_mut(place)) {
-            (Some(value), Some(out)) if value.is_finite() => {
-                *out = value;
-                row.single = row.single && cell::fits_f32(text, value);
-            }
-            (Some(value), None) if value.is_finite() => {}
-            _ => _ = row.fault.get_or_insert_with(|| self.not_a_number(column, text)),
-        }
-    }
-
-    #[cold]
-    fn not_a_number(&self, column: usize, text: &[u8]) -> String {
-        let name = &self.entries[column].name;
-        match text {
-            b"" => format!("has no value in `{name}`"),
-            b"..." => {
-                format!("has `...` in `{name}`: the vector was shortened for printing, so save it again after tolist()")
-            }
-            _ => {
-                let example = if self.comma { "-1234,5" } else { "-1234.5" };
-                format!("has {} in `{name}`, which is not a finite number written like {example}", cell::shown(text))
-            }
-        }
+        Some(rows.finish())
     }
 }
 
@@ -162,21 +137,31 @@ impl<G: Grammar> Source for Text<G> {
         true
     }
 
-    /// The vectors are f32 if all of them could have been printed from f32, and else f64.
-    fn blocks(&self, columns: &[usize]) -> Result<Vec<Block>> {
-        let places = self.places(columns);
-        let width = columns.iter().map(|&column| self.entries[column].kind.width()).sum();
-        let read = |single| -> Option<Vec<_>> {
-            let block = |piece| self.block(piece, &places, width, single);
-            self.pieces.par_iter().map(block).collect()
-        };
-        self.checked(read(true).or_else(|| read(false)).expect("f64 holds every value"))
+    fn empty_rows(&self) -> usize {
+        self.empty_rows
     }
 
-    fn columns(&self, columns: &[usize], rows: usize) -> Result<Vec<ArrayRef>> {
-        let rows = self.entries.first().map_or(0, |entry| entry.rows.min(rows));
-        // JSON records need not share their keys, so the table may be far larger than the text.
-        limits::check_expansion(rows.saturating_mul(columns.len() * size_of::<u64>()), self.text.len())?;
-        self.read_columns(columns, rows)
+    /// The vectors are f32 if all of them could have been printed from f32, and else f64.
+    fn blocks(&self, columns: &[usize], budget: &Budget) -> Result<Vec<Block>> {
+        let places = self.places(columns);
+        let width: usize = columns.iter().map(|&column| self.entries[column].kind.width()).sum();
+        let read = |single| {
+            // A second reading replaces the first, and takes as much again.
+            budget.take(self.entries[0].rows.saturating_mul(width * size_of::<f32>()))?;
+            let block = |piece| self.block(piece, &places, width, single);
+            Ok::<Option<Vec<_>>, crate::Error>(self.pieces.par_iter().map(block).collect())
+        };
+        match read(true)? {
+            Some(blocks) => self.checked(blocks),
+            None => self.checked(read(false)?.expect("f64 holds every value")),
+        }
+    }
+
+    fn columns(&self, columns: &[usize], rows: usize, budget: &Budget) -> Result<Vec<ArrayRef>> {
+        self.read_columns(columns, rows, false, budget)
+    }
+
+    fn labels(&self, column: usize, budget: &Budget) -> Result<ArrayRef> {
+        Ok(self.read_columns(&[column], usize::MAX, true, budget)?.remove(0))
     }
 }

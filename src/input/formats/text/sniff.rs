@@ -10,14 +10,14 @@ use super::{
     delimited::{Delimited, SPACES},
     header::{self, Top},
     line_at, pieces,
-    reader::{self, Text},
+    reader::Text,
 };
 use crate::{
     error::{Result, invalid},
     input::{
         formats::SPARSE,
         limits,
-        source::{Kind, Source},
+        source::{Entry, Kind, Source},
     },
 };
 
@@ -107,38 +107,60 @@ impl<'a> Sample<'a> {
     }
 
     /// The columns of the table that begins at line `first`, under a header of `names` if it has one.
-    pub fn columns(&self, first: usize, mut names: Vec<String>) -> Vec<(String, Kind)> {
+    pub fn columns(&self, first: usize, mut names: Vec<String>) -> Vec<Entry> {
         let width = self.used_width(first).max(names.len());
         if !names.is_empty() && names.len() + 1 == width {
             // R writes no header cell above the row names.
             names.insert(0, String::new());
         }
-        let name = |column: usize| match names.get(column) {
-            Some(name) if !name.is_empty() => name.clone(),
-            Some(_) if column == 0 => "index".into(),
-            _ => format!("column_{column}"),
+        let entry = |(column, kind): (usize, Kind)| match names.get(column) {
+            Some(name) if !name.is_empty() => Entry::new(name, 0, kind),
+            Some(_) if column == 0 => Entry { is_index: true, is_unnamed: true, ..Entry::new("index", 0, kind) },
+            _ => Entry { is_unnamed: true, ..Entry::new(format!("column_{column}"), 0, kind) },
         };
-        self.kinds(first).into_iter().take(width).enumerate().map(|(column, kind)| (name(column), kind)).collect()
+        self.kinds(first).into_iter().take(width).enumerate().map(entry).collect()
     }
 
-    /// The reader of the table that begins at line `first`, with these columns.
-    pub fn reader(&self, text: &Bytes, first: usize, columns: Vec<(String, Kind)>) -> Result<Text<Delimited>> {
-        let grammar = Delimited { width: columns.len(), ..self.grammar };
-        let pieces = pieces::cut(&grammar, text, self.lines.get(first).map_or(text.len(), |line| line.bytes.start))?;
+    /// The reader of the table that has these columns and takes up `text` from the byte `start` on.
+    pub fn reader(
+        &self,
+        text: Bytes,
+        start: usize,
+        grammar: Delimited,
+        columns: Vec<Entry>,
+    ) -> Result<Text<Delimited>> {
+        let grammar = Delimited { width: columns.len(), ..grammar };
+        let pieces = pieces::cut(&grammar, &text, start.min(text.len()))?;
         let format = match grammar.delimiter {
             b',' => "CSV",
             b';' => "CSV (semicolons)",
             b'\t' => "TSV",
             _ => "text",
         };
-        Ok(Text {
-            format,
-            text: text.clone(),
-            grammar,
-            comma: self.comma,
-            entries: reader::entries(columns, &pieces),
-            pieces,
-        })
+        Ok(Text { comma: self.comma, ..Text::new(format, text, grammar, pieces, columns) })
+    }
+
+    /// The reader of the vectors that begin at line `first`. Every line from the header to the last one that has
+    /// anything is a row.
+    fn vector_reader(
+        &self,
+        text: &Bytes,
+        first: usize,
+        has_header: bool,
+        columns: Vec<Entry>,
+    ) -> Result<Text<Delimited>> {
+        let grammar = Delimited { blanks: true, refuses_blanks: true, ..self.grammar };
+        let after = |line: &Line| grammar.record(text, line.bytes.start).map_or(text.len(), |(_, next)| next);
+        let above = first.checked_sub(1).map_or(0, |line| after(&self.lines[line]));
+        let start = self.lines.get(first).filter(|_| !has_header).map_or(above, |line| line.bytes.start);
+        let last = text.iter().rposition(|&byte| !grammar.is_blank(&[byte])).unwrap_or(0);
+        let end = memchr::memchr2(b'\n', b'\r', &text[last..]).map_or(text.len(), |length| last + length);
+        let empty_rows = |range: Range<usize>| {
+            let lines = text[range].split(|byte| b"\r\n".contains(byte));
+            lines.filter(|line| line.contains(&grammar.delimiter)).count()
+        };
+        let empty_rows = empty_rows(above..start) + empty_rows(end..text.len());
+        Ok(Text { empty_rows, ..self.reader(text.slice(..end), start, grammar, columns)? })
     }
 }
 
@@ -172,32 +194,41 @@ fn refuse_totals(table: &Text<Delimited>) -> Result<()> {
 }
 
 pub fn open(text: Bytes, has_header: Option<bool>) -> Result<Box<dyn Source>> {
-    let samples = DELIMITERS
-        .iter()
-        .map(|&delimiter| Sample::new(&text, Delimited::new(delimiter)))
-        .collect::<Result<Vec<_>>>()?;
-    let best = samples.iter().map(Sample::score).max().unwrap_or(0);
+    // Only one way of splitting is held at a time, since a line may have a million cells.
+    let split = |delimiter: u8| Sample::new(&text, Delimited::new(delimiter));
     let is_sparse =
         |raw: &&[u8]| raw.split(|&byte| byte == b':').map(|part| cell::number(part, false).is_some()).eq([true; 2]);
-    let last = samples[DELIMITERS.len() - 1].lines.last().ok_or_else(|| invalid!("it has no rows"))?;
-    if last.raw.len() > 2 && last.raw[1..].iter().all(is_sparse) {
-        return Err(invalid!("it {SPARSE}"));
+    let mut scores = vec![];
+    for delimiter in DELIMITERS {
+        let sample = split(delimiter)?;
+        let last = sample.lines.last().ok_or_else(|| invalid!("it has no rows"))?;
+        if delimiter == SPACES && last.raw.len() > 2 && last.raw[1..].iter().all(is_sparse) {
+            return Err(invalid!("it {SPARSE}"));
+        }
+        scores.push(sample.score());
     }
+    let best = scores.iter().copied().max().unwrap_or(0);
+    let sample = &split(DELIMITERS[scores.iter().position(|score| 2 * score >= best).expect("one is the best")])?;
     if best == 0 {
-        let first = cell::shown(&text[samples[0].lines.first().map_or(0..0, |line| line.bytes.clone())]);
-        return Err(invalid!("it has no rows of numbers. It begins {first}"));
+        return Err(invalid!(
+            "it has no rows of numbers. It begins {}",
+            cell::shown(&text[sample.lines[0].bytes.clone()])
+        ));
     }
-    let sample = samples.iter().find(|sample| 2 * sample.score() >= best).expect("one has the best score");
     limits::check_shape(1, sample.width)?;
 
     let Top { first, names, declared } = header::find(sample, has_header)?;
     let is_words = names.is_none() && sample.grammar.delimiter == SPACES;
+    let has_header = names.is_some() || declared.is_some();
     let mut columns = sample.columns(first, names.unwrap_or_default());
     let has_tokens = declared.is_some_and(|(_, dimension)| dimension < columns.len());
-    if let Some(column) = columns.first_mut().filter(|(_, kind)| has_tokens || (is_words && *kind == Kind::Other)) {
-        *column = ("word".into(), Kind::Other);
+    if let Some(column) = columns.first_mut().filter(|column| has_tokens || (is_words && column.kind == Kind::Other)) {
+        *column = Entry { is_index: true, ..Entry::new("word", 0, Kind::Other) };
     }
-    let table = sample.reader(&text, first, columns)?;
+    let mut table = sample.vector_reader(&text, first, has_header, columns)?;
+    table.judge_unseen_columns(|column| {
+        sample.column(first, column).all(|cell| matches!(cell, Cell::Empty | Cell::Missing))
+    });
     refuse_totals(&table)?;
     match (declared, table.entries.first().map_or(0, |entry| entry.rows)) {
         (Some((rows, _)), found) if rows != found => Err(invalid!(

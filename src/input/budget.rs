@@ -1,0 +1,58 @@
+//! Holds what the readers decode within the memory that the process may use.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use arrow_array::{ArrayRef, cast::AsArray};
+use indicatif::BinaryBytes;
+
+use crate::error::{Result, invalid};
+
+/// The memory for one reading, which all of its threads and shards draw on.
+pub struct Budget {
+    limit: usize,
+    spent: AtomicUsize,
+    /// What is being read, and how else to need less than by allowing more.
+    subject: &'static str,
+    remedy: &'static str,
+}
+
+impl Budget {
+    pub fn for_vectors(limit: usize) -> Self {
+        let remedy = "save the vectors as .npy, which is read in place";
+        Self { limit, spent: 0.into(), subject: "its vectors", remedy }
+    }
+
+    pub fn for_columns(limit: usize) -> Self {
+        Self { limit, spent: 0.into(), subject: "its other columns", remedy: "choose fewer of them with --carry" }
+    }
+
+    /// Fails if `bytes` more would not fit, and takes nothing.
+    pub fn check(&self, bytes: usize) -> Result<()> {
+        self.check_total(self.spent.load(Relaxed).saturating_add(bytes))
+    }
+
+    /// Counts `bytes` as taken, and fails if that exceeds the limit.
+    pub fn take(&self, bytes: usize) -> Result<()> {
+        self.check(bytes)?;
+        self.check_total(self.spent.fetch_add(bytes, Relaxed).saturating_add(bytes))
+    }
+
+    fn check_total(&self, total: usize) -> Result<()> {
+        if total <= self.limit {
+            return Ok(());
+        }
+        let (Self { subject, remedy, .. }, need, free) =
+            (self, BinaryBytes(total as u64), BinaryBytes(self.limit as u64));
+        Err(invalid!(
+            "decoding {subject} needs at least {need} of memory, and {free} is free: allow more with --memory, or {remedy}"
+        ))
+    }
+}
+
+/// The bytes of a column's own rows. Its buffers may be larger, and a dictionary is shared by many batches.
+pub fn size_of_column(column: &ArrayRef) -> usize {
+    let data =
+        column.as_any_dictionary_opt().map_or_else(|| column.to_data(), |categories| categories.keys().to_data());
+    let text = column.as_string_view_opt().map_or(0, |views| views.total_buffer_bytes_used());
+    data.get_slice_memory_size().unwrap_or(0).max(text)
+}

@@ -1,0 +1,53 @@
+//! Finds columns whose unit is so much smaller than the others' that the map would show them alone.
+
+use rayon::prelude::*;
+
+use super::Vectors;
+
+/// The share of the variance that counts as nearly all of it.
+const NEARLY_ALL: f64 = 0.9;
+/// Several columns dominate together only if each has this many times the variance of any other column.
+const GAP: f64 = 10.0;
+/// The most columns that are named.
+const MOST: usize = 3;
+/// Sums are taken over runs of about this many values, and added in order, so that threads change nothing.
+const RUN: usize = 1 << 20;
+
+/// The dimensions that hold nearly all the variance, largest first, with their share of it.
+pub fn dominant(vectors: &Vectors) -> Option<(Vec<usize>, f64)> {
+    let variances = variances(vectors);
+    let mut order = Vec::from_iter((0..variances.len()).filter(|&column| variances[column] > 0.0));
+    order.sort_by(|&a, &b| variances[b].total_cmp(&variances[a]));
+    let total: f64 = variances.iter().sum();
+    (1..=MOST.min(order.len() / 2)).find_map(|count| {
+        let share = order[..count].iter().map(|&column| variances[column]).sum::<f64>() / total;
+        let stands_apart = count == 1 || variances[order[count - 1]] >= GAP * variances[order[count]];
+        (share >= NEARLY_ALL && stands_apart).then(|| (order[..count].to_vec(), share))
+    })
+}
+
+fn variances(vectors: &Vectors) -> Vec<f64> {
+    let (rows, dimension) = (vectors.shape().rows, vectors.shape().dimension);
+    // Differences from the first row keep the precision that a large mean would cost.
+    let mut origin = vec![0.0; dimension];
+    vectors.read(0, &mut origin);
+    let step = RUN.div_ceil(dimension).max(256);
+    let run = |first: usize| {
+        let (mut values, mut moments) = (vec![0.0; dimension], vec![(0.0, 0.0); dimension]);
+        for row in first..rows.min(first + step) {
+            vectors.read(row, &mut values);
+            for ((sum, squares), (value, origin)) in moments.iter_mut().zip(values.iter().zip(&origin)) {
+                *sum += value - origin;
+                *squares += (value - origin) * (value - origin);
+            }
+        }
+        moments
+    };
+    let runs: Vec<_> = (0..rows).into_par_iter().step_by(step).map(run).collect();
+    let variance = |column: usize| {
+        let (sum, squares) =
+            runs.iter().fold((0.0, 0.0), |(sum, squares), run| (sum + run[column].0, squares + run[column].1));
+        (squares - sum * sum / rows as f64).max(0.0) / rows as f64
+    };
+    (0..dimension).map(variance).collect()
+}

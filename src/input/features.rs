@@ -1,0 +1,153 @@
+//! Sorts a table's numeric columns into the features and what looks like an id, a class or a note beside them.
+
+use std::collections::BTreeMap;
+
+use arrow_array::{ArrayRef, cast::AsArray, types::Float64Type};
+use arrow_schema::DataType;
+
+use super::{
+    choose::{Choice, LeftOut, ambiguous},
+    names::{self, listed, numbered},
+    shards::Shards,
+    source::{Entry, Kind},
+};
+use crate::error::{Result, invalid};
+
+/// So many rows tell which columns are worth reading in full.
+const HEAD: usize = 256;
+/// In a wide table, a column that counts the rows is among so many at either end.
+const NEAR_AN_END: usize = 128;
+
+pub fn name_rules_out(name: &str) -> Option<&'static str> {
+    if names::is_id(name) { Some("named like an id") } else { names::is_class(name).then_some("named like a class") }
+}
+
+pub fn choose(data: &Shards, numeric: Vec<usize>) -> Result<Choice> {
+    let entries = data.entries();
+    let mut reasons = BTreeMap::new();
+    for &entry in &numeric {
+        reasons.extend(name_rules_out(&entries[entry].name).map(|reason| (entry, reason)));
+    }
+    let judge = Judge::new(entries, &numeric);
+    let suspects =
+        Vec::from_iter(numeric.iter().copied().filter(|at| !reasons.contains_key(at) && judge.suspects(*at)));
+    // The first rows can only accuse a column. The whole of it decides.
+    for (&entry, head) in suspects.iter().zip(data.head(&suspects, HEAD)?) {
+        if judge.reason(entry, &head).is_some() {
+            reasons.extend(judge.reason(entry, &data.columns(&[entry])?[0]).map(|reason| (entry, reason)));
+        }
+    }
+
+    let remaining = Vec::from_iter(numeric.iter().copied().filter(|entry| !reasons.contains_key(entry)));
+    let series = only_series(entries, &remaining)?;
+    for &entry in &remaining {
+        match &series {
+            Some(series) if series.binary_search(&entry).is_err() => {
+                reasons.insert(entry, "outside the numbered series");
+            }
+            None if !data.is_in_every_shard(entry) && !entries[entry].is_unnamed => {
+                reasons.insert(entry, "not in every shard");
+            }
+            _ => {}
+        }
+    }
+    let chosen = Vec::from_iter(remaining.into_iter().filter(|entry| !reasons.contains_key(entry)));
+    if chosen.is_empty() {
+        return Err(invalid!(
+            "no column holds lists of numbers, or numbers other than ids and classes. It has {}. \
+             Name the columns with --vectors or input.vectors",
+            listed(entries)
+        ));
+    }
+    let left_out = reasons.into_iter().map(|(entry, reason)| LeftOut { name: entries[entry].name.clone(), reason });
+    Ok(Choice { entries: chosen, left_out: left_out.collect(), may_mix_units: series.is_none() })
+}
+
+/// Judges numeric columns by their values, and by how they differ from the others.
+struct Judge<'a> {
+    entries: &'a [Entry],
+    numeric: &'a [usize],
+    mostly_numbered: bool,
+    integers: usize,
+}
+
+impl<'a> Judge<'a> {
+    fn new(entries: &'a [Entry], numeric: &'a [usize]) -> Self {
+        let count = |test: fn(&Entry) -> bool| numeric.iter().filter(|&&entry| test(&entries[entry])).count();
+        let mostly_numbered =
+            numeric.len() > 1 && 4 * count(|entry| numbered(&entry.name).is_some()) > 3 * numeric.len();
+        Self { entries, numeric, mostly_numbered, integers: count(|entry| entry.kind == Kind::Integer) }
+    }
+
+    fn is_at_an_end(&self, entry: usize) -> bool {
+        [self.numeric.first(), self.numeric.last()].contains(&Some(&entry))
+    }
+
+    /// An id that is stored as a float stands first or last. Looking at every float column would cost a page each.
+    fn suspects(&self, entry: usize) -> bool {
+        let (Entry { name, kind, .. }, place) =
+            (&self.entries[entry], self.numeric.partition_point(|&other| other < entry));
+        let is_near_an_end = place.min(self.numeric.len() - place) <= NEAR_AN_END;
+        let is_odd = self.mostly_numbered && numbered(name).is_none();
+        self.is_at_an_end(entry) || (*kind == Kind::Integer && (is_near_an_end || is_odd))
+    }
+
+    /// Why a column with these values is no feature, if it is none.
+    fn reason(&self, entry: usize, column: &ArrayRef) -> Option<&'static str> {
+        let numbers = arrow_cast::cast(column, &DataType::Float64).ok()?;
+        let values = Vec::from_iter(numbers.as_primitive::<Float64Type>().iter().flatten());
+        if values.iter().any(|value| value.fract() != 0.0) {
+            return None;
+        }
+        let Entry { name, kind, .. } = &self.entries[entry];
+        let varies = || values.iter().any(|&value| value != values[0]);
+        let stands_out = numbered(name).is_none() || (self.integers == 1 && self.is_at_an_end(entry) && varies());
+        if counts_up(&values) {
+            Some("counts up")
+        } else {
+            (*kind == Kind::Integer && self.mostly_numbered && stands_out)
+                .then_some("whole numbers, unlike the other columns")
+        }
+    }
+}
+
+/// Whether whole numbers rise in a way that a feature would not by chance: by 1, or for long.
+fn counts_up(values: &[f64]) -> bool {
+    let steps = || values.windows(2).map(|pair| pair[1] - pair[0]);
+    (values.len() >= 4 && steps().all(|step| step == 1.0)) || (values.len() >= 10 && steps().all(|step| step > 0.0))
+}
+
+/// The `columns` that share a stem and are numbered without large gaps, as `PC_1` to `PC_30` are and `CD3`, `CD8`
+/// and `CD45` are not. Each series is in the file's order.
+pub fn series(entries: &[Entry], columns: &[usize]) -> Vec<Vec<usize>> {
+    let mut by_stem = BTreeMap::<&str, Vec<(usize, usize)>>::new();
+    for &entry in columns.iter().filter(|&&entry| !entries[entry].is_unnamed) {
+        if let Some((stem, number)) = numbered(&entries[entry].name) {
+            by_stem.entry(stem).or_default().push((number, entry));
+        }
+    }
+    let is_series = |members: &Vec<(usize, usize)>| {
+        let (Some(&(first, _)), Some(&(last, _))) = (members.iter().min(), members.iter().max()) else { return false };
+        let count = members.len();
+        count >= 2 && (first <= 1 || count >= 5) && last - first < count + count / 3
+    };
+    by_stem.into_values().filter(is_series).map(|members| members.into_iter().map(|(_, at)| at).collect()).collect()
+}
+
+/// The series that stands alone among `columns`. A family of genes among thousands is too small a part to be one.
+fn only_series(entries: &[Entry], columns: &[usize]) -> Result<Option<Vec<usize>>> {
+    let mut large = series(entries, columns);
+    large
+        .retain(|series| 2 * series.len() > columns.len() || (series.len() >= 5 && 10 * series.len() >= columns.len()));
+    if large.len() > 1 {
+        return Err(ambiguous(format!("{}, or all {} numeric columns", spans(entries, &large), columns.len())));
+    }
+    Ok(large.pop())
+}
+
+/// Names each series by its ends.
+pub fn spans(entries: &[Entry], series: &[Vec<usize>]) -> String {
+    let span =
+        |series: &Vec<usize>| format!("`{}` to `{}`", entries[series[0]].name, entries[series[series.len() - 1]].name);
+    Vec::from_iter(series.iter().map(span)).join(", or ")
+}

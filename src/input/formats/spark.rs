@@ -1,0 +1,103 @@
+//! The vectors of Spark ML, which are dense or sparse, as a struct column and as text.
+
+use std::sync::Arc;
+
+use arrow_array::{
+    Array, ArrayRef, FixedSizeListArray, Float64Array, LargeListArray,
+    cast::AsArray,
+    types::{Float64Type, Int64Type},
+};
+use arrow_schema::{DataType, Field};
+use serde::Deserialize;
+
+use super::damaged;
+use crate::{error::Result, input::limits};
+
+/// One vector. A sparse one has a size, and the indices of its values.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Vector {
+    #[serde(rename = "type")]
+    _type: u8,
+    size: Option<usize>,
+    indices: Option<Vec<usize>>,
+    values: Vec<f64>,
+}
+
+impl Vector {
+    /// From Spark's JSON, or from `(5,[0,3],[1.0,2.0])` as it prints a sparse vector.
+    pub fn parse(text: &[u8]) -> Option<Self> {
+        match text {
+            [b'(', inner @ .., b']', b')'] => {
+                let (size, indices, values) = serde_json::from_slice(&[b"[", inner, b"]]"].concat()).ok()?;
+                Some(Self { _type: 0, size: Some(size), indices: Some(indices), values })
+            }
+            [b'{', rest @ ..] if rest.trim_ascii_start().starts_with(b"\"") => serde_json::from_slice(text).ok(),
+            _ => None,
+        }
+    }
+
+    pub fn length(&self) -> usize {
+        self.size.filter(|_| self.indices.is_some()).unwrap_or(self.values.len())
+    }
+
+    /// Every value, unless the vector contradicts itself or is past the limit.
+    pub fn dense(self) -> Option<Vec<f64>> {
+        let Some((size, indices)) = self.size.zip(self.indices) else { return Some(self.values) };
+        if size > limits::DIMENSION || indices.len() != self.values.len() {
+            return None;
+        }
+        let mut dense = vec![0.0; size];
+        indices
+            .into_iter()
+            .zip(self.values)
+            .try_for_each(|(index, value)| dense.get_mut(index).map(|out| *out = value))?;
+        Some(dense)
+    }
+}
+
+pub fn is_vector(data_type: &DataType) -> bool {
+    let DataType::Struct(fields) = data_type else { return false };
+    fields.len() == 4 && ["type", "size", "indices", "values"].iter().all(|name| fields.find(name).is_some())
+}
+
+/// A struct column's vectors. One that is null or holds a null is `None`.
+pub fn vectors(column: &ArrayRef) -> Result<Vec<Option<Vector>>> {
+    let column = column.as_struct();
+    let field = |name: &str, to: DataType| {
+        arrow_cast::cast(column.column_by_name(name).expect("checked"), &to).map_err(damaged)
+    };
+    let lists = |name, item| field(name, DataType::LargeList(Field::new_list_field(item, true).into()));
+    let (sizes, indices, values) =
+        (field("size", DataType::Int64)?, lists("indices", DataType::Int64)?, lists("values", DataType::Float64)?);
+    let (sizes, indices, values) =
+        (sizes.as_primitive::<Int64Type>(), indices.as_list::<i64>(), values.as_list::<i64>());
+    let list = |lists: &LargeListArray, row| {
+        lists.is_valid(row).then(|| lists.value(row)).filter(|list| list.null_count() == 0)
+    };
+    let vector = |row: usize| {
+        let values =
+            list(values, row).filter(|_| column.is_valid(row))?.as_primitive::<Float64Type>().values().to_vec();
+        let whole = |list: ArrayRef| list.as_primitive::<Int64Type>().values().iter().map(|&at| at as usize).collect();
+        let size = sizes.is_valid(row).then(|| sizes.value(row) as usize);
+        Some(Vector { _type: 0, size, indices: list(indices, row).map(whole), values })
+    };
+    Ok((0..column.len()).map(vector).collect())
+}
+
+/// A struct column as lists of `width` values, in which a vector that has another length or is unsound is null.
+pub fn as_lists(column: &ArrayRef, width: usize) -> Result<ArrayRef> {
+    let (mut values, mut sound) = (vec![0.0; column.len() * width], vec![]);
+    for (vector, out) in vectors(column)?.into_iter().zip(values.chunks_mut(width)) {
+        let dense = vector.filter(|vector| vector.length() == width).and_then(Vector::dense);
+        sound.push(dense.inspect(|dense| out.copy_from_slice(dense)).is_some());
+    }
+    let item = Field::new_list_field(DataType::Float64, false);
+    let lists = FixedSizeListArray::try_new(
+        item.into(),
+        width as i32,
+        Arc::new(Float64Array::from(values)),
+        Some(sound.into()),
+    );
+    Ok(Arc::new(lists.map_err(damaged)?))
+}

@@ -1,0 +1,37 @@
+//! Vectors that a binary table stores as text, read as they would be in a CSV file.
+
+use arrow_array::{Array, ArrayRef, cast::AsArray};
+use arrow_schema::DataType;
+
+use super::{
+    cell::{self, Cell},
+    numbers::Rows,
+};
+use crate::{
+    error::Result,
+    files::damaged,
+    input::{
+        block::Block,
+        faults::Faults,
+        source::{Entry, Kind},
+    },
+};
+
+/// What a column of text would hold as cells of a CSV file, going by its first rows.
+pub fn kind(head: &ArrayRef) -> Result<Kind> {
+    let head = arrow_cast::cast(head, &DataType::LargeUtf8).map_err(damaged)?;
+    let cells =
+        head.as_string::<i64>().iter().flatten().map(|text| Cell::of_content(text.as_bytes().trim_ascii(), false));
+    Ok(cell::kind(&Vec::from_iter(cells)))
+}
+
+/// The vectors as f32 if `single` is set, and then `None` if that is too little.
+pub fn block(column: &ArrayRef, entry: &Entry, single: bool) -> Result<Option<(Block, Faults<String>)>> {
+    let column = arrow_cast::cast(column, &DataType::Utf8View).map_err(damaged)?;
+    let mut rows = Rows::new(entry.kind.width(), column.len() * entry.kind.width(), single, false);
+    let is_enough = column.as_string_view().iter().enumerate().all(|(row, text)| {
+        rows.vector(&entry.name, text.unwrap_or_default().as_bytes().trim_ascii());
+        rows.end_row(row, text.is_none().then(|| "is null".into()))
+    });
+    Ok(is_enough.then(|| rows.finish()))
+}

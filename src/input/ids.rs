@@ -1,0 +1,152 @@
+//! One column of row ids, and its comparison with another table's.
+
+use std::{collections::hash_map::Entry, hash::Hash};
+
+use arrow_array::{Array, ArrayRef, Int64Array, LargeBinaryArray, UInt32Array, cast::AsArray};
+use arrow_cast::{CastOptions, cast, cast_with_options};
+use arrow_schema::DataType;
+use foldhash::{HashMap, HashMapExt};
+use rayon::prelude::*;
+
+/// Ids in a form that does not depend on how their file stores them.
+#[derive(Clone, PartialEq)]
+pub enum Ids {
+    Numbers(Int64Array),
+    Text(LargeBinaryArray),
+}
+
+/// How the ids of two tables, ours and theirs, correspond.
+pub struct Comparison {
+    /// For each of our rows, their row with the same id, or null.
+    pub rows: UInt32Array,
+    /// What makes our column or theirs no column of ids, as a predicate.
+    pub our_flaw: Option<String>,
+    pub their_flaw: Option<String>,
+    /// Their rows whose ids we lack.
+    pub foreign: Vec<usize>,
+}
+
+impl Ids {
+    /// `None` for values that cannot be ids, such as fractions and lists.
+    pub fn new(column: &ArrayRef) -> Option<Self> {
+        let strictly =
+            |to: &DataType| cast_with_options(column, to, &CastOptions { safe: false, ..Default::default() });
+        match column.data_type() {
+            DataType::Dictionary(_, values) => Self::new(&cast(column, values).ok()?),
+            number if number.is_numeric() => match strictly(&DataType::Int64) {
+                Ok(whole) if *cast(&whole, number).ok()? == **column => {
+                    Some(Self::Numbers(whole.as_primitive().clone()))
+                }
+                _ => number.is_integer().then(|| Self::text(column))?,
+            },
+            DataType::Binary | DataType::LargeBinary | DataType::BinaryView | DataType::FixedSizeBinary(_) => {
+                Some(Self::Text(strictly(&DataType::LargeBinary).ok()?.as_binary().clone()))
+            }
+            other if other.is_nested() || [DataType::Boolean, DataType::Null].contains(other) => None,
+            _ => Self::text(&super::in_utc(column).ok()?),
+        }
+    }
+
+    fn text(column: &dyn Array) -> Option<Self> {
+        Some(Self::Text(cast(column, &DataType::LargeUtf8).ok()?.as_string::<i64>().clone().into()))
+    }
+
+    /// Whether they only count the rows, from 0 or 1.
+    pub fn count_rows(&self) -> bool {
+        let Self::Numbers(numbers) = self else { return false };
+        (0..=1).any(|first| numbers.iter().zip(first..).all(|(id, count)| id == Some(count)))
+    }
+
+    /// What makes these no ids: a row that has none, or two that have the same.
+    pub fn flaw(&self) -> Option<String> {
+        match self {
+            Self::Numbers(numbers) => self.index(numbers.iter()).1,
+            Self::Text(text) => self.index(text.iter()).1,
+        }
+    }
+
+    pub fn compare(&self, theirs: &Self) -> Comparison {
+        match (self, theirs) {
+            (Self::Numbers(ours), Self::Numbers(other)) => self.compare_keys(ours.iter(), theirs, other.iter()),
+            (Self::Text(ours), Self::Text(other)) => self.compare_keys(ours.iter(), theirs, other.iter()),
+            _ => self.as_text().compare(&theirs.as_text()),
+        }
+    }
+
+    /// For each of `wanted`, which may repeat, the row that has it, or null.
+    pub fn find(&self, wanted: &Self) -> UInt32Array {
+        match (self, wanted) {
+            (Self::Numbers(ours), Self::Numbers(wanted)) => look_up(&self.index(ours.iter()).0, wanted.iter()).into(),
+            (Self::Text(ours), Self::Text(wanted)) => look_up(&self.index(ours.iter()).0, wanted.iter()).into(),
+            _ => self.as_text().find(&wanted.as_text()),
+        }
+    }
+
+    pub fn shown(&self, row: usize) -> String {
+        match self {
+            Self::Numbers(numbers) => format!("`{}`", numbers.value(row)),
+            Self::Text(text) => format!("`{:.60}`", String::from_utf8_lossy(text.value(row))),
+        }
+    }
+
+    fn as_text(&self) -> Self {
+        match self {
+            Self::Numbers(numbers) => Self::text(numbers).expect("whole numbers can be printed"),
+            Self::Text(_) => self.clone(),
+        }
+    }
+
+    /// The first row that has each id, and the first flaw.
+    fn index<K: Hash + Eq>(&self, ids: impl ExactSizeIterator<Item = Option<K>>) -> (HashMap<K, u32>, Option<String>) {
+        let (mut rows, mut flaw) = (HashMap::with_capacity(ids.len()), None);
+        for (row, id) in ids.enumerate() {
+            match id.map(|id| rows.entry(id)) {
+                Some(Entry::Vacant(place)) => _ = place.insert(row as u32),
+                Some(Entry::Occupied(first)) => _ = flaw.get_or_insert_with(|| self.repeated(*first.get(), row)),
+                None => _ = flaw.get_or_insert_with(|| missing(row)),
+            }
+        }
+        (rows, flaw)
+    }
+
+    fn compare_keys<K: Hash + Eq + Send + Sync>(
+        &self,
+        our_keys: impl ExactSizeIterator<Item = Option<K>>,
+        theirs: &Self,
+        their_keys: impl Iterator<Item = Option<K>>,
+    ) -> Comparison {
+        let (mut rows, mut foreign, mut their_flaw) = (vec![None; our_keys.len()], vec![], None);
+        let (index, our_flaw) = self.index(our_keys);
+        for (their_row, our_row) in look_up(&index, their_keys).into_iter().enumerate() {
+            match our_row.map(|our_row| rows[our_row as usize].replace(their_row as u32)) {
+                Some(None) => {}
+                Some(Some(first)) => _ = their_flaw.get_or_insert_with(|| theirs.repeated(first, their_row)),
+                None if theirs.is_missing(their_row) => _ = their_flaw.get_or_insert_with(|| missing(their_row)),
+                None => foreign.push(their_row),
+            }
+        }
+        Comparison { rows: rows.into(), our_flaw, their_flaw, foreign }
+    }
+
+    fn is_missing(&self, row: usize) -> bool {
+        match self {
+            Self::Numbers(numbers) => numbers.is_null(row),
+            Self::Text(text) => text.is_null(row),
+        }
+    }
+
+    fn repeated(&self, first: u32, row: usize) -> String {
+        format!("repeats {} in rows {first} and {row} (counting from 0)", self.shown(row))
+    }
+}
+
+fn missing(row: usize) -> String {
+    format!("has no id in row {row} (counting from 0)")
+}
+
+fn look_up<K: Hash + Eq + Send + Sync>(
+    index: &HashMap<K, u32>,
+    ids: impl Iterator<Item = Option<K>>,
+) -> Vec<Option<u32>> {
+    Vec::from_iter(ids).par_iter().map(|id| index.get(id.as_ref()?).copied()).collect()
+}

@@ -1,0 +1,99 @@
+//! A file of labels, joined to the rows that it describes.
+
+use std::path::{Path, PathBuf};
+
+use arrow_array::ArrayRef;
+
+use super::{
+    formats::{ExpectedLabels, Hints},
+    join::{IdColumn, Join, Side},
+    names::{self, Lookup, listed},
+    shards::Shards,
+    source::Entry,
+};
+use crate::error::{Result, invalid};
+
+pub struct LabelsFile {
+    pub table: Shards,
+    /// The entry that holds the labels.
+    pub labels: usize,
+    pub join: Join,
+}
+
+/// The file that `labels` names, if it names one, and the column after a colon.
+pub fn locate<'a>(labels: &'a str, base: &Path) -> Option<(PathBuf, Option<&'a str>)> {
+    let splits = labels.match_indices(':').map(|(at, _)| (&labels[..at], Some(&labels[at + 1..])));
+    let mut readings = [(labels, None)].into_iter().chain(splits).map(|(file, column)| (base.join(file), column));
+    readings.find(|(file, _)| file.is_file())
+}
+
+impl LabelsFile {
+    /// `labels` is a file or `FILE:COLUMN`, relative to `base`.
+    pub fn open(ours: &Side, labels: &str, base: &Path) -> Result<Self> {
+        let (file, column) = locate(labels, base).ok_or_else(|| {
+            let known = listed(ours.table.entries());
+            ours.table
+                .blame(invalid!("the labels `{labels}` are neither a file nor a part of the input, which has {known}"))
+        })?;
+        let expected = ExpectedLabels {
+            rows: ours.rows,
+            or_rows: ours.subset.as_ref().map(|subset| subset.whole),
+            is_certain: ours.table.empty_rows() == 0,
+            has_columns: column.is_some(),
+        };
+        let table = Shards::open(&file, Hints { labels: Some(expected), ..Hints::new(ours.table.memory()) })?;
+        let named = column.map(|column| Lookup::new(table.entries()).require(column, "input.labels")).transpose();
+        let named = named.map_err(|error| table.blame(error))?;
+
+        // In an archive, arrays differ in length.
+        let lengths = || table.entries().iter().map(|entry| entry.rows);
+        let usual = lengths().find(|&rows| rows == ours.rows).or(lengths().max()).unwrap_or(0);
+        named.map_or(Ok(()), |labels| table.entries()[labels].check_readable()).map_err(|error| table.blame(error))?;
+        let rows = named.map_or(usual, |labels| table.entries()[labels].rows);
+        if let ([only], 0) = (table.entries(), rows) {
+            only.check_readable().map_err(|error| table.blame(error))?;
+        }
+        let join = ours.join(&Side { table: &table, rows, id: IdColumn::Found, values: &[], subset: None })?;
+        let labels = named.map_or_else(|| choose(table.entries(), &join), Ok).map_err(|error| table.blame(error))?;
+        check_labels(&table.entries()[labels], rows).map_err(|error| table.blame(error))?;
+        Ok(Self { table, labels, join })
+    }
+
+    /// The rows in the file.
+    pub fn rows(&self) -> usize {
+        self.table.entries()[self.labels].rows
+    }
+
+    /// Reads the labels, in the order of the rows that they describe.
+    pub fn labels(&self) -> Result<ArrayRef> {
+        self.join.apply(&self.table.labels(self.labels)?)
+    }
+}
+
+/// Fails unless the entry has one label for each of `rows` rows.
+pub fn check_labels(entry: &Entry, rows: usize) -> Result<()> {
+    entry.check_readable()?;
+    match (entry.rows, entry.kind.width()) {
+        (_, width @ 2..) => {
+            Err(invalid!("`{}` has {width} values a row, but a label is one number or text", entry.name))
+        }
+        (found, _) if found != rows => {
+            Err(invalid!("`{}` has {found} rows, but there are {rows} vectors. It needs one for each", entry.name))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The only entry, or the only one that is no id, or the only one that is named like a class.
+fn choose(entries: &[Entry], join: &Join) -> Result<usize> {
+    let is_key = |at: usize| join.key.as_ref().is_some_and(|key| key.theirs == at);
+    let is_id = |at: usize| is_key(at) || entries[at].is_index || names::is_id(&entries[at].name);
+    let tests: [&dyn Fn(usize) -> bool; 4] =
+        [&|_| true, &|at| !is_id(at), &|at| !is_key(at), &|at| names::is_class(&entries[at].name)];
+    for test in tests {
+        if let [only] = Vec::from_iter((0..entries.len()).filter(|&at| test(at)))[..] {
+            return Ok(only);
+        }
+    }
+    Err(invalid!("the labels could be any of {}. Choose one with --labels FILE:COLUMN", listed(entries)))
+}

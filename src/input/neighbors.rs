@@ -1,0 +1,206 @@
+//! A file of neighbours that the user brings, put in the input's order with the input's row numbers.
+
+use std::path::Path;
+
+use arrow_array::{Array, ArrayRef, cast::AsArray};
+use arrow_schema::{DataType, Field};
+
+use super::{
+    Input, Join, Vectors,
+    budget::Budget,
+    choose,
+    formats::Hints,
+    ids::Ids,
+    join::{IdColumn, Side},
+    names::{Lookup, listed},
+    shards::Shards,
+    source::Kind,
+};
+use crate::{
+    error::{Result, invalid},
+    random::{Purpose, Random},
+    settings::Shape,
+};
+
+/// So many rows tell how a table numbers its neighbours.
+const SAMPLE: usize = 256;
+
+pub struct Neighbors {
+    /// Row numbers of the input, with −1 where there is no neighbour.
+    pub ids: Vectors,
+    pub distances: Option<Vectors>,
+    pub join: Join,
+}
+
+/// Whether an id marks a missing neighbour. In an unsigned type, −1 is the largest value.
+pub fn is_gap(id: f64) -> bool {
+    [-1.0, u32::MAX.into(), u64::MAX as f64].contains(&id)
+}
+
+/// Reads the neighbours at `path`, and their distances from there or from the file `distances`.
+pub fn read_neighbors(input: &Input, path: &Path, distances: Option<&Path>) -> Result<Neighbors> {
+    let open = |path| Shards::open(path, Hints::new(input.data.memory()));
+    let table = open(path)?;
+    let entries = array(&table, "neighbors")?;
+    let join = joined(input, &table, &entries)?;
+    let ids = match (table.entries()[entries[0]].kind, &join.key) {
+        (Kind::Other, _) => from_text(input, &table, entries[0], &join)?,
+        (_, None) => read(&table, &entries, &join)?,
+        (_, Some(key)) => {
+            let own_ids = Ids::new(&input.data.columns(&[key.ours])?[0]);
+            renumbered(input, read(&table, &entries, &join)?, &join, own_ids).map_err(|error| table.blame(error))?
+        }
+    };
+
+    let other = distances.map(open).transpose()?;
+    let beside = Lookup::new(table.entries()).find("distances").map(|_| &table);
+    let read_distances = |file: &Shards| {
+        let entries = array(file, "distances")?;
+        // Distances without ids of their own are in the order of the neighbours.
+        let own = joined(input, file, &entries)?;
+        let distances = read(file, &entries, if own.key.is_some() { &own } else { &join })?;
+        match (distances.shape(), ids.shape()) {
+            (found, wanted) if found == wanted => Ok(distances),
+            (Shape { rows: found, dimension }, Shape { rows, dimension: width }) => {
+                Err(file.blame(invalid!("it has {found} × {dimension} distances, for {rows} × {width} neighbours")))
+            }
+        }
+    };
+    Ok(Neighbors { distances: other.as_ref().or(beside).map(read_distances).transpose()?, ids, join })
+}
+
+/// The column or array of this name, or else the file's only one.
+fn array(table: &Shards, name: &str) -> Result<Vec<usize>> {
+    let unaided = || choose::vectors(table, None, &[]).ok().map(|choice| choice.entries);
+    Lookup::new(table.entries()).find(name).map(|entry| vec![entry]).or_else(unaided).ok_or_else(|| {
+        let known = listed(table.entries());
+        table
+            .blame(invalid!("it is unclear which numbers are meant: it has {known}. Name the column or array `{name}`"))
+    })
+}
+
+fn joined(input: &Input, table: &Shards, entries: &[usize]) -> Result<Join> {
+    table.entries()[entries[0]].check_readable().map_err(|error| table.blame(error))?;
+    let rows = table.entries()[entries[0]].rows;
+    let join = input.side().join(&Side { table, rows, id: IdColumn::Found, values: entries, subset: None })?;
+    match join.missing() {
+        0 => Ok(join),
+        missing => Err(table.blame(invalid!("it lacks {missing} of the input's ids: it needs a row for each"))),
+    }
+}
+
+fn read(table: &Shards, entries: &[usize], join: &Join) -> Result<Vectors> {
+    let vectors = Vectors::of_entries(table, entries, &Budget::for_vectors(table.memory()))?;
+    Ok(join.rows.as_ref().map_or(vectors.clone(), |rows| vectors.take(rows.values())))
+}
+
+/// Lists of ids that are text, such as barcodes.
+fn from_text(input: &Input, table: &Shards, entry: usize, join: &Join) -> Result<Vectors> {
+    let refuse = |fault: &str| table.blame(invalid!("`{}` {fault}", table.entries()[entry].name));
+    let lists = DataType::LargeList(Field::new_list_field(DataType::LargeUtf8, true).into());
+    let column = table.columns(&[entry])?.remove(0);
+    let lists = column.data_type().is_nested().then(|| arrow_cast::cast(&column, &lists).ok()).flatten();
+    let lists: ArrayRef = join.apply(&lists.ok_or_else(|| refuse("holds neither row numbers nor lists of ids"))?)?;
+    let lists = lists.as_list::<i64>();
+    let own =
+        input.side().own_ids()?.ok_or_else(|| refuse("holds ids, but the input has none: name them with --id"))?.1;
+    let wanted = Ids::new(lists.values()).expect("any text is an id");
+    let rows = own.find(&wanted);
+    if let Some(at) = (0..rows.len()).find(|&at| rows.is_null(at) && lists.values().is_valid(at)) {
+        return Err(refuse(&format!("has the id {}, which the input lacks", wanted.shown(at))));
+    }
+    let width = lists.offsets().lengths().max().unwrap_or(0).max(1);
+    Ok(Vectors::build(Shape { rows: lists.len(), dimension: width }, |row, out| {
+        out.fill(-1.0);
+        let (first, end) = (lists.offsets()[row] as usize, lists.offsets()[row + 1] as usize);
+        out.iter_mut().zip(&rows.slice(first, end - first)).for_each(|(out, row)| *out = row.map_or(-1.0, f64::from));
+    }))
+}
+
+/// In a table with ids, a number may be a row of the input, a row of the table or an id. The reading that puts the
+/// neighbours near their rows is the one that was meant.
+fn renumbered(input: &Input, numbers: Vectors, join: &Join, own_ids: Option<Ids>) -> Result<Vectors> {
+    let Shape { rows, dimension: width } = numbers.shape();
+    let mut readings = vec![Reading::InputRow];
+    if let Some(their_rows) = &join.rows {
+        let mut our_rows = vec![0; rows];
+        their_rows.values().iter().zip(0..).for_each(|(&theirs, ours)| our_rows[theirs as usize] = ours);
+        readings.push(Reading::TableRow(our_rows));
+    }
+    if let Some(Ids::Numbers(ids)) = own_ids {
+        readings.push(Reading::Id(ids.values().iter().copied().zip(0..).collect()));
+    }
+    let sample = Random::new(0, Purpose::Recall).sample(SAMPLE, rows);
+    let lists = |reading: &Reading| -> Option<Vec<Vec<u32>>> {
+        let list = |&row: &u32| {
+            let mut values = vec![0.0; width];
+            numbers.read(row as usize, &mut values);
+            values.into_iter().filter(|&value| !is_gap(value)).map(|value| reading.row(value, rows)).collect()
+        };
+        sample.iter().map(list).collect()
+    };
+    let mut possible: Vec<(Reading, Vec<Vec<u32>>)> = vec![];
+    for reading in readings {
+        let is_new = |lists: &Vec<Vec<u32>>| possible.iter().all(|(_, other)| other != lists);
+        if let Some(lists) = lists(&reading).filter(is_new) {
+            possible.push((reading, lists));
+        }
+    }
+    if possible.len() > 1 {
+        let vectors = input.vectors()?;
+        let spreads = Vec::from_iter(possible.iter().map(|(_, lists)| spreads(&vectors, &sample, lists)));
+        let beats = |a: &Vec<f64>, b: &Vec<f64>| 4 * a.iter().zip(b).filter(|(a, b)| a < b).count() >= 3 * a.len();
+        let is_best = |&at: &usize| (0..spreads.len()).all(|other| other == at || beats(&spreads[at], &spreads[other]));
+        let best = (0..spreads.len()).find(is_best).ok_or_else(|| {
+            invalid!(
+                "its neighbours could be ids, or row numbers of this table or of the input. Put its rows in the input's \
+                 order, give row numbers, and drop its ids"
+            )
+        })?;
+        possible.swap(0, best);
+    }
+    Ok(match possible.first() {
+        // The graph stage names a number that is out of range.
+        None | Some((Reading::InputRow, _)) => numbers,
+        Some((reading, _)) => Vectors::build(numbers.shape(), |row, out| {
+            numbers.read(row, out);
+            let unknown = rows as f64;
+            out.iter_mut()
+                .filter(|id| !is_gap(**id))
+                .for_each(|id| *id = reading.row(*id, rows).map_or(unknown, f64::from));
+        }),
+    })
+}
+
+/// What the numbers in a list of neighbours are.
+enum Reading {
+    InputRow,
+    /// With the input's row for each of the table's.
+    TableRow(Vec<u32>),
+    Id(foldhash::HashMap<i64, u32>),
+}
+
+impl Reading {
+    fn row(&self, number: f64, rows: usize) -> Option<u32> {
+        let row = (number.fract() == 0.0 && (0.0..rows as f64).contains(&number)).then_some(number as u32);
+        match self {
+            Self::InputRow => row,
+            Self::TableRow(our_rows) => Some(our_rows[row? as usize]),
+            Self::Id(by_id) => by_id.get(&(number as i64)).copied(),
+        }
+    }
+}
+
+/// For each sampled row, the sum of its squared distances to its list.
+fn spreads(vectors: &Vectors, sample: &[u32], lists: &[Vec<u32>]) -> Vec<f64> {
+    let (mut own, mut other) = (vec![0.0; vectors.shape().dimension], vec![0.0; vectors.shape().dimension]);
+    let spread = |(&row, list): (&u32, &Vec<u32>)| {
+        vectors.read(row as usize, &mut own);
+        let square = |&neighbor: &u32| {
+            vectors.read(neighbor as usize, &mut other);
+            own.iter().zip(&other).map(|(a, b)| (a - b) * (a - b)).sum::<f64>()
+        };
+        list.iter().map(square).sum()
+    };
+    sample.iter().zip(lists).map(spread).collect()
+}

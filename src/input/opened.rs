@@ -1,0 +1,274 @@
+//! An input whose vectors, labels and carried columns have been chosen.
+
+use std::path::{Path, PathBuf};
+
+use arrow_array::ArrayRef;
+
+use super::{
+    Column, Columns, Description, Join, Selection, Vectors,
+    budget::Budget,
+    choose::{self, Choice, LeftOut},
+    columns, dominance,
+    formats::Hints,
+    join::{IdColumn, Side},
+    labels_file::{self, LabelsFile, check_labels},
+    names::{Lookup, abridged},
+    shards::Shards,
+    source::{Entry, Kind},
+};
+use crate::{
+    error::{Result, invalid},
+    files::guarded,
+    settings::{Metric, Shape},
+};
+
+/// An opened input, of which little more than the headers has been read.
+pub struct Input {
+    pub(super) data: Shards,
+    pub(super) vectors: Choice,
+    shape: Shape,
+    id: IdColumn,
+    /// Its entries are numbered on from those of `data`.
+    labels_file: Option<LabelsFile>,
+    labels: Option<usize>,
+    /// In the order of the result, with the labels among them.
+    carried: Vec<usize>,
+}
+
+/// The files other than the input that `selection` reads.
+pub fn side_files(selection: &Selection, base: &Path) -> Vec<PathBuf> {
+    selection.labels.iter().filter_map(|labels| Some(labels_file::locate(labels, base)?.0)).collect()
+}
+
+/// Opens a file, a folder or a glob. A labels file is relative to `base`. No reading takes more than `memory` bytes.
+pub fn open(path: &Path, selection: &Selection, base: &Path, memory: usize) -> Result<Input> {
+    Input::new(Shards::open(path, Hints { header: selection.header, ..Hints::new(memory) })?, selection, base)
+}
+
+impl Input {
+    pub(super) fn new(data: Shards, selection: &Selection, base: &Path) -> Result<Self> {
+        let id = IdColumn::new(data.entries(), selection.id.as_deref()).map_err(|error| data.blame(error))?;
+        let own_id = if let IdColumn::Named(entry) = id { Some(entry) } else { None };
+        let own_labels = selection.labels.as_deref().and_then(|name| Lookup::new(data.entries()).find(name));
+        let reserved = Vec::from_iter(own_labels.into_iter().chain(own_id));
+        let vectors = guarded(|| choose::vectors(&data, selection.vectors.as_deref(), &reserved));
+        let vectors = vectors.map_err(|error| data.blame(error))?;
+        let shape = data.shape(&vectors.entries)?;
+        if let [array] = vectors.entries[..] {
+            data.feature_names(array)?;
+        }
+
+        let mut input = Self { data, vectors, shape, id, labels_file: None, labels: own_labels, carried: vec![] };
+        for &entry in &reserved {
+            check_labels(&input.data.entries()[entry], shape.rows).map_err(|error| input.data.blame(error))?;
+        }
+        if own_id.is_some() {
+            input.side().own_ids()?;
+        }
+        if let (Some(labels), None) = (&selection.labels, own_labels) {
+            let file = LabelsFile::open(&input.side(), labels, base)?;
+            input.labels = Some(input.data.entries().len() + file.labels);
+            input.labels_file = Some(file);
+        }
+        input.choose_carried(selection.carry.as_deref(), own_id)?;
+        Ok(input)
+    }
+
+    pub fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    /// The metric that the file declares, which is the default of `input.metric`.
+    pub fn metric(&self) -> Option<Metric> {
+        self.data.first().metric()
+    }
+
+    /// About how many bytes of memory `vectors` will take: none for a file that is read in place.
+    pub fn memory(&self) -> usize {
+        let costs = self.vectors.entries.iter().map(|&entry| self.data.entries()[entry].cost);
+        let least = if self.vectors.entries.len() > 1 { size_of::<f32>() } else { 0 };
+        self.shape.rows * self.shape.dimension * costs.fold(least, usize::max)
+    }
+
+    /// Reads the vectors, in place where the format allows.
+    pub fn vectors(&self) -> Result<Vectors> {
+        let budget = Budget::for_vectors(self.data.memory());
+        budget.check(self.memory()).map_err(|error| self.data.blame(error))?;
+        Vectors::of_entries(&self.data, &self.vectors.entries, &budget)
+    }
+
+    /// Why a map of these `vectors` would mislead unless they are rescaled, if qvis chose their columns and it would.
+    pub fn imbalance(&self, vectors: &Vectors) -> Option<String> {
+        let (columns, share) = self.vectors.may_mix_units.then(|| dominance::dominant(vectors))??;
+        let names = Vec::from_iter(columns.iter().map(|&at| &self.data.entries()[self.vectors.entries[at]].name));
+        let without = |names: Vec<&String>| Vec::from_iter(names.iter().map(|name| format!("!{name}"))).join(",");
+        let left_out = Vec::from_iter(self.vectors.left_out.iter().map(|column| &column.name));
+        let as_chosen = if left_out.is_empty() { "*".into() } else { format!("*,{}", without(left_out)) };
+        let (subject, pronoun) = if names.len() == 1 { ("holds", "it") } else { ("hold", "them") };
+        Some(format!(
+            "{}: {} {subject} {:.1}% of the variance, so the map would show little else. Leave {pronoun} out with \
+             --vectors '{}', or give every column the same weight with --standardize. To map the columns as they are, \
+             name them: --vectors '{as_chosen}'. In a pipeline these are input.vectors and input.standardize",
+            self.data.path().display(),
+            abridged(&Vec::from_iter(names.iter().map(|name| format!("`{name}`"))), usize::MAX),
+            100.0 * share,
+            without(names.clone()),
+        ))
+    }
+
+    /// Reads the labels and the carried columns, in at most `memory` bytes.
+    pub fn columns(&self, memory: usize) -> Result<Columns> {
+        self.read(&self.carried, memory)
+    }
+
+    /// Reads the labels, and those of the carried columns that have these `names` in the result.
+    pub fn some_columns(&self, names: &[String], memory: usize) -> Result<Columns> {
+        let all = self.carried.iter().zip(self.names());
+        let wanted = all.filter(|&(&entry, ref name)| Some(entry) == self.labels || names.contains(name));
+        self.read(&Vec::from_iter(wanted.map(|(&entry, _)| entry)), memory)
+    }
+
+    /// Reads the labels alone.
+    pub fn labels(&self) -> Result<Option<ArrayRef>> {
+        match &self.labels_file {
+            Some(file) => file.labels().map(Some),
+            None => self.labels.map(|entry| self.data.labels(entry)).transpose(),
+        }
+    }
+
+    /// The name of the input's own column of labels.
+    pub(super) fn own_labels(&self) -> Option<String> {
+        Some(self.data.entries().get(self.labels?)?.name.clone())
+    }
+
+    /// How the file of labels met the rows, if there is one.
+    pub fn labels_join(&self) -> Option<&Join> {
+        self.labels_file.as_ref().map(|file| &file.join)
+    }
+
+    pub fn describe(&self) -> Description {
+        let carried = self.names();
+        Description {
+            format: self.data.first().format(),
+            files: self.data.count(),
+            passed_over: self.data.passed_over(),
+            rows: self.shape.rows,
+            dimension: self.shape.dimension,
+            vectors: self.vectors.entries.iter().map(|&entry| self.data.entries()[entry].name.clone()).collect(),
+            left_out: self.vectors.left_out.iter().cloned().chain(self.unused()).collect(),
+            id: None,
+            labels: self.carried.iter().position(|&entry| Some(entry) == self.labels).map(|at| carried[at].clone()),
+            labels_join: self.labels_join().map(Join::to_string),
+            carried,
+            metric: self.metric(),
+            hash: None,
+        }
+    }
+
+    /// The name of the column that identifies the rows, if one plainly does.
+    pub fn id(&self) -> Result<Option<String>> {
+        Ok(self.side().own_ids()?.map(|(entry, _)| self.data.entries()[entry].name.clone()))
+    }
+
+    /// The input as the first table of a join.
+    pub(super) fn side(&self) -> Side<'_> {
+        Side { table: &self.data, rows: self.shape.rows, id: self.id, values: &self.vectors.entries, subset: None }
+    }
+
+    /// The entries of the input and then those of the labels file, which has a row for each vector once it is joined.
+    fn entries(&self) -> Vec<Entry> {
+        let joined = self.labels_file.iter().flat_map(|file| {
+            let rows = move |entry: &Entry| if entry.rows == file.rows() { self.shape.rows } else { 0 };
+            file.table.entries().iter().map(move |entry| Entry { rows: rows(entry), ..entry.clone() })
+        });
+        self.data.entries().iter().cloned().chain(joined).collect()
+    }
+
+    /// The entries of the input that are no vectors and cannot go to the result unasked.
+    fn unused(&self) -> impl Iterator<Item = LeftOut> {
+        let mut is_used = vec![false; self.data.entries().len()];
+        self.vectors
+            .entries
+            .iter()
+            .chain(&self.carried)
+            .for_each(|&at| is_used.get_mut(at).into_iter().for_each(|used| *used = true));
+        self.data.entries().iter().zip(is_used).filter(|(_, is_used)| !is_used).filter_map(|(entry, _)| {
+            let reason = match entry.kind {
+                Kind::Refused(_) => "cannot be read",
+                _ if entry.rows != self.shape.rows => "another number of rows",
+                kind if !kind.is_carried() => "other vectors",
+                _ => return None,
+            };
+            Some(LeftOut { name: entry.name.clone(), reason })
+        })
+    }
+
+    fn choose_carried(&mut self, patterns: Option<&[String]>, id: Option<usize>) -> Result<()> {
+        let (entries, own, rows) = (self.entries(), self.data.entries().len(), self.shape.rows);
+        let mut is_usual = Vec::from_iter(entries.iter().map(|entry| entry.rows == rows && entry.kind.is_carried()));
+        self.vectors.entries.iter().for_each(|&entry| is_usual[entry] = false);
+        // The ids that the tables were joined on would stand in the result twice.
+        if let Some(key) = self.labels_join().and_then(|join| join.key.as_ref()).filter(|key| key.has_one_name()) {
+            is_usual[own + key.theirs] = !is_usual[key.ours];
+        }
+        let usual = (0..entries.len()).filter(|&entry| is_usual[entry]);
+        let matches = patterns.map(|patterns| Lookup::new(&entries).matching(patterns, "input.carry")).transpose();
+        let mut carried = match matches.map_err(|error| self.data.blame(error))? {
+            Some(matches) => matches.or(usual),
+            None => usual.collect(),
+        };
+        for entry in id.into_iter().chain(self.labels) {
+            carried.extend((!carried.contains(&entry)).then_some(entry));
+        }
+        for &at in &carried {
+            let file = self.labels_file.as_ref().filter(|_| at >= own).map_or(&self.data, |file| &file.table);
+            let entry = &entries[at];
+            entry.check_readable().map_err(|error| file.blame(error))?;
+            if entry.rows != rows {
+                let name = &entry.name;
+                return Err(file.blame(invalid!(
+                    "`{name}` cannot be carried: it does not have a row for each of the {rows} vectors"
+                )));
+            }
+        }
+        self.carried = carried;
+        Ok(())
+    }
+
+    /// The carried columns' names in the result.
+    fn names(&self) -> Vec<String> {
+        let entries = self.entries();
+        columns::distinct_names(self.carried.iter().map(|&entry| entries[entry].name.as_str()))
+    }
+
+    /// Reads some of the carried entries, given in the result's order.
+    fn read(&self, wanted: &[usize], memory: usize) -> Result<Columns> {
+        let (entries, own, budget) = (self.entries(), self.data.entries().len(), Budget::for_columns(memory));
+        let others = wanted.iter().copied().filter(|&entry| Some(entry) != self.labels);
+        let (in_data, in_file): (Vec<_>, Vec<_>) = others.partition(|&entry| entry < own);
+        let mut values: Vec<Option<ArrayRef>> = vec![None; entries.len()];
+        for (&entry, column) in in_data.iter().zip(self.data.columns_within(&in_data, &budget)?) {
+            values[entry] = Some(column);
+        }
+        if let Some(file) = &self.labels_file {
+            let places = Vec::from_iter(in_file.iter().map(|entry| entry - own));
+            for (&entry, column) in in_file.iter().zip(file.table.columns_within(&places, &budget)?) {
+                values[entry] = Some(file.join.apply(&column)?);
+            }
+        }
+        if let Some(entry) = self.labels {
+            values[entry] = self.labels()?;
+        }
+
+        let mut result = Columns::default();
+        for (&entry, name) in self.carried.iter().zip(self.names()) {
+            let Some(values) = values[entry].take() else { continue };
+            if values.len() != self.shape.rows {
+                return Err(self.data.blame(invalid!("it is damaged: `{name}` has {} rows", values.len())));
+            }
+            result.labels = result.labels.or((Some(entry) == self.labels).then(|| name.clone()));
+            result.columns.push(Column { name, values, is_ordered: entries[entry].is_ordered });
+        }
+        Ok(result)
+    }
+}

@@ -1,0 +1,70 @@
+//! What a picture needs of memory, worked out before it is drawn.
+
+use indicatif::BinaryBytes;
+
+use super::{Options, Picture, Plot, image, options::Size, page};
+use crate::{
+    error::{Result, invalid},
+    input::{Columns, size_of_column},
+};
+
+/// A point's coordinates, its code, and its place in a band.
+const BYTES_PER_POINT: usize = 28;
+/// A pixel of the panel, of the whole figure and of its compressed form.
+const BYTES_PER_PIXEL: usize = 9;
+/// The sums and the colour of a pixel that dots cover. A dot covers a few, on average.
+const BYTES_PER_INKED_PIXEL: usize = 36;
+const PIXELS_PER_DOT: usize = 4;
+/// A page's row, as numbers, as base64 and within the whole text.
+const BYTES_PER_PAGE_ROW: usize = 100;
+/// How many times a column's text is in memory while the page is put together.
+const TEXT_COPIES: usize = 5;
+
+pub struct Need {
+    bytes: usize,
+    remedy: &'static str,
+}
+
+impl Need {
+    pub fn of_plot(picture: Picture, plot: &Plot, options: &Options) -> Self {
+        let (sheet, rows) = (&plot.sheets[0], plot.sheets.iter().map(|sheet| sheet.rows()).sum());
+        let columns = sheet.color.iter().chain(&sheet.columns).map(|column| size_of_column(&column.values)).sum();
+        let panels = if plot.animated { 1 } else { plot.sheets.len() };
+        Self::new(picture, rows, panels, columns, options)
+    }
+
+    pub fn of_map(picture: Picture, rows: usize, columns: &Columns) -> Self {
+        Self::new(picture, rows, 1, columns.bytes(), &Options::default())
+    }
+
+    fn new(picture: Picture, rows: usize, panels: usize, column_bytes: usize, options: &Options) -> Self {
+        match picture {
+            Picture::Image => {
+                let pixels = match options.size.unwrap_or(Size::LongerSide(image::usual_side(panels))) {
+                    Size::LongerSide(side) => side as usize * side as usize,
+                    Size::Exactly(width, height) => width as usize * height as usize,
+                };
+                let inked = pixels.min(PIXELS_PER_DOT * rows);
+                let bytes = BYTES_PER_POINT * rows + BYTES_PER_PIXEL * panels * pixels + BYTES_PER_INKED_PIXEL * inked;
+                Self { bytes, remedy: "draw it smaller with `qvis plot --size`" }
+            }
+            Picture::Page => {
+                let held = rows.min(options.sample.unwrap_or(page::DEFAULT_ROWS) as usize);
+                let text = (TEXT_COPIES as f64 * column_bytes as f64 * held as f64 / rows.max(1) as f64) as usize;
+                Self { bytes: BYTES_PER_PAGE_ROW * held + text, remedy: "give it fewer rows with `qvis plot --sample`" }
+            }
+        }
+    }
+
+    pub fn check(&self, memory: usize) -> Result<()> {
+        if self.bytes <= memory {
+            return Ok(());
+        }
+        let (need, free) = (BinaryBytes(self.bytes as u64), BinaryBytes(memory as u64));
+        Err(invalid!(
+            "the picture needs {need} of memory, and {free} is free: allow more with --memory, or {}. \
+             output.pictures = false turns a pipeline's pictures off",
+            self.remedy
+        ))
+    }
+}
