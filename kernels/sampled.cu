@@ -9,6 +9,8 @@ struct Sampled {
     u32 key, round, stride, size;
     float weight;
     u32 pool_rows;
+    // A launch may do only some of the points. It begins with a whole block's.
+    u64 first_point;
 };
 
 template <int D> INLINE void fill_pool(const Sampled& it) {
@@ -18,7 +20,7 @@ template <int D> INLINE void fill_pool(const Sampled& it) {
 
 template <int D> INLINE void sampled(const Sampled& it) {
     constexpr u32 LANES = 8;
-    const u64 point = thread_index() / LANES;
+    const u64 point = it.first_point + thread_index() / LANES;
     const bool exists = point < it.points.count;
     Vector<D> push = {};
     float total = 0;

@@ -17,7 +17,9 @@ struct Scan {
     // One for each query, where other blocks may merge into the same keys; else null.
     u32* locks;
     u32 query_count, candidate_count, lists, width, k, key_stride, first_candidate, first_query;
-    float tolerance, padding;
+    // A launch may do only some tiles of queries, and some shares of each list's candidates.
+    u32 first_tile, first_share, share_rows;
+    float tolerance;
 };
 
 namespace scanning {
@@ -109,23 +111,25 @@ struct Task {
     const float* center;
 };
 
+// Narrows a task to this block's share of its candidates.
+INLINE Task take_share(const Scan& scan, u32 first_visitor, u32 visitor_end, u32 first, u32 end, const float* center) {
+    const u64 start = min(first + u64(scan.first_share + blockIdx.y) * scan.share_rows, u64(end));
+    return {first_visitor, visitor_end, u32(start), u32(min(start + scan.share_rows, u64(end))), center};
+}
+
 INLINE Task find_task(const Scan& scan) {
-    if (!scan.centers) {
-        u32 share = ((scan.candidate_count - 1) / gridDim.y / CANDIDATES + 1) * CANDIDATES;
-        u64 first = u64(blockIdx.y) * share;
-        u32 end = u32(min(first + share, u64(scan.candidate_count)));
-        return {blockIdx.x * QUERIES, scan.query_count, u32(min(first, u64(end))), end, nullptr};
-    }
-    if (blockIdx.x >= scan.tile_offsets[scan.lists]) return {};
+    const u32 tile = scan.first_tile + blockIdx.x;
+    if (!scan.centers) return take_share(scan, tile * QUERIES, scan.query_count, 0, scan.candidate_count, nullptr);
+    if (tile >= scan.tile_offsets[scan.lists]) return {};
     u32 list = 0;
     for (u32 end = scan.lists; end - list > 1;) {
         u32 middle = (list + end) / 2;
-        if (scan.tile_offsets[middle] <= blockIdx.x) list = middle;
+        if (scan.tile_offsets[middle] <= tile) list = middle;
         else end = middle;
     }
-    u32 first_visitor = scan.visitor_offsets[list] + (blockIdx.x - scan.tile_offsets[list]) * QUERIES;
-    return {first_visitor, scan.visitor_offsets[list + 1], scan.list_offsets[list], scan.list_offsets[list + 1],
-            scan.centers + u64(list) * scan.width};
+    u32 first_visitor = scan.visitor_offsets[list] + (tile - scan.tile_offsets[list]) * QUERIES;
+    return take_share(scan, first_visitor, scan.visitor_offsets[list + 1], scan.list_offsets[list], scan.list_offsets[list + 1],
+                      scan.centers + u64(list) * scan.width);
 }
 
 INLINE u32 candidate_at(const Scan& scan, const Task& task, u32 place) {

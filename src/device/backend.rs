@@ -59,6 +59,15 @@ impl Backend {
         }
     }
 
+    /// The same kind of backend, which cuts its work into launches of a few blocks if it is a GPU.
+    #[cfg(test)]
+    pub fn with_watchdog(&self) -> Self {
+        match self {
+            Self::Cpu(cpu) => Self::Cpu(cpu.clone()),
+            Self::Cuda(_) => Self::Cuda(Box::new(Cuda::with_watchdog(1e5).unwrap())),
+        }
+    }
+
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Cpu(_) => "cpu",

@@ -77,17 +77,13 @@ pub trait Device: Sized + Sync {
     /// Scratch memory that `repel` keeps between iterations.
     type Workspace: Default;
 
-    /// Whether buffers live in host memory.
-    const ON_HOST: bool;
     /// Up to this many points, in 2D and in 3D, summing all pairs is faster than the grid.
     const ALL_PAIRS_UP_TO: [usize; 2];
     /// A batch of queries that keeps the device busy: its most rows, and its most multiply-adds.
     const BATCH: (usize, f64);
 
-    /// Whether buffers draw on the host's memory, as they also do on a GPU with unified memory.
-    fn shares_host_memory(&self) -> bool {
-        Self::ON_HOST
-    }
+    /// Whether buffers draw on the host's memory, as they do on the CPU and on a GPU with unified memory.
+    fn shares_host_memory(&self) -> bool;
 
     /// How many more bytes of buffers fit, given what the host can spare.
     fn room(&self, host: usize) -> usize;

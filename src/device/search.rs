@@ -70,11 +70,14 @@ impl<D: Device> Route<'_, D> {
 pub struct Lists<D: Device> {
     pub(super) offsets: Table<D, u32>,
     pub(super) members: Table<D, u32>,
+    /// How many rows the longest has.
+    pub(super) longest: usize,
 }
 
 impl<D: Device> Lists<D> {
     pub fn new(device: &D, groups: &Groups) -> Result<Self> {
-        Ok(Self { offsets: device.upload(&groups.offsets, 1)?, members: device.upload(&groups.members, 1)? })
+        let longest = groups.offsets.windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or(0) as usize;
+        Ok(Self { offsets: device.upload(&groups.offsets, 1)?, members: device.upload(&groups.members, 1)?, longest })
     }
 
     pub(super) fn count(&self) -> usize {

@@ -138,9 +138,12 @@ impl Device for Cpu {
     type Buffer<T: Element> = Aligned<T>;
     type Workspace = Workspace;
 
-    const ON_HOST: bool = true;
     const ALL_PAIRS_UP_TO: [usize; 2] = [1500, 8000];
     const BATCH: (usize, f64) = (1 << 18, 1e12);
+
+    fn shares_host_memory(&self) -> bool {
+        true
+    }
 
     fn room(&self, host: usize) -> usize {
         host

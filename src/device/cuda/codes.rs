@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::{
     Cuda,
-    launch::{Launch, WARP},
+    launch::{Launch, PLAIN_WORK, WARP},
 };
 use crate::{
     device::{Coding, Table},
@@ -22,11 +22,20 @@ struct Arguments {
 
 fn launch(cuda: &Cuda, name: &str, coding: Coding<Cuda>, rows: &Table<Cuda>, codes: &Table<Cuda, u8>) -> Result<()> {
     let Coding { words, dimension, subspaces, centers, assignment } = coding;
-    let arguments = Arguments {
-        tables: [rows.address(), centers.address(), words.address(), assignment.address(), codes.address()],
-        sizes: [rows.rows, rows.width, dimension, subspaces, words.rows, 0].map(|size| size as u32),
-    };
-    cuda.launch(name, Launch::threads(rows.rows.next_multiple_of(WARP) * subspaces), &[&arguments])
+    for run in cuda.slices(rows.rows, PLAIN_WORK * (dimension * words.rows) as f64) {
+        let arguments = Arguments {
+            tables: [
+                rows.at(run.start),
+                centers.address(),
+                words.address(),
+                assignment.at(run.start),
+                codes.at(run.start),
+            ],
+            sizes: [run.len(), rows.width, dimension, subspaces, words.rows, 0].map(|size| size as u32),
+        };
+        cuda.launch(name, Launch::threads(run.len().next_multiple_of(WARP) * subspaces), &[&arguments])?;
+    }
+    Ok(())
 }
 
 pub fn encode(cuda: &Cuda, coding: Coding<Cuda>, rows: &Table<Cuda>) -> Result<Table<Cuda, u8>> {

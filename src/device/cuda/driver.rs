@@ -1,14 +1,19 @@
-//! Finds the NVIDIA driver and its GPUs, and says what is wrong when there is none to use.
+//! Finds the NVIDIA driver's GPUs, and says what is wrong when there is none to use.
 
-use std::sync::Arc;
+use std::{
+    ffi::{CStr, c_int},
+    sync::Arc,
+};
 
-use cudarc::driver::{CudaContext, DriverError, result, sys};
 use serde::Serialize;
 
-use crate::error::{Result, invalid};
+use super::api::{Api, Handle, api};
+use crate::{
+    device::free_host_memory,
+    error::{Result, invalid},
+};
 
-/// The oldest CUDA version and compute capability that the kernels are built for.
-const LEAST_VERSION: i32 = 12_000;
+/// The oldest compute capability that the kernels are built for.
 const LEAST_CAPABILITY: (i32, i32) = (7, 5);
 
 /// One GPU, as `qvis doctor` shows it.
@@ -23,62 +28,136 @@ pub struct Gpu {
     pub problem: Option<String>,
 }
 
-pub(super) fn describe(error: DriverError) -> String {
-    format!("{} ({:?})", error.error_string().unwrap_or(c"unknown error").to_string_lossy(), error.0)
+/// Values of `CUdevice_attribute`.
+#[derive(Clone, Copy)]
+pub enum Attribute {
+    Multiprocessors = 16,
+    /// Whether a display's watchdog ends a kernel that runs too long.
+    HasWatchdog = 17,
+    /// Whether the GPU has no memory of its own, and shares the host's.
+    IsIntegrated = 18,
+    CapabilityMajor = 75,
+    CapabilityMinor = 76,
 }
+
+/// A GPU's primary context, which other libraries in the process share.
+pub struct Context {
+    pub api: &'static Api,
+    device: c_int,
+    handle: Handle,
+}
+
+// SAFETY: the driver lets any thread use a context.
+unsafe impl Send for Context {}
+// SAFETY: as above.
+unsafe impl Sync for Context {}
 
 /// Starts the driver, and names the CUDA version that it supports.
 pub fn driver() -> Result<String> {
-    // SAFETY: this only tries to load the driver's library, whose initialisers are sound to run.
-    if !unsafe { sys::is_culib_present() } {
-        return Err(invalid!(
-            "no NVIDIA driver was found (libcuda): install version 525 or later, or use --device cpu"
-        ));
-    }
-    let mut version = 0;
-    // SAFETY: the library is present, and the pointer is to a live integer.
-    unsafe { sys::cuDriverGetVersion(&mut version) }.result()?;
-    let name = format!("CUDA {}.{}", version / 1000, version % 1000 / 10);
-    if version < LEAST_VERSION {
-        return Err(invalid!(
-            "the NVIDIA driver supports only {name}: install version 525 or later, or use --device cpu"
-        ));
-    }
-    result::init().map_err(|error| {
-        invalid!(
-            "the NVIDIA driver found no GPU to use: {}; check CUDA_VISIBLE_DEVICES, or use --device cpu",
-            describe(error)
-        )
+    let api = api()?;
+    // SAFETY: the flags must be 0.
+    unsafe { (api.cuInit)(0) }.result().map_err(|status| {
+        invalid!("the NVIDIA driver found no GPU to use: {status}; check CUDA_VISIBLE_DEVICES, or use --device cpu")
     })?;
-    Ok(name)
+    Ok(api.version.clone())
 }
 
-pub(super) fn context(ordinal: usize) -> Result<Arc<CudaContext>> {
-    driver()?;
-    let count = CudaContext::device_count()? as usize;
-    if ordinal >= count {
-        return Err(invalid!(
-            "there is no GPU {ordinal}: {count} are visible, counted from 0; `qvis doctor` lists them"
-        ));
-    }
-    let context = CudaContext::new(ordinal)?;
-    let (major, minor) = context.compute_capability()?;
-    if (major, minor) < LEAST_CAPABILITY {
-        let name = context.name()?;
-        return Err(invalid!(
-            "the {name} has compute capability {major}.{minor}, and qvis needs 7.5 (Turing): use --device cpu"
-        ));
-    }
-    Ok(context)
+/// How many GPUs are visible, which is none if there is no driver.
+pub fn gpu_count() -> usize {
+    let mut count = 0;
+    // SAFETY: the pointer is to a live integer, which a failure leaves at 0.
+    let _ = driver().and(api()).map(|api| unsafe { (api.cuDeviceGetCount)(&mut count) });
+    count as usize
 }
 
-/// The visible GPUs, once [`driver`] has succeeded. Each is tried out by loading the kernels.
+impl Context {
+    /// Also makes it the calling thread's.
+    fn new(ordinal: usize) -> Result<Self> {
+        let (api, mut device, mut handle) = (api()?, 0, std::ptr::null_mut());
+        // SAFETY: the pointers are to live values.
+        unsafe {
+            (api.cuDeviceGet)(&mut device, ordinal as c_int).result()?;
+            (api.cuDevicePrimaryCtxRetain)(&mut handle, device).result()?;
+        }
+        let context = Self { api, device, handle };
+        context.enter().map(|()| context)
+    }
+
+    /// The context of a GPU that can run the kernels.
+    pub fn open(ordinal: usize) -> Result<Arc<Self>> {
+        driver()?;
+        let count = gpu_count();
+        if ordinal >= count {
+            return Err(invalid!(
+                "there is no GPU {ordinal}: {count} are visible, counted from 0; `qvis doctor` lists them"
+            ));
+        }
+        let context = Self::new(ordinal)?;
+        let (major, minor) = context.capability()?;
+        if (major, minor) < LEAST_CAPABILITY {
+            let name = context.name()?;
+            return Err(invalid!(
+                "the {name} has compute capability {major}.{minor}, and qvis needs 7.5 (Turing): use --device cpu"
+            ));
+        }
+        Ok(context.into())
+    }
+
+    /// Lets the calling thread use this GPU.
+    pub fn enter(&self) -> Result<()> {
+        // SAFETY: the context is live.
+        Ok(unsafe { (self.api.cuCtxSetCurrent)(self.handle) }.result()?)
+    }
+
+    /// Waits for all the work that has been queued.
+    pub fn synchronize(&self) -> Result<()> {
+        self.enter()?;
+        // SAFETY: the call takes nothing.
+        Ok(unsafe { (self.api.cuCtxSynchronize)() }.result()?)
+    }
+
+    pub fn attribute(&self, attribute: Attribute) -> Result<i32> {
+        let mut value = 0;
+        // SAFETY: the pointer is to a live integer.
+        unsafe { (self.api.cuDeviceGetAttribute)(&mut value, attribute as c_int, self.device) }.result()?;
+        Ok(value)
+    }
+
+    pub fn name(&self) -> Result<String> {
+        let mut name = [0u8; 256];
+        // SAFETY: the driver writes at most the given number of bytes.
+        unsafe { (self.api.cuDeviceGetName)(name.as_mut_ptr().cast(), name.len() as c_int, self.device) }.result()?;
+        Ok(CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into())
+    }
+
+    /// The memory that is free, and all of it. Where the GPU shares the host's, the driver counts the page cache as taken,
+    /// though it is given up on demand.
+    pub fn memory(&self) -> Result<(usize, usize)> {
+        let (mut free, mut total) = (0, 0);
+        // SAFETY: the pointers are to live integers.
+        unsafe { (self.api.cuMemGetInfo_v2)(&mut free, &mut total) }.result()?;
+        Ok((if self.attribute(Attribute::IsIntegrated)? != 0 { free_host_memory().min(total) } else { free }, total))
+    }
+
+    fn capability(&self) -> Result<(i32, i32)> {
+        Ok((self.attribute(Attribute::CapabilityMajor)?, self.attribute(Attribute::CapabilityMinor)?))
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        // SAFETY: this matches the retain in `new`, and all that was made in the context holds on to it until it is freed.
+        let _ = unsafe { (self.api.cuDevicePrimaryCtxRelease_v2)(self.device) };
+    }
+}
+
+/// The visible GPUs. Each is tried out by loading the kernels.
 pub fn gpus() -> Vec<Gpu> {
     let examine = |gpu: &mut Gpu| -> Result<()> {
-        let context = CudaContext::new(gpu.ordinal)?;
-        let (major, minor) = context.compute_capability()?;
+        let context = Context::new(gpu.ordinal)?;
+        let (major, minor) = context.capability()?;
         (gpu.name, gpu.capability) = (context.name()?, format!("{major}.{minor}"));
-        (gpu.free_memory, gpu.memory) = context.mem_get_info()?;
+        (gpu.free_memory, gpu.memory) = context.memory()?;
         super::Cuda::open(gpu.ordinal, None).map(drop)
     };
     let gpu = |ordinal| {
@@ -86,9 +165,5 @@ pub fn gpus() -> Vec<Gpu> {
         gpu.problem = examine(&mut gpu).err().map(|error| error.to_string());
         gpu
     };
-    (0..CudaContext::device_count().unwrap_or(0) as usize).map(gpu).collect()
-}
-
-pub fn gpu_count() -> usize {
-    driver().map_or(0, |_| CudaContext::device_count().unwrap_or(0) as usize)
+    (0..gpu_count()).map(gpu).collect()
 }

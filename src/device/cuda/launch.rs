@@ -3,21 +3,30 @@
 use std::{
     collections::{BTreeMap, HashMap},
     ffi::{CString, c_void},
-    sync::Mutex,
+    ops::Range,
+    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
 use bytemuck::Pod;
-use cudarc::driver::{result, sys};
 
-use super::Cuda;
-use crate::error::Result;
+use super::{
+    Cuda,
+    api::{Handle, STREAM},
+    driver::Context,
+};
+use crate::{device::host, error::Result};
 
-/// The context's default stream.
-pub const STREAM: sys::CUstream = std::ptr::null_mut();
 pub const WARP: usize = 32;
 /// The usual size of a block.
 pub const THREADS: usize = 256;
+/// The multiply-adds that one multiprocessor may do in a launch where a watchdog ends kernels after 2 s. An H100's take
+/// about 10 ms for them on tensor cores, which leaves room for a card that is many times slower.
+pub const WATCHED_WORK: f64 = 2e9;
+/// A multiply-add without tensor cores takes about as long as so many with them.
+pub const PLAIN_WORK: f64 = 8.0;
+/// `CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES`.
+const MOST_SHARED_BYTES: i32 = 8;
 
 /// The driver reads the image as 64-bit words.
 #[repr(C, align(8))]
@@ -26,8 +35,9 @@ struct Image<Bytes: ?Sized>(Bytes);
 static FATBIN: &Image<[u8]> = &Image(*include_bytes!("../../../kernels/qvis.fatbin"));
 
 pub struct Kernels {
-    module: sys::CUmodule,
-    functions: Mutex<HashMap<String, sys::CUfunction>>,
+    context: Arc<Context>,
+    module: Handle,
+    functions: Mutex<HashMap<String, Handle>>,
     /// Calls and their time, by name.
     profile: Option<Mutex<BTreeMap<String, (usize, Duration)>>>,
 }
@@ -65,33 +75,47 @@ impl Launch {
 }
 
 impl Kernels {
-    pub fn load() -> Result<Self> {
+    pub fn load(context: &Arc<Context>) -> Result<Self> {
+        let mut module = std::ptr::null_mut();
         // SAFETY: the image is a whole fatbin.
-        let module = unsafe { result::module::load_data(FATBIN.0.as_ptr().cast()) }?;
+        unsafe { (context.api.cuModuleLoadData)(&mut module, FATBIN.0.as_ptr().cast()) }.result()?;
         Ok(Self {
+            context: context.clone(),
             module,
             functions: Mutex::default(),
             profile: std::env::var_os("QVIS_PROFILE").map(|_| Mutex::default()),
         })
     }
 
-    fn function(&self, name: &str, shared_bytes: usize) -> Result<sys::CUfunction> {
+    fn function(&self, name: &str, shared_bytes: usize) -> Result<Handle> {
         let mut functions = self.functions.lock().expect("no lookup panics");
         if let Some(&function) = functions.get(name) {
             return Ok(function);
         }
-        let attribute = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        let (api, mut function, symbol) =
+            (self.context.api, std::ptr::null_mut(), CString::new(name).expect("a kernel's name"));
         // SAFETY: the module is loaded for as long as `self` lives, and the function is one of its own.
-        let function = unsafe {
-            let function = result::module::get_function(self.module, CString::new(name).expect("a kernel's name"))?;
-            result::function::set_function_attribute(function, attribute, shared_bytes as i32)?;
-            function
-        };
+        unsafe {
+            (api.cuModuleGetFunction)(&mut function, self.module, symbol.as_ptr()).result()?;
+            (api.cuFuncSetAttribute)(function, MOST_SHARED_BYTES, shared_bytes as i32).result()?;
+        }
         Ok(*functions.entry(name.to_owned()).or_insert(function))
     }
 }
 
+impl Drop for Kernels {
+    fn drop(&mut self) {
+        // SAFETY: the module is loaded, and its kernels have ended.
+        let _ = self.context.synchronize().map(|()| unsafe { (self.context.api.cuModuleUnload)(self.module) });
+    }
+}
+
 impl Cuda {
+    /// Cuts `items`, each of which takes `work` multiply-adds, into the runs that one launch each may do.
+    pub(super) fn slices(&self, items: usize, work: f64) -> impl Iterator<Item = Range<usize>> {
+        host::runs(items, ((self.multiprocessors as f64 * self.launch_work / work) as usize).clamp(1, items.max(1)))
+    }
+
     /// Queues a kernel. `arguments` must be those that it declares, with addresses of tables of the sizes that it
     /// assumes; a mistake there can spoil the GPU's memory, but not the host's.
     pub(super) fn launch(&self, name: impl AsRef<str>, launch: Launch, arguments: &[&dyn Argument]) -> Result<()> {
@@ -102,10 +126,12 @@ impl Cuda {
         let function = self.kernels.function(name.as_ref(), shared_bytes)?;
         let mut pointers: Vec<*mut c_void> =
             arguments.iter().map(|&argument| std::ptr::from_ref(argument).cast_mut().cast()).collect();
-        let (grid, block) = ((x as u32, y as u32, 1), (threads as u32, 1, 1));
+        let ([x, y, threads, shared], extra) =
+            ([x, y, threads, shared_bytes].map(|size| size as u32), std::ptr::null_mut());
+        let (queue, pointers) = (self.context.api.cuLaunchKernel, pointers.as_mut_ptr());
         // SAFETY: the driver copies the arguments before it returns, and tables are freed only after queued work.
         self.timed(name.as_ref(), || {
-            Ok(unsafe { result::launch_kernel(function, grid, block, shared_bytes as u32, STREAM, &mut pointers) }?)
+            Ok(unsafe { queue(function, x, y, 1, threads, 1, 1, shared, STREAM, pointers, extra) }.result()?)
         })
     }
 

@@ -2,10 +2,12 @@
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use cudarc::driver::{CudaContext, result, sys::CUresult};
 use indicatif::BinaryBytes;
 
-use super::launch::STREAM;
+use super::{
+    api::{STREAM, Status},
+    driver::Context,
+};
 use crate::error::{Result, failed};
 
 /// The most that the driver's own context is taken to hold. What else is in use belongs to other processes.
@@ -18,7 +20,7 @@ const KEPT: usize = 16;
 const SMALL: usize = 1 << 20;
 
 pub struct Memory {
-    context: Arc<CudaContext>,
+    context: Arc<Context>,
     context_bytes: usize,
     pub(super) budget: usize,
     ledger: Mutex<Ledger>,
@@ -40,8 +42,8 @@ pub struct Allocation {
 
 impl Memory {
     /// `limit` covers the whole process, the driver's context included.
-    pub fn new(context: &Arc<CudaContext>, limit: Option<usize>) -> Result<Self> {
-        let (free, total) = context.mem_get_info()?;
+    pub fn new(context: &Arc<Context>, limit: Option<usize>) -> Result<Self> {
+        let (free, total) = context.memory()?;
         let context_bytes = (total - free).min(MOST_CONTEXT);
         let budget = limit.map_or(free, |limit| free.min(limit.saturating_sub(context_bytes))).saturating_sub(SLACK);
         Ok(Self { context: context.clone(), context_bytes, budget, ledger: Mutex::default() })
@@ -77,11 +79,12 @@ impl Memory {
             ledger.idle.extract_if(.., |(_, size)| *size > SMALL).for_each(|(address, _)| self.free(address));
             let surplus = ledger.idle.len().saturating_sub(KEPT);
             ledger.idle.drain(..surplus).for_each(|(address, _)| self.free(address));
+            let mut address = 0;
             // SAFETY: the memory is only ever reached by kernels and copies, for which any bytes are valid.
-            unsafe { result::malloc_sync(bytes) }.map_err(|error| match error.0 {
-                CUresult::CUDA_ERROR_OUT_OF_MEMORY => exhausted("another process has taken it"),
-                _ => error.into(),
-            })?
+            match unsafe { (self.context.api.cuMemAlloc_v2)(&mut address, bytes) } {
+                Status::OUT_OF_MEMORY => return Err(exhausted("another process has taken it")),
+                status => status.result().map(|()| address)?,
+            }
         };
         ledger.used += bytes;
         ledger.peak = ledger.peak.max(ledger.used);
@@ -90,15 +93,15 @@ impl Memory {
 
     /// A failure here repeats in the next call that can report it.
     fn free(&self, address: u64) {
-        // SAFETY: the address came from `malloc_sync`, has no owner left, and the work that used it is waited for.
-        let _ = self.context.synchronize().and_then(|()| unsafe { result::free_sync(address) });
+        // SAFETY: the address came from the driver, has no owner left, and the work that used it is waited for.
+        let _ = self.context.synchronize().map(|()| unsafe { (self.context.api.cuMemFree_v2)(address) });
     }
 }
 
 impl Allocation {
     pub(super) fn fill(&mut self, byte: u8) -> Result<()> {
         // SAFETY: the range is this allocation.
-        Ok(unsafe { result::memset_d8_async(self.address, byte, self.bytes, STREAM) }?)
+        Ok(unsafe { (self.memory.context.api.cuMemsetD8Async)(self.address, byte, self.bytes, STREAM) }.result()?)
     }
 }
 

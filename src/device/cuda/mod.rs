@@ -2,6 +2,7 @@
 //!
 //! All work goes to one stream, so it runs in the order it was given, and only reading a result waits.
 
+mod api;
 mod attract;
 mod calibrate;
 mod carry;
@@ -29,14 +30,13 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use cudarc::driver::{CudaContext, DriverError, sys::CUdevice_attribute};
+use driver::{Attribute, Context};
 pub use driver::{Gpu, driver, gpu_count, gpus};
-use launch::{Kernels, Launch};
+use launch::{Kernels, Launch, WATCHED_WORK};
 use memory::{Allocation, Memory};
 use transfer::Staging;
 
 use super::*;
-use crate::error::{Error, failed};
 
 /// Larger ranges of a sparse matrix are no faster.
 const MOST_RANGE_BYTES: usize = 1 << 30;
@@ -44,26 +44,25 @@ const MOST_RANGE_BYTES: usize = 1 << 30;
 pub struct Cuda {
     pub name: String,
     multiprocessors: usize,
+    /// The most multiply-adds that a multiprocessor may do in one launch.
+    launch_work: f64,
+    /// Whether its memory is the host's.
+    is_integrated: bool,
     kernels: Kernels,
     staging: Mutex<Staging>,
     memory: Arc<Memory>,
-    context: Arc<CudaContext>,
-}
-
-impl From<DriverError> for Error {
-    fn from(error: DriverError) -> Self {
-        failed!("the GPU failed: {}; `qvis doctor` checks it, and --device cpu avoids it", driver::describe(error))
-    }
+    context: Arc<Context>,
 }
 
 impl Cuda {
     pub fn open(ordinal: usize, budget: Option<usize>) -> Result<Self> {
-        let context = driver::context(ordinal)?;
-        let multiprocessors = context.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize;
+        let context = Context::open(ordinal)?;
         Ok(Self {
             name: context.name()?,
-            multiprocessors,
-            kernels: Kernels::load()?,
+            multiprocessors: context.attribute(Attribute::Multiprocessors)? as usize,
+            launch_work: if context.attribute(Attribute::HasWatchdog)? != 0 { WATCHED_WORK } else { f64::INFINITY },
+            is_integrated: context.attribute(Attribute::IsIntegrated)? != 0,
+            kernels: Kernels::load(&context)?,
             staging: Mutex::new(Staging::new(&context)?),
             memory: Arc::new(Memory::new(&context, budget)?),
             context,
@@ -78,9 +77,15 @@ impl Cuda {
         Ok(cuda)
     }
 
+    /// As if a watchdog allowed a multiprocessor only so much `work` in a launch.
+    #[cfg(test)]
+    pub fn with_watchdog(work: f64) -> Result<Self> {
+        Ok(Self { launch_work: work, ..Self::open(0, None)? })
+    }
+
     /// Lets the calling thread use this GPU.
     pub fn enter(&self) -> Result<()> {
-        Ok(self.context.bind_to_thread()?)
+        self.context.enter()
     }
 
     pub fn peak_memory(&self) -> usize {
@@ -133,12 +138,15 @@ impl Device for Cuda {
     type Buffer<T: Element> = Allocation;
     type Workspace = Workspace;
 
-    const ON_HOST: bool = false;
     const ALL_PAIRS_UP_TO: [usize; 2] = [8192, 16_384];
     const BATCH: (usize, f64) = (1 << 21, 2e14);
 
-    fn room(&self, _: usize) -> usize {
-        self.memory.room()
+    fn shares_host_memory(&self) -> bool {
+        self.is_integrated
+    }
+
+    fn room(&self, host: usize) -> usize {
+        self.memory.room().min(if self.is_integrated { host } else { usize::MAX })
     }
 
     fn filled<T: Element>(&self, rows: usize, width: usize, byte: u8) -> Result<Table<Self, T>> {

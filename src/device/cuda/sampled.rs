@@ -2,7 +2,11 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Cuda, launch::Launch, points::PointArguments};
+use super::{
+    Cuda,
+    launch::{Launch, THREADS},
+    points::PointArguments,
+};
 use crate::{
     device::{Points, Sample, Table},
     error::Result,
@@ -10,6 +14,10 @@ use crate::{
 
 /// How many threads share a point.
 const LANES: usize = 8;
+/// The points of one block.
+const POINTS: usize = THREADS / LANES;
+/// A pair takes about as long as so many multiply-adds on tensor cores.
+const PAIR_WORK: f64 = 64.0;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -19,6 +27,7 @@ struct Arguments {
     sample: Sample,
     weight: f32,
     pool_rows: u32,
+    first_point: u64,
 }
 
 pub fn repel(cuda: &Cuda, sample: Sample, points: &mut Points<Cuda>, kept: &mut Option<Table<Cuda>>) -> Result<()> {
@@ -31,7 +40,12 @@ pub fn repel(cuda: &Cuda, sample: Sample, points: &mut Points<Cuda>, kept: &mut 
         sample,
         weight: sample.weight(),
         pool_rows: rows as u32,
+        first_point: 0,
     };
     cuda.launch(points.kernel("fill_pool"), Launch::threads(rows), &[&arguments])?;
-    cuda.launch(points.kernel("sampled"), Launch::threads(LANES * points.count()), &[&arguments])
+    for blocks in cuda.slices(points.count().div_ceil(POINTS), POINTS as f64 * f64::from(sample.size) * PAIR_WORK) {
+        let arguments = Arguments { first_point: (blocks.start * POINTS) as u64, ..arguments };
+        cuda.launch(points.kernel("sampled"), Launch::blocks(blocks.len(), THREADS), &[&arguments])?;
+    }
+    Ok(())
 }

@@ -8,7 +8,7 @@ use super::{
     route::Visitors,
 };
 use crate::{
-    device::{Device, MISSING, Nearest, Scan},
+    device::{Device, MISSING, Nearest, Scan, host},
     error::Result,
 };
 
@@ -19,6 +19,8 @@ const SHARED_BYTES: usize = 54_528;
 const NARROW: usize = 128;
 /// The fewest candidates worth a block of their own.
 const LEAST_SHARE: usize = 1024;
+/// The candidates that a block stages at a time.
+const STAGED: usize = 64;
 
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
@@ -41,8 +43,10 @@ struct Arguments {
     key_stride: u32,
     first_candidate: u32,
     first_query: u32,
+    first_tile: u32,
+    first_share: u32,
+    share_rows: u32,
     tolerance: f32,
-    padding: f32,
 }
 
 pub fn scan(cuda: &Cuda, scan: &Scan<Cuda>, nearest: &mut Nearest<Cuda>) -> Result<()> {
@@ -62,19 +66,33 @@ pub fn scan(cuda: &Cuda, scan: &Scan<Cuda>, nearest: &mut Nearest<Cuda>) -> Resu
         tolerance: scan.tolerance * (width as f32 / 64.0).min(1.0),
         ..Arguments::default()
     };
-    // `shared` says whether a query is in more than one block.
-    let launch = |blocks: [usize; 2], shared: bool, arguments: Arguments| {
+    // A block compares a tile of queries with a share of a list. Selection costs more with k, and no less in few dimensions.
+    let row_work = (TILE * (width.max(NARROW) + nearest.k)) as f64;
+    let most_rows = ((cuda.launch_work / row_work) as usize).max(1);
+    // The lists are at most `longest`, and `at_once` shares of each are in one launch. `shared` says whether a query can
+    // then be in more than one of its blocks.
+    let launch = |tiles: usize, longest: usize, at_once: usize, shared: bool, arguments: Arguments| {
+        let share_rows = longest.div_ceil(at_once).clamp(1, most_rows).next_multiple_of(STAGED);
         let locks = shared.then(|| cuda.filled::<u32>(queries, 1, 0)).transpose()?;
         let arguments = Arguments { locks: locks.as_ref().map_or(0, |locks| locks.address()), ..arguments };
         let name = if width <= NARROW { "scan_narrow" } else { "scan_wide" };
-        cuda.launch(name, Launch { blocks, threads: THREADS, shared_bytes: SHARED_BYTES }, &[&arguments])
+        for shares in host::runs(longest.div_ceil(share_rows), at_once) {
+            for tiles in cuda.slices(tiles, (shares.len() * share_rows) as f64 * row_work) {
+                let [first_tile, first_share, share_rows] =
+                    [tiles.start, shares.start, share_rows].map(|value| value as u32);
+                let launch =
+                    Launch { blocks: [tiles.len(), shares.len()], threads: THREADS, shared_bytes: SHARED_BYTES };
+                cuda.launch(name, launch, &[&Arguments { first_tile, first_share, share_rows, ..arguments }])?;
+            }
+        }
+        Ok(())
     };
 
     let Some(route) = &scan.route else {
         // Few queries cannot fill the GPU, so then the candidates are shared out too.
         let tiles = queries.div_ceil(TILE);
         let shares = (2 * cuda.multiprocessors / tiles.max(1)).min(scan.candidates.rows / LEAST_SHARE).max(1);
-        return launch([tiles, shares], shares > 1, common);
+        return launch(tiles, scan.candidates.rows, shares, shares > 1, common);
     };
     for ranks in route.passes() {
         let visitors = Visitors::new(cuda, route, ranks.clone())?;
@@ -89,7 +107,7 @@ pub fn scan(cuda: &Cuda, scan: &Scan<Cuda>, nearest: &mut Nearest<Cuda>) -> Resu
             ..common
         };
         // Only the GPU knows how many tiles there are; the blocks beyond them return at once.
-        launch([visitors.queries.rows / TILE + route.lists.count(), 1], ranks.len() > 1, routed)?;
+        launch(visitors.queries.rows / TILE + route.lists.count(), route.lists.longest, 1, ranks.len() > 1, routed)?;
     }
     Ok(())
 }

@@ -22,7 +22,7 @@ pub fn step(cuda: &Cuda, step: &Step, points: &mut Points<Cuda>) -> Result<Bound
     let blocks = points.count().div_ceil(THREADS).min(2 * cuda.multiprocessors);
     // The blocks write their boxes straight into pinned memory.
     let mut staging = cuda.staging();
-    let buffer = &mut staging.buffers()?[0];
+    let buffer = &mut staging.buffers(0)?[0];
     let arguments = Arguments {
         points: points.arguments(),
         boxes: buffer.wait::<Bounds>(blocks)?.as_mut_ptr() as u64,

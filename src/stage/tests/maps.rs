@@ -17,6 +17,7 @@ on_each_device!(
     diffuse_clusters_lie_outside_tight_ones,
     a_few_rows_give_distinct_finite_points,
     threads_change_no_byte,
+    short_launches_change_no_byte,
     stages_resume_to_the_same_bytes,
     a_job_that_cannot_fit_says_so,
 );
@@ -131,6 +132,17 @@ fn brief_job(dimensions: usize) -> Job {
         (choices.graph.index, choices.quantize.centers) = (Some(Index::Ivf), Some(100));
         (choices.layout.iterations, choices.layout.dimensions) = (Some(22), Some(dimensions));
     })
+}
+
+fn short_launches_change_no_byte(context: &Context) {
+    let watched = context.backend.with_watchdog();
+    for (index, dimension) in [(Index::Ivf, 8), (Index::IvfPq, 8), (Index::Exact, 200)] {
+        let job = Job::new(&blobs(3000, dimension, 5, 3.0), |choices| {
+            (choices.graph.index, choices.quantize.centers) = (Some(index), Some(20));
+            (choices.layout.iterations, choices.layout.repulsion) = (Some(10), Some(RepulsionMethod::Sampled));
+        });
+        assert!(job.map(&Context { backend: &watched, ..*context }) == job.map(context), "{index:?}");
+    }
 }
 
 fn threads_change_no_byte(context: &Context) {

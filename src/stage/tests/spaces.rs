@@ -9,6 +9,7 @@ use crate::{
 on_each_device!(
     correlation_distances_are_one_minus_pearsons,
     the_largest_inner_products_are_nearest,
+    the_widest_rows_take_the_inner_products_further_coordinate,
     rows_that_a_metric_cannot_compare_are_refused,
     arcsinh_comes_before_standardizing,
     codes_are_of_the_principal_components,
@@ -127,4 +128,11 @@ fn principal_components_keep_the_signal_and_drop_the_noise(context: &Context) {
         source.fill(|row| row, row, &mut one);
         assert_eq!(one, expected);
     }
+}
+
+fn the_widest_rows_take_the_inner_products_further_coordinate(context: &Context) {
+    let job = Job::new(&blobs(8, crate::input::MOST_DIMENSIONS, 4, 3.0), |choices| {
+        (choices.space.metric, choices.graph.k) = (Some(Metric::InnerProduct), Some(1));
+    });
+    assert_eq!(job.graph(context).neighbors.values()[..], [4, 5, 6, 7, 0, 1, 2, 3]);
 }
