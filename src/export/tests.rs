@@ -1,4 +1,8 @@
-use arrow_array::{Float64Array, NullArray, TimestampSecondArray};
+use arrow_array::{
+    DictionaryArray, Float64Array, Int32Array, ListArray, NullArray, StringArray, StringViewArray, TimestampSecondArray,
+};
+use arrow_schema::{DataType, TimeUnit};
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
 use super::*;
 
@@ -61,4 +65,52 @@ fn an_empty_box_gives_an_empty_table() {
     let table = join(&kept, &columns, None).unwrap();
     assert_eq!(written(&table, Format::Tsv), b"x\ty\tz\tcenter\trow\n");
     assert_eq!(npyz::NpyFile::new(&written(&table, Format::Npy)[..]).unwrap().shape(), [0, 3]);
+}
+
+#[test]
+fn a_subset_holds_no_byte_of_the_other_rows() {
+    let text = ["the text of the first row", "the secret of the second row"];
+    let views: ArrayRef = Arc::new(StringViewArray::from(text.to_vec()));
+    let categories: ArrayRef = Arc::new(DictionaryArray::new(Int32Array::from(vec![0, 1]), views.clone()));
+    let listed = |values: &ArrayRef| -> ArrayRef {
+        let item = Field::new_list_field(values.data_type().clone(), true);
+        Arc::new(ListArray::new(item.into(), OffsetBuffer::from_lengths([1, 1]), values.clone(), None))
+    };
+    let record: ArrayRef =
+        Arc::new(StructArray::try_from(vec![("a", listed(&views)), ("b", categories.clone())]).unwrap());
+    for column in [listed(&views), listed(&categories), views, categories, record] {
+        let (kept, columns) =
+            within(&map(&[0, 0]), &columns(vec![("c", column)]), &"0,0,1,1".parse().unwrap()).unwrap();
+        for format in [Format::Arrow, Format::Parquet] {
+            let bytes = written(&join(&kept, &columns, None).unwrap(), format);
+            let has = |words: &[u8]| bytes.windows(words.len()).any(|window| window == words);
+            assert!(has(b"first row") && !has(b"secret"), "{format:?} of {}", columns.columns[0].values.data_type());
+        }
+    }
+}
+
+#[test]
+fn parquet_keeps_the_order_of_categories_and_the_type_of_times() {
+    for count in [3, 300] {
+        // The rows fill two groups, and some have no category. The last category has no row.
+        let (rows, names) =
+            (140_000, StringArray::from_iter_values((0..count).map(|name| format!("c{}", count - name))));
+        let keys = Int32Array::from_iter((0..rows).map(|row| (row % 11 != 0).then_some((row * 7 + 1) % (count - 1))));
+        let phase: ArrayRef = Arc::new(DictionaryArray::new(keys, Arc::new(names)));
+        let mut columns = columns(vec![
+            ("phase", phase.clone()),
+            ("at", Arc::new(TimestampSecondArray::from_iter_values(0..rows.into()))),
+        ]);
+        columns.columns[0].is_ordered = true;
+        let bytes = written(&join(&map(&vec![0; rows as usize]), &columns, None).unwrap(), Format::Parquet);
+        let reader =
+            ParquetRecordBatchReaderBuilder::try_new(bytes::Bytes::from(bytes)).unwrap().with_batch_size(1 << 17);
+        for (batch, first) in reader.build().unwrap().map(Result::unwrap).zip([0, 1 << 17]) {
+            let expected = phase.slice(first, batch.num_rows());
+            assert_eq!(batch["phase"].as_any_dictionary().values(), expected.as_any_dictionary().values());
+            assert_eq!(&batch["phase"], &expected);
+            assert_eq!(batch.schema().field_with_name("phase").unwrap().dict_is_ordered(), Some(true));
+            assert_eq!(*batch["at"].data_type(), DataType::Timestamp(TimeUnit::Millisecond, None));
+        }
+    }
 }

@@ -62,7 +62,7 @@ impl Manifest {
 /// The error for a file that a run would overwrite, and did not write.
 pub(super) fn foreign(path: &Path) -> crate::Error {
     invalid!(
-        "{} was not written by qvis, and a run would replace it: move it, or choose another output.dir",
+        "{} was not put there by a run, and this run would replace it: move it, or choose another output.dir",
         path.display()
     )
 }

@@ -124,7 +124,10 @@ pub fn run_on_files(
     let meta = Meta { shard, ..Meta::new(&computed.artifact, recipe, shape, &Vec::from_iter(&parents.metas)) };
     session.timeline.time("writes", || write_artifact(&computed.artifact, &meta, &output))?;
     resume.checkpoint.discard();
-    Ok(Report { stages: vec![StageReport::ran(step, &computed)], results: vec![path.into()] })
+    let mut report = StageReport::ran(step, &computed);
+    // A shard cannot tell which of its rows repeat those of another.
+    report.headline.retain(|name, _| name != "copies" || files.shard.is_none_or(|(_, count)| count == 1));
+    Ok(Report { stages: vec![report], results: vec![path.into()] })
 }
 
 /// Refuses a name that promises another format than the artifact's own.

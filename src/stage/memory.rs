@@ -6,7 +6,7 @@ use super::{Context, Stage, layout::most_nodes, prepare::sample_rows};
 use crate::{
     device::{Device, LANES, on_device, position_width},
     error::{Result, invalid},
-    settings::{GraphSettings, Index, LayoutSettings, QuantizeSettings, Settings, Shape},
+    settings::{GraphSettings, Index, LayoutSettings, QuantizeSettings, RepulsionMethod, Settings, Shape},
 };
 
 /// The fewest queries that a search takes at once.
@@ -139,7 +139,7 @@ pub fn layout(rows: usize, edges: usize, centers: usize, nearest_centers: usize,
     // Each is held in the order of the rows, and then by axis to be written.
     let snapshot_tables = 2 * snapshots * if settings.snapshot_forces { 3 } else { 1 };
     let position = 4 * position_width(dimensions);
-    let grid = 36 * most_nodes(rows, dimensions);
+    let grid = if settings.repulsion == RepulsionMethod::Field { 36 * most_nodes(rows, dimensions) } else { 0 };
     Need {
         stage: Stage::Layout.name(),
         host: 8 * edges + rows * (8 * nearest_centers + (2 + snapshot_tables) * position + 24) + 4 * centers * centers,

@@ -21,6 +21,8 @@ use tempfile::TempDir;
 
 pub const STAGES: [&str; 5] = ["quantize", "graph", "weights", "project", "layout"];
 
+pub const IN_ORDER: [usize; 8] = [0, 1, 2, 3, 4, 5, 6, 7];
+
 /// Few iterations, and no scores, since these tests are about files and not about the map.
 pub const PIPELINE: &str =
     "output.scores = false\n[input]\npath = 'a.npy'\n[project]\niterations = 20\n[layout]\niterations = 20\n";
@@ -144,6 +146,25 @@ impl Dir {
     pub fn blobs(&self, name: &str, rows: usize, seed: u64) {
         let value = |at: usize| 6.0 * f32::from(at / 8 % 5 == at % 8) + uniform(seed, at) as f32;
         self.npy(name, &Vec::from_iter((0..rows * 8).map(value)), 8);
+    }
+
+    /// The rows of [`Self::blobs`] as CSV, in the order given, with an `id` and features in the order of `columns`.
+    pub fn table(&self, name: &str, rows: impl IntoIterator<Item = usize>, columns: [usize; 8]) {
+        let value =
+            |row: usize, column: usize| 6.0 * f32::from(row % 5 == column) + uniform(0, 8 * row + column) as f32;
+        let line = |row: usize| format!("r{row},{}\n", columns.map(|column| value(row, column).to_string()).join(","));
+        let header = format!("id,{}\n", columns.map(|column| char::from(b'a' + column as u8).to_string()).join(","));
+        self.write(name, String::from_iter([header].into_iter().chain(rows.into_iter().map(line))));
+    }
+
+    /// Writes a text file again with the lines below its header in reverse.
+    pub fn reverse(&self, name: &str, to: &str) {
+        let text = self.text(name);
+        let (header, rows) = text.split_once('\n').unwrap();
+        self.write(
+            to,
+            String::from_iter([header].into_iter().chain(rows.lines().rev()).map(|line| format!("{line}\n"))),
+        );
     }
 
     pub fn parquet(&self, name: &str) -> RecordBatch {

@@ -227,7 +227,7 @@ fn bad_requests_are_refused() {
         ("map.csv -o p.jpg", &[".png or .html"][..]),
         ("map.html -o map.html", &["overwrite"]),
         ("few.csv -o p.png", &["few.csv", "--coordinates"]),
-        ("nan.csv -o p.png", &["`y`", "row 1"]),
+        ("nan.csv -o p.png", &["`y`", "line 3"]),
         ("map.csv --color kinds -o p.png", &["`kinds`", "`kind`"]),
         ("map.csv --color few.csv -o p.png", &["few.csv", "2000"]),
         ("map.csv --color kind --as numbers -o p.png", &["no numbers"]),

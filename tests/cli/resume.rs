@@ -47,7 +47,12 @@ fn a_layout_from_files_resumes_though_its_output_is_deleted(dir: Dir) {
     let dir = dir.with_pipeline();
     dir.ok(&format!("run --set layout.iterations={}", iterations(&dir)));
     let layout = "layout out/pipeline/weights.arrow --anchors out/pipeline/anchors.parquet -o m.parquet";
-    interrupt_and_finish(&dir, &format!("{layout} --iterations {}", iterations(&dir)), "layout", &[("TERM", 15)]);
+    interrupt_and_finish(
+        &dir,
+        &format!("{layout} --iterations {}", iterations(&dir)),
+        "layout",
+        &[("HUP", 1), ("USR1", 10)],
+    );
     assert!(dir.read("m.parquet") == dir.read("out/pipeline/layout.parquet"));
 }
 

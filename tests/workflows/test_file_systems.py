@@ -44,8 +44,8 @@ def test_a_disk_that_is_really_full(kilobytes):
     run("qvis", "run")
     script = f"""set -e
         mount -t tmpfs -o size=4m none small
-        mkdir small/out && cp {MAP} small/out
-        mount -o remount,size=$((12 + {kilobytes}))k small
+        mkdir small/out && cp {MAP} out/pipeline/manifest.json small/out
+        mount -o remount,size=$((16 + {kilobytes}))k small
         again="qvis run --store small/store --set output.dir=small/out --set seed=1"
         $again && exit 10 || test $? = 1
         cmp {MAP} small/out/map.parquet

@@ -41,6 +41,15 @@ fn other_columns_are_carried() {
     assert_eq!(read("word2vec.vec").column("word")[..6], ["\"", "nan", ",", "1984", "#", "\""]);
     assert_eq!(read("wide-kind.parquet").column("__index_level_0__")[..4], ["0", "1", "4", "2"]);
     assert_eq!(read("int-images.parquet").column("tokens")[..3], ["[]", "[1]", "[1, 1]"]);
+    assert_eq!(read("numbered-kind.h5ad").description.carried, cells.description.carried);
+    assert!(
+        read("numbered-kind.h5ad").columns.get("kind").unwrap().is_ordered
+            && !cells.columns.get("kind").unwrap().is_ordered
+    );
+    assert_eq!(read("cells.loom").column("CellID")[11], "cell11");
+    assert_eq!(read("matlab.mat").column("year")[11], "2011.0");
+    assert_eq!(read("words.json").column("index")[11], "l");
+    assert_eq!(read("spark.csv").column("band")[0], "(-1.003, 0.0]");
     assert_eq!(read("records-kind.jsonl").column("year")[11], "2011");
 }
 

@@ -1,5 +1,8 @@
 mod choices;
+mod columns;
+mod folders;
 mod forms;
+mod joins;
 mod properties;
 mod refusals;
 mod text;
@@ -36,6 +39,7 @@ struct Read {
     hash: blake3::Hash,
     columns: Columns,
     description: Description,
+    imbalance: Option<String>,
 }
 
 impl Read {
@@ -45,7 +49,13 @@ impl Read {
         let vectors = input.vectors()?;
         let mut rows = vec![vec![0.0; vectors.shape().dimension]; vectors.shape().rows];
         rows.iter_mut().enumerate().for_each(|(row, out)| vectors.read(row, out));
-        Ok(Self { rows, hash: vectors.checked_hash()?, columns: input.columns(MEMORY)?, description: input.describe() })
+        Ok(Self {
+            rows,
+            hash: vectors.checked_hash()?,
+            columns: input.columns(MEMORY)?,
+            description: input.describe(),
+            imbalance: input.imbalance(&vectors),
+        })
     }
 
     /// Writes the files into a scratch folder, and reads the first.

@@ -16,8 +16,8 @@ fn config(cases: u32) -> ProptestConfig {
 
 /// A panic in a reader becomes an error, which only a library's may.
 fn assert_no_panic(name: &str, bytes: &[u8]) {
-    let has_library =
-        ["parquet", "arrow", "arrows", "feather", "h5", "h5ad", "hdf5"].contains(&name.rsplit('.').next().unwrap());
+    let has_library = ["parquet", "arrow", "arrows", "feather", "h5", "h5ad", "hdf5", "loom", "mat"]
+        .contains(&name.rsplit('.').next().unwrap());
     for error in fuzz::read_all(name, bytes).into_iter().filter_map(Result::err) {
         assert!(matches!(error, crate::Error::Invalid(_)), "{error}");
         assert!(has_library || !error.to_string().contains("gave up"), "{name}: {}", bytes.escape_ascii());
@@ -40,7 +40,7 @@ proptest! {
     #[test]
     fn any_text_is_read_or_refused(
         name in select(&["a.csv", "a.txt", "a.json"][..]),
-        tokens in vec(select(&["1", "0", "-2.5", "a", ",", ";", " ", "\t", "\n", "\r\n", "\"", "[", "]", "{", "}", ":", "# ", "\\"][..]), 0..120),
+        tokens in vec(select(&["1", "0", "-2.5", "a", ",", ";", " ", "\t", "\n", "\r\n", "\"", "[", "]", "{", "}", ":", "# ", "\\", "{\"a\":", "\"0\":", "null", "(", "true", "01100110"][..]), 0..120),
     ) {
         assert_no_panic(name, tokens.concat().as_bytes());
     }

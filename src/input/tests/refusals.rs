@@ -2,7 +2,7 @@
 
 use std::{io::Write, sync::Arc};
 
-use arrow_array::{Float32Array, ListArray, types::Float32Type};
+use arrow_array::{Float32Array, ListArray, StringArray, types::Float32Type};
 
 use super::*;
 
@@ -60,7 +60,7 @@ fn shards_must_agree() {
 fn a_binary_file_cut_short_says_so() {
     for path in forms().into_iter().filter(|path| path.is_file()) {
         let name = path.file_name().unwrap().to_str().unwrap();
-        if ![".csv", ".txt", ".vec", ".json", ".jsonl"].iter().any(|text| name.ends_with(text)) {
+        if ![".csv", ".evec", ".txt", ".vec", ".json", ".jsonl"].iter().any(|text| name.ends_with(text)) {
             let bytes = form(name);
             assert_refused(Read::file(name, &bytes[..bytes.len() - 3], ""), &[name, "truncated"]);
         }
@@ -88,6 +88,55 @@ fn other_kinds_of_file_come_with_a_remedy() {
         assert_refused(Read::file(name, content, ""), &[name, word]);
     }
     assert_refused(Read::file("a.npz", form("stored.npz"), "labels = 'names'"), &["`names`", "astype(str)"]);
+}
+
+#[test]
+fn a_flipped_bit_in_an_archive_is_found() {
+    let mut bytes = form("stored.npz");
+    bytes[250] ^= 1;
+    assert_refused(Read::file("a.npz", bytes, ""), &["checksum"]);
+}
+
+#[test]
+fn a_valid_file_is_told_what_it_uses() {
+    for name in ["virtual-earliest-0.h5", "virtual-latest-0.h5", "virtual-latest-12.h5"] {
+        assert_refused(Read::file(name, form(name), "vectors = 'view'"), &["`view` is a virtual dataset"]);
+        assert_refused(Read::file(name, form(name), "vectors = 'elsewhere'"), &["link to another file"]);
+    }
+    // The number of the filter stands before its name, and is changed to that of bitshuffle.
+    let mut bytes = form("zstd.h5");
+    let at = bytes.windows(2).position(|number| number == 32015u16.to_le_bytes()).unwrap();
+    bytes[at..at + 2].copy_from_slice(&32008u16.to_le_bytes());
+    assert_refused(Read::file("a.h5", bytes, ""), &["32008", "which qvis lacks"]);
+    assert_refused(Read::file("a.mat", b"MATLAB 5.0 MAT-file, Platform", ""), &["-v7.3"]);
+}
+
+#[test]
+fn readers_keep_to_the_memory() {
+    let text = || Arc::new(StringArray::from_iter_values((0..64).map(|_| "x".repeat(1 << 14)))) as ArrayRef;
+    let numbers = Arc::new(Float32Array::from_iter_values((0..64).map(|row| row as f32 / 3.0)));
+    let csv = format!("a,t\n{}", format!("1.5,{}\n", "x".repeat(1 << 14)).repeat(64));
+    let folder = tempfile::tempdir().unwrap();
+    for (name, content) in [("a.parquet", parquet(vec![("a", numbers), ("t", text())])), ("a.csv", csv.into())] {
+        fs::write(folder.path().join(name), content).unwrap();
+        let opened = |memory| open(&folder.path().join(name), &Selection::default(), Path::new(""), memory);
+        let input = opened(1 << 20).unwrap();
+        assert!(input.vectors().is_ok() && input.some_columns(&[], 1 << 20).is_ok() && input.columns(4 << 20).is_ok());
+        assert!(input.columns(1 << 20).unwrap_err().to_string().contains("--carry"), "{name}");
+        let error = opened(200).and_then(|input| input.vectors()).unwrap_err();
+        assert!(error.to_string().contains("--memory"), "{name}: {error}");
+    }
+}
+
+#[test]
+fn sparse_data_may_unpack_to_far_more_than_its_size() {
+    let mut file = flate2::write::GzEncoder::new(vec![], flate2::Compression::best());
+    file.write_all(&npy("'|u1'", "(80000, 1000)", &vec![0; 80_000_000])).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("a.npy.gz"), file.finish().unwrap()).unwrap();
+    let opened = |memory| open(&folder.path().join("a.npy.gz"), &Selection::default(), Path::new(""), memory);
+    assert_eq!(opened(100 << 20).unwrap().shape().rows, 80_000);
+    assert!(opened(20 << 20).is_err_and(|error| error.to_string().contains("--memory")));
 }
 
 #[test]

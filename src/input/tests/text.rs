@@ -136,3 +136,43 @@ fn bad_rows_are_named_by_line_and_counted() {
     );
     assert_refused(Read::file("a.jsonl", "{\"v\":[1,2]}\n{\"v\":[1,", ""), &["line 2", "JSON"]);
 }
+
+#[test]
+fn an_empty_row_within_a_table_is_never_skipped() {
+    for (text, line) in [
+        ("a,b\n1.5,2\n,\n3,4.5\n", "line 3"),
+        ("a,b\n,\n1.5,2\n3,4.5\n", "line 2"),
+        ("a\tb\r\n1.5\t2\r\n\t\r\n3\t4.5\r\n", "line 3"),
+        ("1.5 2\n3 4.5\n\n5 6\n", "line 3"),
+        ("a\n1.5\n\n2.5\n", "line 3"),
+        ("a\n1.5\n\"\"\n2.5\n", "line 3"),
+    ] {
+        assert_refused(Read::file("a.csv", text, ""), &[line, "only bad row"]);
+    }
+    let read = Read::file("a.csv", "a,b\n1.5,2\n3,4.5\n,\n,\n\n", "").unwrap();
+    assert_eq!(read.description.passed_over, ["2 empty rows around the table"]);
+}
+
+#[test]
+fn booleans_and_strings_of_bits_are_numbers() {
+    let rows = |name, text| Read::file(name, text, "").unwrap().rows;
+    assert_eq!(rows("a.csv", "a,b,c\n1.5,True,FALSE\n2,False,TRUE\n"), [[1.5, 1.0, 0.0], [2.0, 0.0, 1.0]]);
+    assert_eq!(rows("a.jsonl", "{\"v\":[true,false]}\n{\"v\":[false,true]}\n"), [[1.0, 0.0], [0.0, 1.0]]);
+    let bits = [[0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0], [1.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]];
+    assert_eq!(rows("a.csv", "name,mass,fp\na,1.5,001000001\nb,2.5,110000000\n"), bits);
+    assert_eq!(rows("a.jsonl", "{\"fp\":\"001000001\"}\n{\"fp\":\"110000000\"}\n"), bits);
+    assert_eq!(rows("a.csv", "a,b\n10000000,1.5\n23000000,2.5\n"), [[1e7, 1.5], [2.3e7, 2.5]]);
+}
+
+#[test]
+fn json_whose_keys_could_be_rows_or_columns_is_asked_about() {
+    let text = r#"{"cat": [1.5, 2, 3], "dog": [4, 5, 6.5]}"#;
+    assert_refused(Read::file("a.json", text, ""), &["columns or the rows", "--header"]);
+    assert_eq!(Read::file("a.json", text, "header = false").unwrap().rows, [[1.5, 2.0, 3.0], [4.0, 5.0, 6.5]]);
+    assert_eq!(Read::file("a.json", text, "header = true").unwrap().rows, [[1.5, 4.0], [2.0, 5.0], [3.0, 6.5]]);
+    assert_refused(
+        Read::file("a.json", r#"{"id": ["a", "b", "c"], "v": [[1, 2], [3, 4]]}"#, ""),
+        &["\"v\" has 2 items"],
+    );
+    assert_refused(Read::file("a.json", r#"{"v": [[1, 2], [3, 4], [5, null]]}"#, ""), &["row 2 "]);
+}

@@ -110,7 +110,7 @@ fn add_matrix(file: &Arc<File>, path: &str, name: &str, arrays: &mut Arrays) -> 
 enum Column {
     Plain(Array),
     Categorical { codes: Array, categories: Box<Column>, is_ordered: bool },
-    Masked { values: Array, mask: Array },
+    Masked { values: Array, mask: Box<Array> },
 }
 
 /// A frame's columns by name, each of which may be unreadable by itself.
@@ -161,7 +161,7 @@ impl Column {
             let categories = Self::at(file, &format!("{path}/categories"))?.into();
             Self::Categorical { codes, categories, is_ordered: ordered.is_ok_and(is_true) }
         } else {
-            Self::Masked { values: part("/values")?, mask: part("/mask")? }
+            Self::Masked { values: part("/values")?, mask: part("/mask")?.into() }
         })
     }
 

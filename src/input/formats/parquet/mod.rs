@@ -3,13 +3,17 @@
 mod pages;
 mod strips;
 
+use std::iter::zip;
+
 use arrow_array::ArrayRef;
-use arrow_schema::Schema;
+use arrow_ipc::convert::try_schema_from_ipc_buffer;
+use arrow_schema::{DataType::Timestamp, Fields, Schema};
+use base64::{Engine, engine::general_purpose::STANDARD};
 use bytes::Bytes;
 use parquet::{
     arrow::{
-        ProjectionMask,
-        arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder},
+        ARROW_SCHEMA_META_KEY, ProjectionMask,
+        arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder},
     },
     basic::Compression,
 };
@@ -31,7 +35,7 @@ struct Parquet {
 }
 
 pub fn open(bytes: Bytes, memory: usize) -> Result<Box<dyn Source>> {
-    let metadata = parquet_metadata(&bytes)?;
+    let metadata = with_time_zones(parquet_metadata(&bytes)?);
     let chunks = || metadata.metadata().row_groups().iter().flat_map(|group| group.columns());
     if chunks().any(|chunk| chunk.compression() == Compression::LZO) {
         return Err(invalid!(
@@ -39,6 +43,28 @@ pub fn open(bytes: Bytes, memory: usize) -> Result<Box<dyn Source>> {
         ));
     }
     Table::open(Parquet { bytes, metadata }, memory)
+}
+
+/// pyarrow stores seconds as milliseconds, and the decoder then passes over the time zone that pyarrow noted.
+fn with_time_zones(metadata: ArrowReaderMetadata) -> ArrowReaderMetadata {
+    let restored = || {
+        let notes = metadata.metadata().file_metadata().key_value_metadata()?;
+        let note = notes.iter().find(|note| note.key == ARROW_SCHEMA_META_KEY)?.value.as_ref()?;
+        let noted = try_schema_from_ipc_buffer(&STANDARD.decode(note).ok()?).ok()?;
+        let fields = zip(metadata.schema().fields(), noted.fields()).map(|(field, noted)| {
+            match (field.data_type(), noted.data_type()) {
+                (Timestamp(unit, _), Timestamp(_, zone)) => {
+                    field.as_ref().clone().with_data_type(Timestamp(*unit, zone.clone())).into()
+                }
+                _ => field.clone(),
+            }
+        });
+        let schema = Schema::new_with_metadata(Fields::from_iter(fields), metadata.schema().metadata().clone());
+        ArrowReaderMetadata::try_new(metadata.metadata().clone(), ArrowReaderOptions::new().with_schema(schema.into()))
+            .ok()
+    };
+    let has_zones = metadata.schema().fields().iter().any(|field| matches!(field.data_type(), Timestamp(_, Some(_))));
+    has_zones.then(restored).flatten().unwrap_or(metadata)
 }
 
 impl Parts for Parquet {
