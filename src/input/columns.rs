@@ -1,8 +1,8 @@
 //! The labels and other columns that go from the input to the result.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use arrow_array::ArrayRef;
+use arrow_array::{ArrayRef, cast::AsArray};
 use arrow_schema::{ArrowError, DataType, Field};
 
 /// The columns of a map. `z` is kept free in 2D too, or the result would pass for a 3D map.
@@ -33,6 +33,16 @@ impl Column {
         // Unlike its count of nulls, `is_nullable` knows of a column that is of the null type.
         Field::new(&self.name, self.values.data_type().clone(), self.values.is_nullable())
             .with_dict_is_ordered(self.is_ordered)
+            .with_metadata(HashMap::from_iter(self.polars_enum()))
+    }
+
+    /// polars keeps the order of categories only where the field's metadata lists them, each after its length.
+    fn polars_enum(&self) -> Option<(String, String)> {
+        let categories = self.values.as_any_dictionary_opt().filter(|_| self.is_ordered)?.values();
+        let categories =
+            arrow_cast::cast(categories, &DataType::Utf8).ok().filter(|_| categories.data_type().is_string())?;
+        let listed = categories.as_string::<i32>().iter().map(|name| name.map(|name| format!("{};{name}", name.len())));
+        Some(("_PL_ENUM_VALUES2".into(), listed.collect::<Option<_>>()?))
     }
 }
 

@@ -80,7 +80,7 @@ pub struct Key {
 
 impl Key {
     pub(super) fn has_one_name(&self) -> bool {
-        self.names[0] == self.names[1]
+        self.names[0].eq_ignore_ascii_case(&self.names[1])
     }
 }
 

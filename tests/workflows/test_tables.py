@@ -41,3 +41,12 @@ def test_neighbours_may_be_lists_of_ids():
     run("qvis", "quantize", "t.parquet", "-o", "c.arrow")
     run("qvis", "graph", "t.parquet", "--centers=c.arrow", "--neighbors=n.parquet", "-o", "g.arrow")
     assert (np.stack(pd.read_feather("g.arrow")["neighbors"]) == nearest).all()
+
+
+@pytest.mark.parametrize("kind", ["parquet", "ipc"])
+def test_a_polars_enum_stays_one(kind):
+    sizes = pl.Series(["große", "klein", None] * 200, dtype=pl.Enum(["klein", "mit;tel", "große"]))
+    getattr(pl.DataFrame({"v": np.load("a.npy"), "size": sizes}), f"write_{kind}")("t")
+    result = {"parquet": "m.parquet", "ipc": "m.arrow"}[kind]
+    run("qvis", "embed", "t", "--iterations=5", "-o", result)
+    assert getattr(pl, f"read_{kind}")(result)["size"].equals(sizes, check_dtypes=True)
