@@ -68,6 +68,15 @@ impl Backend {
         }
     }
 
+    /// Names the instructions in use, which decide how results are rounded.
+    #[cfg(test)]
+    pub fn instruction_set(&self) -> String {
+        match self {
+            Self::Cpu(cpu) => cpu.simd().to_lowercase(),
+            Self::Cuda(cuda) => cuda.architecture(),
+        }
+    }
+
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Cpu(_) => "cpu",

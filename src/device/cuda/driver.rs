@@ -139,7 +139,7 @@ impl Context {
         Ok((if self.attribute(Attribute::IsIntegrated)? != 0 { free_host_memory().min(total) } else { free }, total))
     }
 
-    fn capability(&self) -> Result<(i32, i32)> {
+    pub fn capability(&self) -> Result<(i32, i32)> {
         Ok((self.attribute(Attribute::CapabilityMajor)?, self.attribute(Attribute::CapabilityMinor)?))
     }
 }

@@ -83,6 +83,12 @@ impl Cuda {
         Ok(Self { launch_work: work, ..Self::open(0, None)? })
     }
 
+    #[cfg(test)]
+    pub fn architecture(&self) -> String {
+        let (major, minor) = self.context.capability().unwrap();
+        format!("sm_{major}{minor}")
+    }
+
     /// Lets the calling thread use this GPU.
     pub fn enter(&self) -> Result<()> {
         self.context.enter()

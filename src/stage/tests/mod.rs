@@ -26,6 +26,7 @@ macro_rules! on_each_device {
 
 mod forces;
 mod given;
+mod golden;
 mod maps;
 mod neighbors;
 mod options;

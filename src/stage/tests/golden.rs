@@ -1,0 +1,105 @@
+//! Pins the bytes of each stage's results, so that no change to them can pass without a new version of the stage.
+//!
+//! `golden.txt` has a hash for each instruction set, case and stage, under the versions of that stage and those before it.
+//! After raising a version, run this test with `QVIS_RECORD=1` on each kind of device to record the new hashes.
+
+use std::{collections::BTreeMap, fs, sync::Mutex};
+
+use bytemuck::cast_slice;
+
+use super::*;
+use crate::settings::{AnchorStart, Index, Metric, Optimizer, RepulsionMethod};
+
+on_each_device!(results_are_those_of_their_versions);
+
+const RECORD: &str = "src/stage/tests/golden.txt";
+
+fn results_are_those_of_their_versions(context: &Context) {
+    let instructions = context.backend.instruction_set();
+    let mut found = BTreeMap::new();
+    for (case, job) in cases() {
+        let mut versions = String::new();
+        for (stage, hash) in hashes(context, &job) {
+            versions += &format!(".{}", stage.version());
+            found.insert(format!("{instructions} {case} {}{versions}", stage.name()), hash);
+        }
+    }
+
+    // The bodies for several devices run at once, and each may rewrite the file.
+    static FILE: Mutex<()> = Mutex::new(());
+    let _turn = FILE.lock();
+    let text = fs::read_to_string(RECORD).unwrap();
+    let lines = text.lines().map(|line| line.rsplit_once(' ').unwrap());
+    let (pinned, others): (BTreeMap<_, _>, BTreeMap<_, _>) =
+        lines.partition(|(key, _)| key.starts_with(&format!("{instructions} ")));
+    for (key, hash) in &found {
+        let is_changed = pinned.get(key.as_str()).is_some_and(|pinned| pinned != hash);
+        assert!(!is_changed, "the result of `{key}` has changed: raise that stage's version");
+    }
+    if std::env::var_os("QVIS_RECORD").is_some() {
+        let all = BTreeMap::from_iter(others.into_iter().chain(found.iter().map(|(key, hash)| (&**key, &**hash))));
+        fs::write(RECORD, String::from_iter(all.iter().map(|(key, hash)| format!("{key} {hash}\n")))).unwrap();
+    } else if pinned.is_empty() {
+        writeln!(std::io::stderr(), "skipped, since no results are pinned for {instructions}").unwrap();
+    } else {
+        assert!(pinned.keys().eq(found.keys()), "a version has risen: record its results with QVIS_RECORD=1");
+    }
+}
+
+/// Between them, the cases reach every kernel.
+fn cases() -> [(&'static str, Job); 4] {
+    let large = Job::new(&blobs(9000, 40, 12, 1.5), |choices| {
+        choices.space.metric = Some(Metric::Cosine);
+        choices.space.pca = Some(24);
+        choices.graph.index = Some(Index::Ivf);
+        choices.layout.iterations = Some(40);
+    });
+    let solid = Job::new(&blobs(17_000, 8, 6, 3.0), |choices| {
+        choices.space.standardize = Some(true);
+        choices.weights.more_perplexities = Some(vec![8.0]);
+        choices.layout.dimensions = Some(3);
+        choices.layout.tail = Some(1.5);
+        choices.layout.iterations = Some(15);
+    });
+    let paper = Job::new(&blobs(1200, 200, 5, 1.0), |choices| {
+        choices.graph.index = Some(Index::IvfPq);
+        choices.weights.joint = Some(true);
+        choices.project.start_from = Some(AnchorStart::Noise);
+        choices.project.optimizer = Some(Optimizer::Gains);
+        choices.layout.repulsion = Some(RepulsionMethod::Sampled);
+        choices.layout.optimizer = Some(Optimizer::Sgd);
+        choices.layout.neighbor_repulsion = Some(0.5);
+        choices.layout.center_pull = Some(1.0);
+        choices.layout.iterations = Some(20);
+    });
+    [("small", Job::new(&blobs(500, 10, 4, 3.0), |_| ())), ("large", large), ("3d", solid), ("paper", paper)]
+}
+
+fn hashes(context: &Context, job: &Job) -> Vec<(Stage, String)> {
+    let hash = |parts: &[&[u8]]| blake3::hash(&parts.concat()).to_hex()[..16].to_owned();
+    let (settings, centers) = (&job.settings, job.centers(context));
+    let graph = graph(context, &job.vectors, &centers, &settings.graph, 0..job.vectors.shape().rows).unwrap();
+    let weights = crate::stage::weights(context, &graph, &settings.weights).unwrap();
+    let anchors = project(context, &centers, &settings.project).unwrap();
+    let map = layout(context, &weights, &anchors, None, &settings.layout).unwrap();
+
+    // The last bits of these f64 values depend on the processor, whichever instructions the device is held to.
+    let fitted = centers.space.preparation.iter().flat_map(|fit| [&fit.means, &fit.factors, &fit.loadings]).flatten();
+    let fitted = Vec::from_iter(fitted.map(|&value| value as f32));
+    let codewords = centers.codebook.as_ref().map_or(&[][..], |codebook| &codebook.words);
+    let [vectors, distances, center_distances, center_weights] =
+        [&centers.vectors, &graph.distances, &graph.center_distances, &weights.center_weights]
+            .map(|matrix| cast_slice(matrix.values()));
+    let [neighbors, nearest_centers] = [&graph.neighbors, &graph.centers].map(|matrix| cast_slice(matrix.values()));
+    vec![
+        (Stage::Prepare, hash(&[cast_slice(&fitted)])),
+        (
+            Stage::Quantize,
+            hash(&[vectors, cast_slice(&centers.shares), cast_slice(&centers.variances), cast_slice(codewords)]),
+        ),
+        (Stage::Graph, hash(&[neighbors, distances, nearest_centers, center_distances])),
+        (Stage::Weights, hash(&[cast_slice(&weights.neighbors), cast_slice(&weights.weights), center_weights])),
+        (Stage::Project, hash(&[cast_slice(anchors.positions.values())])),
+        (Stage::Layout, hash(&[cast_slice(map.positions.values())])),
+    ]
+}
