@@ -55,6 +55,12 @@ impl Block {
         &self.bytes[row * self.stride..][..self.width * self.element.size()]
     }
 
+    /// The bytes of these rows, if the block has them all, as f32 with no gaps between them.
+    pub fn packed_f32(&self, rows: std::ops::Range<usize>) -> Option<&[u8]> {
+        let is_packed = self.element == Element::F32 && self.stride == size_of::<f32>() * self.width;
+        (is_packed && rows.end <= self.rows).then(|| &self.bytes[rows.start * self.stride..rows.end * self.stride])
+    }
+
     /// A copy of the rows with nothing between them.
     pub fn to_vec(&self) -> Vec<u8> {
         (0..self.rows).map(|row| self.row(row)).collect::<Vec<_>>().concat()

@@ -4,7 +4,6 @@ use std::path::Path;
 
 use arrow_array::{UInt32Array, cast::AsArray};
 use arrow_schema::DataType;
-use rayon::prelude::*;
 
 use super::{
     Column, Columns, Input, Join, Vectors,
@@ -131,13 +130,7 @@ impl Table {
             );
         }
         let vectors = Vectors::of_entries(&self.data, &entries, &Budget::for_vectors(self.data.memory()))?;
-        let mut values = vec![0.0; shape.rows * shape.dimension];
-        values.par_chunks_mut(shape.dimension).with_min_len(1 << 14).enumerate().for_each(|(row, out)| {
-            let point = &mut [0.0; 3][..shape.dimension];
-            vectors.read(row, point);
-            out.iter_mut().zip(point).for_each(|(out, &mut value)| *out = value as f32);
-        });
-        let positions = Matrix::new(values, shape.dimension);
+        let positions = vectors.to_f32();
         Vectors::from(positions.clone()).check().map_err(|error| self.blame(error))?;
         Ok(Points { positions, entries })
     }

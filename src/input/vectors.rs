@@ -71,6 +71,24 @@ impl Vectors {
         Self::build(Shape { rows: rows.len(), ..self.shape }, |row, out| self.read(rows[row] as usize, out))
     }
 
+    /// A copy of all rows, rounded to f32.
+    pub fn to_f32(&self) -> Matrix<f32> {
+        let Shape { rows, dimension } = self.shape;
+        let (mut values, step) = (vec![0.0; rows * dimension], PIECE.div_ceil(dimension));
+        values.par_chunks_mut(step * dimension).enumerate().for_each(|(piece, out)| {
+            let (block, first) = self.locate(piece * step);
+            if let Some(bytes) = block.packed_f32(first..first + out.len() / dimension) {
+                return bytemuck::cast_slice_mut(out).copy_from_slice(bytes);
+            }
+            let mut wide = vec![0.0; dimension];
+            for (row, out) in (piece * step..).zip(out.chunks_mut(dimension)) {
+                self.read(row, &mut wide);
+                out.iter_mut().zip(&wide).for_each(|(out, &value)| *out = value as f32);
+            }
+        });
+        Matrix::new(values, dimension)
+    }
+
     pub fn shape(&self) -> Shape {
         self.shape
     }
@@ -129,8 +147,8 @@ impl Vectors {
     fn canonical<'a>(&'a self, rows: Range<usize>, Scratch { singles, doubles }: &'a mut Scratch) -> Option<&'a [u8]> {
         let dimension = self.shape.dimension;
         let (block, first) = self.locate(rows.start);
-        if block.element == Element::F32 && block.stride == 4 * dimension && first + rows.len() <= block.rows {
-            return if_finite(&block.bytes[first * block.stride..][..rows.len() * block.stride]);
+        if let Some(bytes) = block.packed_f32(first..first + rows.len()) {
+            return if_finite(bytes);
         }
 
         singles.resize(rows.len() * dimension, 0.0);

@@ -11,10 +11,10 @@ use crate::{
 /// A point's coordinates, its code, and its place in a band.
 const BYTES_PER_POINT: usize = 28;
 /// A pixel of the panel, of the whole figure and of its compressed form.
-const BYTES_PER_PIXEL: usize = 9;
-/// The sums and the colour of a pixel that dots cover. A dot covers a few, on average.
-const BYTES_PER_INKED_PIXEL: usize = 36;
-const PIXELS_PER_DOT: usize = 4;
+const BYTES_PER_PIXEL: usize = 8;
+/// What a pixel takes besides where dots cover it. These two are fitted to the peaks of images up to 8,000 pixels wide.
+const BYTES_PER_INKED_PIXEL: usize = 7;
+const PIXELS_PER_DOT: usize = 64;
 /// A page's row, as numbers, as base64 and within the whole text.
 const BYTES_PER_PAGE_ROW: usize = 100;
 /// How many times a column's text is in memory while the page is put together.

@@ -14,10 +14,12 @@ use crate::input::{
 
 /// The dictionaries then add a quarter at most, and a strip still has columns for many cores.
 const STRIPS: usize = 4;
+/// So few columns, as those of a map, are read at once.
+const NARROWEST: usize = 3;
 
 /// Blocks of `step` rows, of which `batch` is a multiple. `None` if a value is null or the file is damaged.
 pub fn blocks(file: &Parquet, part: usize, columns: &[usize], step: usize, batch: usize) -> Option<Vec<Block>> {
-    let (mut blocks, width) = (Vec::<Block>::new(), columns.len().div_ceil(STRIPS));
+    let (mut blocks, width) = (Vec::<Block>::new(), columns.len().div_ceil(STRIPS).max(NARROWEST));
     for (number, strip) in columns.chunks(width).enumerate() {
         let (mut unfilled, mut sound) = (std::mem::take(&mut blocks).into_iter(), true);
         let mut fill = |arrays: Vec<ArrayRef>| {
@@ -26,6 +28,9 @@ pub fn blocks(file: &Parquet, part: usize, columns: &[usize], step: usize, batch
             let paste = |(first, block): (usize, Option<Block>)| {
                 let arrays: Vec<_> = arrays.iter().map(|array| array.slice(first, step.min(rows - first))).collect();
                 let values = interleave(&arrays).ok()?.shrunk();
+                if values.width == columns.len() {
+                    return Some(values);
+                }
                 let block = if number == 0 { Block::zeros(values.element, values.rows, columns.len()) } else { block? };
                 (block.rows == values.rows).then(|| block.pasted(values, number * width))
             };

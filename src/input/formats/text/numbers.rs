@@ -42,13 +42,15 @@ impl Rows {
     }
 
     /// Reads a cell that is a plain number into its `place` in the row. False if it is anything else, such as quoted.
-    #[inline]
+    #[inline(always)]
     pub fn try_number(&mut self, column: &str, cell: &[u8], place: usize) -> bool {
         if let Some(count) = cell::small_count(cell) {
             (self.row[place], self.filled) = (count.into(), self.filled + 1);
             return true;
         }
-        cell::number(cell, self.comma).map(|value| self.put(column, cell, Some(value), place)).is_some()
+        let Some(value) = cell::number(cell, self.comma) else { return false };
+        self.put(column, cell, Some(value), place);
+        true
     }
 
     /// Reads a cell's content, which should be a number or a boolean.
@@ -99,7 +101,7 @@ impl Rows {
         (Block::packed(bytes, element, self.row.len()), self.faults)
     }
 
-    #[inline]
+    #[inline(always)]
     fn put(&mut self, column: &str, text: &[u8], value: Option<f64>, place: usize) {
         self.filled += 1;
         match (value, self.row.get_mut(place)) {
