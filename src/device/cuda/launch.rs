@@ -20,8 +20,8 @@ use crate::{device::host, error::Result};
 pub const WARP: usize = 32;
 /// The usual size of a block.
 pub const THREADS: usize = 256;
-/// The multiply-adds that one multiprocessor may do in a launch where a watchdog ends kernels after 2 s. An H100's take
-/// about 10 ms for them on tensor cores, which leaves room for a card that is many times slower.
+/// The multiply-adds that one multiprocessor may do in a launch where a watchdog ends kernels after 2 s. An H200's take
+/// about 20 ms for them in an exact search, which leaves room for a card that is many times slower.
 pub const WATCHED_WORK: f64 = 2e9;
 /// A multiply-add without tensor cores takes about as long as so many with them.
 pub const PLAIN_WORK: f64 = 8.0;
