@@ -1,7 +1,7 @@
 // Packs the first `columns` words of each row together, so that no more than those cross the bus.
-#include "common.cuh"
+#include "arguments.cuh"
 
-KERNEL take_columns(const u32* table, u32 stride, u32 columns, u32 words, u32* out) {
+KERNEL take_columns(const __grid_constant__ TakeColumnsArguments args) {
     u32 word = u32(thread_index());
-    if (word < words) out[word] = table[u64(word / columns) * stride + word % columns];
+    if (word < args.words) args.out[word] = args.matrix[u64(word / args.columns) * args.stride + word % args.columns];
 }

@@ -1,48 +1,147 @@
-//! The one error type, divided by the exit status that each kind earns.
+//! The one error type.
 
-use std::{io, path::Path};
+use std::{
+    fmt, io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
-/// Why qvis stopped. Each message names the cause and, where there is one, the remedy.
+/// Why qvis stopped. Each message names the cause, and the fields let a caller add a remedy in its own terms.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// Bad usage, settings or input: the user can mend it.
+    /// The input cannot be used as it is, and the message says how to mend it.
     #[error("{0}")]
     Invalid(String),
     /// The machine or the computation failed.
     #[error("{0}")]
     Failed(String),
+    /// A setting is out of its range, does not suit the data, or would have no effect.
+    #[error("{key} {problem}")]
+    Setting {
+        /// The setting's full name, such as `graph.k`.
+        key: String,
+        /// The rest of the message, such as "is 900, but there are only 99 other rows: lower it".
+        problem: String,
+    },
+    /// A task would not fit in memory.
+    #[error("{task} needs {} of {kind} memory, and {} is free: {remedy}", in_bytes(*need), in_bytes(*free))]
+    Memory {
+        /// A stage's name, or what else needs the memory.
+        task: String,
+        /// Whose memory is too small.
+        kind: MemoryKind,
+        /// The bytes that the task needs at least.
+        need: usize,
+        /// The bytes that it may use.
+        free: usize,
+        /// How to make the task need less.
+        remedy: &'static str,
+    },
+    /// A GPU was asked for on a machine that has no NVIDIA driver.
+    #[error("no NVIDIA driver was found (libcuda.so.1): install version 525 or later")]
+    NoDriver,
+    /// There is a driver, but the GPU that was asked for is missing or cannot run the kernels.
+    #[error("{reason}")]
+    NoDevice {
+        /// What is wrong with the driver or the GPU.
+        reason: String,
+    },
+    /// A file could not be read.
+    #[error("cannot read {}: {source}", path.display())]
+    Read {
+        /// The file or folder.
+        path: PathBuf,
+        /// What the system reported.
+        source: Arc<io::Error>,
+    },
+    /// A file could not be written.
+    #[error("cannot write {}: {source}", path.display())]
+    Write {
+        /// The file or folder.
+        path: PathBuf,
+        /// What the system reported.
+        source: Arc<io::Error>,
+    },
+    /// The [observer](crate::Observer) asked to stop.
+    #[error("interrupted")]
+    Cancelled,
 }
 
+/// The two memories that a task can run out of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MemoryKind {
+    /// The machine's main memory.
+    Host,
+    /// A GPU's own memory.
+    Gpu,
+}
+
+/// A result whose error is qvis's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// An [`Error::Invalid`] with a formatted message.
+impl Error {
+    /// Whether the caller can mend the cause, by other input, settings or limits.
+    pub fn is_callers(&self) -> bool {
+        !matches!(self, Self::Failed(_) | Self::Write { .. } | Self::Cancelled)
+    }
+
+    /// Puts `subject`, such as the name of a file, before the message of an error that is about its content.
+    pub(crate) fn about(self, subject: impl fmt::Display) -> Self {
+        match self {
+            Self::Invalid(message) => Self::Invalid(format!("{subject}: {message}")),
+            Self::Memory { task, kind, need, free, remedy } => {
+                Self::Memory { task: format!("{subject}: {task}"), kind, need, free, remedy }
+            }
+            other => other,
+        }
+    }
+}
+
+impl fmt::Display for MemoryKind {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(if *self == Self::Host { "host" } else { "GPU" })
+    }
+}
+
+/// Writes a size for a message, such as `1.50 GiB`.
+pub(crate) fn in_bytes(bytes: usize) -> String {
+    humansize::format_size(bytes, humansize::BINARY.decimal_zeroes(if bytes < 1024 { 0 } else { 2 }))
+}
+
+/// Makes an [`Error::Invalid`] with a formatted message.
 macro_rules! invalid {
     ($($message:tt)*) => { $crate::error::Error::Invalid(format!($($message)*)) };
 }
 
-/// An [`Error::Failed`] with a formatted message.
+/// Makes an [`Error::Failed`] with a formatted message.
 macro_rules! failed {
     ($($message:tt)*) => { $crate::error::Error::Failed(format!($($message)*)) };
 }
 
+/// Makes an [`Error::Setting`] from its key and the formatted rest of its message.
+macro_rules! bad_setting {
+    ($key:expr, $($problem:tt)*) => {
+        $crate::error::Error::Setting { key: $key.to_string(), problem: format!($($problem)*) }
+    };
+}
+
+pub(crate) use bad_setting;
 pub(crate) use failed;
 pub(crate) use invalid;
 
-/// Names the file in an I/O error.
+/// Adds the file's name to an I/O error.
 pub(crate) trait IoContext<T> {
-    /// For a file that the user gave as input.
     fn reading(self, path: &Path) -> Result<T>;
-    /// For a file that qvis makes.
     fn writing(self, path: &Path) -> Result<T>;
 }
 
 impl<T> IoContext<T> for io::Result<T> {
     fn reading(self, path: &Path) -> Result<T> {
-        self.map_err(|error| invalid!("cannot read {}: {error}", path.display()))
+        self.map_err(|error| Error::Read { path: path.into(), source: error.into() })
     }
 
     fn writing(self, path: &Path) -> Result<T> {
-        self.map_err(|error| failed!("cannot write {}: {error}", path.display()))
+        self.map_err(|error| Error::Write { path: path.into(), source: error.into() })
     }
 }

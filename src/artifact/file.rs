@@ -1,7 +1,9 @@
 //! Artifacts to and from the bytes of their files.
 
 use std::{
-    io::{self, BufWriter, Write},
+    io::{
+        BufWriter, Write, {self},
+    },
     path::Path,
     sync::Arc,
 };
@@ -20,7 +22,9 @@ use serde_json::Value;
 use super::{Artifact, Meta, Table, columns::Reader, meta::FORMAT};
 use crate::{
     error::{Result, failed, invalid},
-    files::{self, damaged, guarded, ipc},
+    files::{
+        damaged, guarded, ipc, {self},
+    },
     mapped::map_file,
     recipe::{Hash, json},
 };

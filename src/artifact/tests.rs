@@ -1,4 +1,6 @@
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 
 use arrow_buffer::{Buffer, ScalarBuffer};
 use serde_json::json;

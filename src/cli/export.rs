@@ -1,7 +1,9 @@
 //! `export`: a map with its input's labels and other columns.
 
 use std::{
-    io::{self, BufWriter, ErrorKind, IsTerminal, Write},
+    io::{
+        BufWriter, ErrorKind, IsTerminal, Write, {self},
+    },
     path::PathBuf,
 };
 
@@ -11,10 +13,14 @@ use clap::Args;
 use super::{options::Invocation, print, summary, uses::Mapped};
 use crate::{
     error::{Result, failed, invalid},
-    export::{self, Format},
+    export::{
+        Format, {self},
+    },
     files::Output,
     input::Selection,
-    pipeline::{self, Report},
+    pipeline::{
+        Report, {self},
+    },
     region::Region,
 };
 

@@ -12,7 +12,9 @@ use serde_json::Value;
 use super::{options::Invocation, summary};
 use crate::{
     error::{IoContext, Result, invalid},
-    files::{self, Output, Watched},
+    files::{
+        Output, Watched, {self},
+    },
     input,
     pipeline::{Key, PIPELINE, Report},
     recipe::json,

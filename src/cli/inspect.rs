@@ -8,7 +8,9 @@ use serde_json::{Map, Value, json};
 
 use super::{options::Invocation, print};
 use crate::{
-    artifact::{self, Decoded, VECTORS},
+    artifact::{
+        Decoded, VECTORS, {self},
+    },
     error::{Result, invalid},
     pipeline::{Goal, State, Step, describe, forecast},
     recipe::{Hash, Recipe},

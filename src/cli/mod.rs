@@ -30,7 +30,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::options::{Invocation, Options};
 use crate::{
-    error::{Error, Result, failed},
+    error::{Result, failed},
     mapped,
     pipeline::interrupt,
 };
@@ -112,8 +112,8 @@ pub fn main() -> ! {
     }
     interrupt::exit(match outcome {
         Ok(()) => 0,
-        Err(Error::Invalid(_)) => 2,
-        Err(Error::Failed(_)) => 1,
+        Err(error) if error.is_callers() => 2,
+        Err(_) => 1,
     })
 }
 

@@ -8,9 +8,13 @@ use super::{options::Invocation, summary};
 use crate::{
     error::{Result, invalid},
     files::{Output, Watched},
-    input::{self, Selection},
+    input::{
+        Selection, {self},
+    },
     pipeline::Report,
-    report::{self, Picture},
+    report::{
+        Picture, {self},
+    },
 };
 
 #[derive(Args)]

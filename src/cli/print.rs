@@ -1,6 +1,8 @@
 //! Text for people: results on standard output, all else on standard error.
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{
+    ErrorKind, Write, {self},
+};
 
 use indicatif::HumanBytes;
 use serde_json::Value;

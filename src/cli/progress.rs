@@ -1,7 +1,9 @@
 //! A bar on a terminal, plain lines anywhere else.
 
 use std::{
-    io::{self, IsTerminal},
+    io::{
+        IsTerminal, {self},
+    },
     sync::{Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
 };

@@ -7,7 +7,9 @@ use clap::Args;
 use super::{options::Invocation, status, summary};
 use crate::{
     error::Result,
-    pipeline::{self, Goal, Plan, Report, Step},
+    pipeline::{
+        Goal, Plan, Report, Step, {self},
+    },
     stage::Stage,
 };
 

@@ -8,7 +8,9 @@ use super::{options::Invocation, print, run::run_plans, summary};
 use crate::{
     error::Result,
     files::Watched,
-    pipeline::{self, Goal, StageFiles, Step},
+    pipeline::{
+        Goal, StageFiles, Step, {self},
+    },
     stage::Stage,
 };
 

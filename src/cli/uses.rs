@@ -8,7 +8,9 @@ use super::{options::Invocation, print, summary};
 use crate::{
     error::{Result, invalid},
     input::Selection,
-    pipeline::{self, MapChoice, Origin, Plan},
+    pipeline::{
+        MapChoice, Origin, Plan, {self},
+    },
 };
 
 /// The rows that were mapped.

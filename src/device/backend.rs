@@ -3,14 +3,22 @@
 use serde::Serialize;
 
 use super::{
+    Affinities, Forces, NeighborSearch,
     cpu::Cpu,
-    cuda::{self, Cuda, Gpu},
+    cuda::{
+        Cuda, Gpu, {self},
+    },
 };
 use crate::error::Result;
 
+/// A processor with its memory, on which every stage can run. A clone is another handle to the same one.
+pub trait Device: NeighborSearch + Affinities + Forces + Clone + 'static {}
+impl<D: NeighborSearch + Affinities + Forces + Clone + 'static> Device for D {}
+
+#[derive(Clone)]
 pub enum Backend {
     Cpu(Cpu),
-    Cuda(Box<Cuda>),
+    Cuda(Cuda),
 }
 
 /// Evaluates an expression that is generic over the device, on the backend of a stage's context.
@@ -20,7 +28,7 @@ macro_rules! on_device {
             // From within the pool, each of a stage's many short parallel loops is spared two thread wake-ups.
             $crate::device::Backend::Cpu($device) => rayon::scope(|_| $work),
             $crate::device::Backend::Cuda(cuda) => {
-                let $device = cuda.as_ref();
+                let $device = cuda;
                 let result = cuda.enter().and_then(|()| $work);
                 cuda.take_profile().iter().for_each(|line| $context.monitor.note(line));
                 result
@@ -37,7 +45,7 @@ impl Backend {
 
     /// Starts the driver, which takes a few tenths of a second. `memory` bounds what the process takes of the GPU's.
     pub fn cuda(ordinal: usize, memory: Option<usize>) -> Result<Self> {
-        Ok(Self::Cuda(Box::new(Cuda::open(ordinal, memory)?)))
+        Ok(Self::Cuda(Cuda::open(ordinal, memory)?))
     }
 
     /// How many GPUs the driver shows, which is none if there is no driver.
@@ -55,7 +63,7 @@ impl Backend {
     pub fn with_room(&self, bytes: usize) -> Self {
         match self {
             Self::Cpu(cpu) => Self::Cpu(cpu.clone()),
-            Self::Cuda(_) => Self::Cuda(Box::new(Cuda::with_room(bytes).unwrap())),
+            Self::Cuda(_) => Self::Cuda(Cuda::with_room(bytes).unwrap()),
         }
     }
 
@@ -64,7 +72,7 @@ impl Backend {
     pub fn with_watchdog(&self) -> Self {
         match self {
             Self::Cpu(cpu) => Self::Cpu(cpu.clone()),
-            Self::Cuda(_) => Self::Cuda(Box::new(Cuda::with_watchdog(1e5).unwrap())),
+            Self::Cuda(_) => Self::Cuda(Cuda::with_watchdog(1e5).unwrap()),
         }
     }
 

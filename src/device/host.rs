@@ -2,11 +2,10 @@
 
 use std::ops::Range;
 
+use bytemuck::Pod;
 use rayon::prelude::*;
 use rustix::process::{Resource, getrlimit};
 use sysinfo::{MemoryRefreshKind, Process, ProcessRefreshKind, ProcessesToUpdate, RefreshKind, System};
-
-use super::Element;
 
 const HUGE_PAGE: usize = 2 << 20;
 
@@ -45,7 +44,7 @@ fn system() -> Option<System> {
 }
 
 /// Zeros whose pages are mapped on first touch, and in huge pages where the system has them.
-pub fn zeroed<T: Element>(len: usize) -> Vec<T> {
+pub fn zeroed<T: Pod>(len: usize) -> Vec<T> {
     #[cfg_attr(not(target_os = "linux"), expect(unused_mut))]
     let mut values = bytemuck::zeroed_vec(len);
     #[cfg(target_os = "linux")]
@@ -63,7 +62,7 @@ pub fn zeroed<T: Element>(len: usize) -> Vec<T> {
 
 /// Maps the pages of `values`, which are about to be overwritten, each thread taking pages of its own. That is faster than several
 /// threads meeting in one huge page, and can be done while a GPU computes.
-pub(super) fn touched<T: Element>(values: &mut [T]) -> &mut [T] {
+pub(super) fn touched<T: Pod>(values: &mut [T]) -> &mut [T] {
     let bytes: &mut [u8] = bytemuck::cast_slice_mut(values);
     let skip = bytes.as_ptr().align_offset(HUGE_PAGE).min(bytes.len());
     bytes[skip..].par_chunks_mut(HUGE_PAGE).for_each(|page| page.iter_mut().step_by(4096).for_each(|byte| *byte = 0));

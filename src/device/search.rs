@@ -1,4 +1,5 @@
-//! The arguments of the one search operation: the k nearest of these candidates, for each of these queries.
+//! Nearest-neighbour search. One operation, [`NeighborSearch::scan`], serves k-means, probing, the kNN graph, scoring
+//! and placing: it finds the k nearest of some candidates for each of some queries.
 //!
 //! A device estimates d² as |q|² + |x|² − 2 q·x, by matrix products, and knows a bound on that estimate's
 //! error. A pair is dropped if it is too far even at the bound. Otherwise the estimate stands where the bound is
@@ -7,74 +8,99 @@
 
 use std::ops::Range;
 
-use super::{Device, Groups, Table, host};
+use super::{
+    groups::Groups,
+    host,
+    memory::{DeviceMatrix, DeviceMemory},
+};
 use crate::error::Result;
 
-/// The rows of searched tables, and of [`Nearest`], are padded to a multiple of this.
+/// The rows of searched tables, and of [`TopK`], are padded to a multiple of this.
 pub const LANES: usize = 8;
 
-/// The id in a slot of [`Nearest`] that no candidate has filled.
+/// The id in a slot of [`TopK`] that no candidate has filled.
 pub const MISSING: u32 = u32::MAX;
 
-/// For [`Scan::tolerance`]. A worst case that rounding errors, being independent, stay far below.
+/// The usual [`Scan::tolerance`]. It bounds the worst case, and independent rounding errors stay far below it.
 pub const USUAL_TOLERANCE: f32 = 1.0 / 32.0;
 
-/// Queries against candidates.
-pub struct Scan<'a, D: Device> {
-    pub queries: &'a Table<D>,
-    /// The rows of `queries` to search for. `Nearest` and the probes have one row for each.
+pub trait NeighborSearch: DeviceMemory {
+    /// A batch of queries keeps the device busy once it has this many rows, or this many multiply-adds.
+    const BATCH_ROWS: usize;
+    const BATCH_WORK: f64;
+
+    /// Improves each query's `nearest` with the candidates that it is routed to.
+    fn scan(&self, scan: &Scan<Self>, nearest: &mut TopK<Self>) -> Result<()>;
+
+    /// Returns the distance from each row of `from` to each row of `to`, in rows padded with zeros to [`LANES`].
+    fn distances(&self, from: &DeviceMatrix<Self>, to: &DeviceMatrix<Self>) -> Result<DeviceMatrix<Self>>;
+
+    /// Returns each row's nearest codeword in each subspace.
+    fn encode(&self, quantizer: ProductQuantizer<Self>, rows: &DeviceMatrix<Self>) -> Result<DeviceMatrix<Self, u8>>;
+
+    /// Returns the rows that `codes` stand for.
+    fn decode(&self, quantizer: ProductQuantizer<Self>, codes: &DeviceMatrix<Self, u8>) -> Result<DeviceMatrix<Self>>;
+
+    /// Returns the mean of each list's rows, which is zero for an empty list.
+    fn means(&self, rows: &DeviceMatrix<Self>, lists: &InvertedLists<Self>) -> Result<Vec<f32>>;
+}
+
+/// A search of some candidates for some queries.
+pub struct Scan<'a, D: NeighborSearch> {
+    pub queries: &'a DeviceMatrix<D>,
+    /// The rows of `queries` to search for. `TopK` and the probes have one row for each.
     pub batch: Range<usize>,
-    pub candidates: &'a Table<D>,
+    pub candidates: &'a DeviceMatrix<D>,
     /// The id of the first row of `candidates`.
     pub first_candidate: usize,
     /// The id of the batch's first query, where queries are candidates too and must not find themselves.
     pub first_query: Option<usize>,
-    /// Which candidates each query meets; all of them if there is none.
+    /// Which candidates each query meets. Without a route it meets all of them.
     pub route: Option<Route<'a, D>>,
     /// The greatest relative error allowed in d², beyond that of summing differences in f32.
     pub tolerance: f32,
 }
 
-impl<'a, D: Device> Scan<'a, D> {
-    /// Every query of `batch` against every candidate.
-    pub fn all(queries: &'a Table<D>, batch: Range<usize>, candidates: &'a Table<D>) -> Self {
+impl<'a, D: NeighborSearch> Scan<'a, D> {
+    /// Compares every query of `batch` with every candidate.
+    pub fn all(queries: &'a DeviceMatrix<D>, batch: Range<usize>, candidates: &'a DeviceMatrix<D>) -> Self {
         let tolerance = USUAL_TOLERANCE;
         Self { queries, batch, candidates, first_candidate: 0, first_query: None, route: None, tolerance }
     }
 
     /// Runs this scan alone.
-    pub fn nearest(&self, device: &D, k: usize) -> Result<Nearest<D>> {
-        let mut nearest = Nearest::new(device, self.batch.len(), k)?;
+    pub fn nearest(&self, device: &D, k: usize) -> Result<TopK<D>> {
+        let mut nearest = TopK::new(device, self.batch.len(), k)?;
         device.scan(self, &mut nearest)?;
         Ok(nearest)
     }
 }
 
-/// Sends each query to the lists of its `depth` nearest centers.
-pub struct Route<'a, D: Device> {
-    pub centers: &'a Table<D>,
-    /// Rows of the candidates, by center.
-    pub lists: &'a Lists<D>,
-    pub probes: &'a Nearest<D>,
-    pub depth: usize,
+/// An IVF search, which sends each query to the inverted lists of its `nprobe` nearest centers.
+pub struct Route<'a, D: NeighborSearch> {
+    pub centers: &'a DeviceMatrix<D>,
+    /// Each center's candidates.
+    pub lists: &'a InvertedLists<D>,
+    pub probes: &'a TopK<D>,
+    pub nprobe: usize,
 }
 
-impl<D: Device> Route<'_, D> {
-    /// The probes in two passes. A query's own list goes first, so that the others meet a tight limit.
+impl<D: NeighborSearch> Route<'_, D> {
+    /// Divides the probes into two passes. A query's own list goes first, so that the others meet a tight limit.
     pub(super) fn passes(&self) -> impl Iterator<Item = Range<usize>> {
-        [0..1, 1..self.depth].into_iter().filter(|ranks| !ranks.is_empty())
+        [0..1, 1..self.nprobe].into_iter().filter(|ranks| !ranks.is_empty())
     }
 }
 
-/// [`Groups`] of rows, on a device.
-pub struct Lists<D: Device> {
-    pub(super) offsets: Table<D, u32>,
-    pub(super) members: Table<D, u32>,
-    /// How many rows the longest has.
+/// The rows of each center, in a device's memory.
+pub struct InvertedLists<D: NeighborSearch> {
+    pub(super) offsets: DeviceMatrix<D, u32>,
+    pub(super) members: DeviceMatrix<D, u32>,
+    /// How many rows the longest list has.
     pub(super) longest: usize,
 }
 
-impl<D: Device> Lists<D> {
+impl<D: NeighborSearch> InvertedLists<D> {
     pub fn new(device: &D, groups: &Groups) -> Result<Self> {
         let longest = groups.offsets.windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or(0) as usize;
         Ok(Self { offsets: device.upload(&groups.offsets, 1)?, members: device.upload(&groups.members, 1)?, longest })
@@ -89,12 +115,12 @@ impl<D: Device> Lists<D> {
 ///
 /// A key is the bits of d² above the candidate's id, so that integer order breaks ties by id.
 /// An empty slot is all ones: it sorts last, and its d² is NaN.
-pub struct Nearest<D: Device> {
-    pub(super) keys: Table<D, u64>,
+pub struct TopK<D: NeighborSearch> {
+    pub(super) keys: DeviceMatrix<D, u64>,
     pub k: usize,
 }
 
-impl<D: Device> Nearest<D> {
+impl<D: NeighborSearch> TopK<D> {
     pub fn new(device: &D, queries: usize, k: usize) -> Result<Self> {
         Ok(Self { keys: device.filled(queries, k.next_multiple_of(LANES), u8::MAX)?, k })
     }
@@ -120,7 +146,7 @@ impl<D: Device> Nearest<D> {
         })
     }
 
-    /// Each query's first `columns` ids, and their d².
+    /// Returns each query's first `columns` ids, and their d².
     pub fn read(&self, device: &D, columns: usize) -> Result<(Vec<u32>, Vec<f32>)> {
         let (mut ids, mut squares) = (host::zeroed(self.keys.rows * columns), host::zeroed(self.keys.rows * columns));
         self.read_into(device, columns, (&mut ids, &mut squares), |square| square)?;
@@ -128,19 +154,24 @@ impl<D: Device> Nearest<D> {
     }
 }
 
-/// Product quantisation: a row is its center plus, in each subspace, that part of one of the words.
-pub struct Coding<'a, D: Device> {
-    /// At most 256, as wide as the rows.
-    pub words: &'a Table<D>,
+/// Returns the bytes that one query's row of a [`TopK`] takes.
+pub fn top_k_bytes(k: usize) -> usize {
+    size_of::<u64>() * k.next_multiple_of(LANES)
+}
+
+/// Product quantisation: a row is its center plus, in each subspace, that part of one of the codewords.
+pub struct ProductQuantizer<'a, D: NeighborSearch> {
+    /// There are at most 256, and they are as wide as the rows.
+    pub codewords: &'a DeviceMatrix<D>,
     /// The rows' width without its padding.
     pub dimension: usize,
     pub subspaces: usize,
-    pub centers: &'a Table<D>,
+    pub centers: &'a DeviceMatrix<D>,
     /// Each row's center.
-    pub assignment: &'a Table<D, u32>,
+    pub assignment: &'a DeviceMatrix<D, u32>,
 }
 
-/// The coordinates of subspace `index`, of `count`.
+/// Returns the coordinates that belong to subspace `index` of `count`.
 pub fn subspace(index: usize, count: usize, dimension: usize) -> Range<usize> {
     index * dimension / count..(index + 1) * dimension / count
 }

@@ -1,7 +1,9 @@
 //! Writes a result table.
 
 use std::{
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
     path::Path,
 };
 

@@ -28,7 +28,9 @@ pub use self::{
     subset::take_rows,
 };
 use crate::{
-    artifact::{self, AXES, Graph, Map, PROVENANCE_KEY, Provenance},
+    artifact::{
+        AXES, Graph, Map, PROVENANCE_KEY, Provenance, {self},
+    },
     error::{Error, Result, failed, invalid},
     input::{Column, Columns, LABELS_KEY, free_name},
     matrix::Matrix,

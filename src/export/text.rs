@@ -1,6 +1,8 @@
 //! CSV and TSV, formatted on all cores.
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 
 use arrow_array::RecordBatch;
 use arrow_cast::display::{ArrayFormatter, FormatOptions};

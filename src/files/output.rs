@@ -1,8 +1,12 @@
 //! Writing a file that the user named.
 
 use std::{
-    fs::{self, File},
-    io::{self, BufWriter, Write},
+    fs::{
+        File, {self},
+    },
+    io::{
+        BufWriter, Write, {self},
+    },
     os::unix::fs::MetadataExt,
     path::{Component, Path, PathBuf},
 };

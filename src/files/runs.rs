@@ -1,7 +1,9 @@
 //! Long outputs, formatted on all cores and written in order.
 
 use std::{
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
     ops::Range,
 };
 

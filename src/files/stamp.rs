@@ -1,7 +1,9 @@
 //! Telling, without reading a file, that it has not changed.
 
 use std::{
-    fs::{self, Metadata},
+    fs::{
+        Metadata, {self},
+    },
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::{Arc, OnceLock},

@@ -5,7 +5,9 @@
 //! some NFS mounts: then only age tells.
 
 use std::{
-    fs::{self, File, Permissions},
+    fs::{
+        File, Permissions, {self},
+    },
     io,
     os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Path, PathBuf},

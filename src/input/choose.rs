@@ -5,7 +5,9 @@ use serde::Serialize;
 
 use super::{
     features,
-    names::{self, Lookup, listed},
+    names::{
+        Lookup, listed, {self},
+    },
     shards::Shards,
     source::{Entry, Kind},
 };

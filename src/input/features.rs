@@ -7,7 +7,9 @@ use arrow_schema::DataType;
 
 use super::{
     choose::{Choice, LeftOut, ambiguous},
-    names::{self, listed, numbered},
+    names::{
+        listed, numbered, {self},
+    },
     shards::Shards,
     source::{Entry, Kind},
 };

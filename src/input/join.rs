@@ -9,7 +9,9 @@ use foldhash::HashSet;
 
 use super::{
     ids::{Comparison, Ids},
-    names::{self, Lookup},
+    names::{
+        Lookup, {self},
+    },
     shards::Shards,
     source::{Entry, Kind},
 };

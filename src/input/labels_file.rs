@@ -7,7 +7,9 @@ use arrow_array::ArrayRef;
 use super::{
     formats::{ExpectedLabels, Hints},
     join::{IdColumn, Join, Side},
-    names::{self, Lookup, listed},
+    names::{
+        Lookup, listed, {self},
+    },
     shards::Shards,
     source::Entry,
 };

@@ -7,11 +7,15 @@ use arrow_array::ArrayRef;
 use super::{
     Column, Columns, Description, Join, Selection, Vectors,
     budget::Budget,
-    choose::{self, Choice, LeftOut},
+    choose::{
+        Choice, LeftOut, {self},
+    },
     columns, dominance,
     formats::Hints,
     join::{IdColumn, Side},
-    labels_file::{self, LabelsFile, check_labels},
+    labels_file::{
+        LabelsFile, check_labels, {self},
+    },
     names::{Lookup, abridged},
     shards::Shards,
     source::{Entry, Kind},

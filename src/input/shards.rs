@@ -14,7 +14,9 @@ use super::{
     block::Block,
     budget::Budget,
     concatenate::concatenate,
-    formats::{self, Hints},
+    formats::{
+        Hints, {self},
+    },
     limits, names, paths,
     source::{Entry, Kind, Source},
 };

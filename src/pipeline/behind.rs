@@ -5,7 +5,9 @@
 
 use std::{
     collections::BTreeMap,
-    panic::{self, AssertUnwindSafe},
+    panic::{
+        AssertUnwindSafe, {self},
+    },
     sync::{Arc, LazyLock, OnceLock},
     thread,
 };

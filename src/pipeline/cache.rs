@@ -15,7 +15,9 @@ use super::{
     timeline::Timeline,
 };
 use crate::{
-    artifact::{self, Decoded, Kind},
+    artifact::{
+        Decoded, Kind, {self},
+    },
     error::Result,
     files::Watched,
     recipe::{Hash, Recipe},

@@ -14,7 +14,9 @@ use crate::{
     input::Classes,
     recipe::json,
     settings::EvaluateSettings,
-    stage::{self, Subject},
+    stage::{
+        Subject, {self},
+    },
 };
 
 /// The name of the step, in summaries and records.

@@ -12,9 +12,13 @@ use super::{
 use crate::{
     artifact::{Decoded, Kind, Provenance},
     error::{Result, invalid},
-    export::{self, Format, MapRows},
+    export::{
+        Format, MapRows, {self},
+    },
     files::Watched,
-    input::{self, Columns},
+    input::{
+        Columns, {self},
+    },
     recipe::Hash,
     region::Region,
 };

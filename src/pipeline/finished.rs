@@ -16,7 +16,9 @@ use crate::{
     error::{Result, invalid},
     export::MapRows,
     files::Watched,
-    input::{self, Vectors},
+    input::{
+        Vectors, {self},
+    },
     recipe::json,
     settings::{SpaceChoices, SpaceSettings},
     store::Store,

@@ -9,7 +9,9 @@ use super::{Session, source::Source};
 use crate::{
     error::{Result, invalid},
     files::{Watched, hash_of_file},
-    input::{self, Join, Table},
+    input::{
+        Join, Table, {self},
+    },
     matrix::Matrix,
     recipe::Hash,
     settings::{Choices, File, Settings},

@@ -8,7 +8,9 @@ use crate::{
     input::Vectors,
     matrix::Matrix,
     settings::{Choices, Metric},
-    stage::{self, Context},
+    stage::{
+        Context, {self},
+    },
 };
 
 /// How [`embed`] maps. Start from [`Options::default`] and change what you need.

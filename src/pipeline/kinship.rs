@@ -3,7 +3,9 @@
 use std::{collections::BTreeMap, path::Path};
 
 use crate::{
-    artifact::{self, Decoded, Kind, Meta, Shard, VECTORS},
+    artifact::{
+        Decoded, Kind, Meta, Shard, VECTORS, {self},
+    },
     error::{Result, invalid},
     recipe::Hash,
 };

@@ -3,7 +3,9 @@
 use std::{
     str::FromStr,
     sync::{Arc, Mutex, MutexGuard},
-    thread::{self, JoinHandle},
+    thread::{
+        JoinHandle, {self},
+    },
 };
 
 use super::{Progress, timeline::Timeline};

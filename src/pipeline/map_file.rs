@@ -9,9 +9,13 @@ use super::{
     source::{Facts, Source},
 };
 use crate::{
-    artifact::{self, Decoded, Map, PROVENANCE_KEY, Provenance},
+    artifact::{
+        Decoded, Map, PROVENANCE_KEY, Provenance, {self},
+    },
     error::{Result, invalid},
-    export::{self, MapRows},
+    export::{
+        MapRows, {self},
+    },
     input::{Columns, Points, Table},
     recipe::Hash,
 };

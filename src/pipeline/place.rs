@@ -8,12 +8,18 @@ use super::{Origin, Report, Session, StageReport, finished::Finished, session::B
 use crate::{
     artifact::{Artifact, Centers, Provenance},
     error::Result,
-    export::{self, Format, MapRows},
+    export::{
+        Format, MapRows, {self},
+    },
     files::{Output, Watched},
-    input::{self, Selection},
+    input::{
+        Selection, {self},
+    },
     recipe::Hash,
     settings::{Choices, QuantizeSettings, Settings},
-    stage::{self, Atlas, Context, Stage},
+    stage::{
+        Atlas, Context, Stage, {self},
+    },
 };
 
 /// What `selection` leaves open is read as in the mapped input.

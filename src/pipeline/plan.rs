@@ -17,7 +17,9 @@ use super::{
 };
 use crate::{
     error::{Error, Result, invalid},
-    files::{self, Watched},
+    files::{
+        Watched, {self},
+    },
     settings::{EvaluateSettings, Metric, Settings, Shape},
     store::Store,
 };

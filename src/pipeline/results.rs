@@ -19,8 +19,12 @@ use super::{
 use crate::{
     artifact::{Kind, Map, Provenance},
     error::{IoContext, Result, invalid},
-    export::{self, Format, MapRows},
-    files::{self, Draft, Output, Sidecar, Watched, hash_of_file, remove_if_unchanged},
+    export::{
+        Format, MapRows, {self},
+    },
+    files::{
+        Draft, Output, Sidecar, Watched, hash_of_file, remove_if_unchanged, {self},
+    },
     input::Columns,
     recipe::Hash,
     report::{Picture, Plot},

@@ -12,7 +12,9 @@ use super::{
     source::{Facts, Source},
 };
 use crate::{
-    artifact::{self, Centers, Graph, Kind, Map, VECTORS},
+    artifact::{
+        Centers, Graph, Kind, Map, VECTORS, {self},
+    },
     error::{Result, failed},
     export::MapRows,
     files::Output,

@@ -9,7 +9,9 @@ use arrow_buffer::Buffer;
 
 use super::{
     DeviceChoice, Step,
-    interrupt::{self, Hold},
+    interrupt::{
+        Hold, {self},
+    },
     machine::Machine,
     steps::Operands,
     timeline::Timeline,

@@ -11,7 +11,9 @@ use super::{
     single::{artifact_output, write_artifact},
 };
 use crate::{
-    artifact::{self, Artifact, Graph, Kind, Meta, Shard},
+    artifact::{
+        Artifact, Graph, Kind, Meta, Shard, {self},
+    },
     device::zeroed,
     error::{Result, invalid},
     files::Watched,

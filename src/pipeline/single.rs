@@ -25,7 +25,9 @@ use crate::{
     input,
     recipe::{Hash, json},
     settings::{Choices, Settings, Shape},
-    stage::{self, Stage},
+    stage::{
+        Stage, {self},
+    },
     store::Checkpoint,
 };
 

@@ -11,7 +11,9 @@ use super::Session;
 use crate::{
     error::{Error, Result, invalid},
     files::Watched,
-    input::{self, Columns, Input, Selection, Vectors},
+    input::{
+        Columns, Input, Selection, Vectors, {self},
+    },
     recipe::Hash,
     settings::{Metric, Shape, SpaceSettings},
 };

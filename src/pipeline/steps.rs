@@ -9,7 +9,9 @@ use crate::{
     input::Vectors,
     recipe::{Hash, Recipe, json},
     settings::{Choices, Settings, Shape},
-    stage::{self, Context, Stage},
+    stage::{
+        Context, Stage, {self},
+    },
 };
 
 pub struct Step {

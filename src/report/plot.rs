@@ -8,7 +8,9 @@ use rayon::prelude::*;
 use super::RUN;
 use crate::{
     error::{Result, invalid},
-    input::{self, Columns},
+    input::{
+        Columns, {self},
+    },
     matrix::Matrix,
 };
 

@@ -3,7 +3,7 @@
 use super::source::{Source, load_padded};
 use crate::{
     artifact::Codebook,
-    device::{Coding, Device, Scan, subspace},
+    device::{Device, ProductQuantizer, Scan, subspace},
     error::Result,
     matrix::Matrix,
     random::{Purpose, Random},
@@ -30,21 +30,27 @@ pub fn train<D: Device>(
         |index: usize, axis: usize| values[index * width + axis] - centers.row(nearest[index] as usize)[axis];
 
     let first = random.fork(1).sample(count, rows.len());
-    let mut words: Vec<f32> =
+    let mut codewords: Vec<f32> =
         (0..count * dimension).map(|at| residual(first[at / dimension] as usize, at % dimension)).collect();
     for _ in 0..ROUNDS {
-        let table = load_padded(device, &Matrix::new(words.clone(), dimension))?;
-        let coding = Coding { words: &table, dimension, subspaces, centers: &center_table, assignment: &assignment };
-        let mut sums = vec![(0.0, 0); words.len()];
-        for (at, code) in device.download(&device.encode(coding, &sample)?)?.into_iter().enumerate() {
+        let table = load_padded(device, &Matrix::new(codewords.clone(), dimension))?;
+        let quantizer = ProductQuantizer {
+            codewords: &table,
+            dimension,
+            subspaces,
+            centers: &center_table,
+            assignment: &assignment,
+        };
+        let mut sums = vec![(0.0, 0); codewords.len()];
+        for (at, code) in device.download(&device.encode(quantizer, &sample)?)?.into_iter().enumerate() {
             for axis in subspace(at % subspaces, subspaces, dimension) {
                 let (sum, members) = &mut sums[usize::from(code) * dimension + axis];
                 (*sum, *members) = (*sum + f64::from(residual(at / subspaces, axis)), *members + 1);
             }
         }
-        for (word, (sum, members)) in words.iter_mut().zip(sums).filter(|(_, (_, members))| *members > 0) {
+        for (word, (sum, members)) in codewords.iter_mut().zip(sums).filter(|(_, (_, members))| *members > 0) {
             *word = (sum / f64::from(members)) as f32;
         }
     }
-    Ok(Codebook { subspaces, words })
+    Ok(Codebook { subspaces, words: codewords })
 }

@@ -8,7 +8,9 @@ use rayon::prelude::*;
 use super::{
     Context,
     graph::{Corpus, Lookup},
-    memory::{self, Need},
+    memory::{
+        Need, {self},
+    },
     source::Source,
 };
 use crate::{

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     artifact::{Centers, Preparation, Space},
-    device::{Device, Groups, Lists, Scan},
+    device::{Device, Groups, InvertedLists, Scan},
     error::Result,
     input::Vectors,
     random::{Purpose, Random},
@@ -40,7 +40,7 @@ pub fn run<D: Device>(
     for round in 1..=settings.rounds {
         let (nearest, squares) = Scan::all(&sample, 0..rows.len(), &centers).nearest(device, 1)?.read(device, 1)?;
         let clusters = Groups::new(rows.len(), settings.centers, |index| [nearest[index]]);
-        means = device.means(&sample, &Lists::new(device, &clusters)?)?;
+        means = device.means(&sample, &InvertedLists::new(device, &clusters)?)?;
         shares = clusters.iter().map(|members| members.len() as f32 / rows.len() as f32).collect();
         let variance = |members: &[u32]| {
             members.iter().fold(0.0, |mean, &index| mean + squares[index as usize] / members.len() as f32)

@@ -3,7 +3,7 @@
 use super::{prepare::read_rows, space::Role};
 use crate::{
     artifact::Space,
-    device::{Device, LANES, Table},
+    device::{Device, DeviceMatrix, LANES},
     error::Result,
     input::Vectors,
     matrix::Matrix,
@@ -35,7 +35,12 @@ impl Source<'_> {
     }
 
     /// A table of the rows `row(0)` to `row(count - 1)`.
-    pub fn load<D: Device>(&self, device: &D, count: usize, row: impl Fn(usize) -> usize + Sync) -> Result<Table<D>> {
+    pub fn load<D: Device>(
+        &self,
+        device: &D,
+        count: usize,
+        row: impl Fn(usize) -> usize + Sync,
+    ) -> Result<DeviceMatrix<D>> {
         device.build(count, self.width(), |first, out| self.fill(&row, first, out))
     }
 
@@ -45,7 +50,7 @@ impl Source<'_> {
         device: &D,
         count: usize,
         row: impl Fn(usize) -> usize + Sync,
-    ) -> Result<Table<D>> {
+    ) -> Result<DeviceMatrix<D>> {
         device.build(count, self.width(), |first, out| self.fill_as(Role::Query, &row, first, out))
     }
 
@@ -76,7 +81,7 @@ impl Source<'_> {
 }
 
 /// A table of vectors that are in a space already, padded for searching.
-pub fn load_padded<D: Device>(device: &D, vectors: &Matrix<f32>) -> Result<Table<D>> {
+pub fn load_padded<D: Device>(device: &D, vectors: &Matrix<f32>) -> Result<DeviceMatrix<D>> {
     let width = vectors.width().next_multiple_of(LANES);
     device.build(vectors.rows(), width, |first, out: &mut [f32]| {
         for (row, out) in (first..).zip(out.chunks_exact_mut(width)) {

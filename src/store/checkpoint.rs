@@ -4,7 +4,9 @@
 
 use std::{
     fs,
-    io::{self, BufWriter, Write},
+    io::{
+        BufWriter, Write, {self},
+    },
     path::{Path, PathBuf},
 };
 

@@ -2,7 +2,9 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };

@@ -1,8 +1,12 @@
 //! A running job's right to write to the store, and its list of what `gc` must leave alone.
 
 use std::{
-    fs::{self, File},
-    io::{self, BufWriter, Write},
+    fs::{
+        File, {self},
+    },
+    io::{
+        BufWriter, Write, {self},
+    },
     time::SystemTime,
 };
 

@@ -10,7 +10,9 @@ mod records;
 mod verify;
 
 use std::{
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     io,
     path::{Path, PathBuf},
     time::SystemTime,

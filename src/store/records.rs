@@ -11,7 +11,9 @@ use serde_json::{Map, Value};
 
 use super::{Bucket, Store};
 use crate::{
-    files::{self, Stamp},
+    files::{
+        Stamp, {self},
+    },
     recipe::{Hash, Recipe, json},
 };
 

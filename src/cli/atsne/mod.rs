@@ -18,7 +18,9 @@ use crate::{
     files::{Output, Sidecar, Watched},
     input,
     matrix::Matrix,
-    pipeline::{self, Goal, Overrides, Plan},
+    pipeline::{
+        Goal, Overrides, Plan, {self},
+    },
 };
 
 impl Flags {

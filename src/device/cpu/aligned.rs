@@ -5,7 +5,7 @@ use std::{
     ops::{Deref, DerefMut},
 };
 
-use crate::device::{Element, zeroed};
+use crate::device::{memory::DeviceValue, zeroed};
 
 const LINE: usize = 64;
 
@@ -17,7 +17,7 @@ pub struct Aligned<T> {
     element: PhantomData<T>,
 }
 
-impl<T: Element> Aligned<T> {
+impl<T: DeviceValue> Aligned<T> {
     pub fn zeroed(len: usize) -> Self {
         const { assert!(align_of::<T>() <= LINE) };
         let bytes: Vec<u8> = zeroed(len.strict_mul(size_of::<T>()).strict_add(LINE));
@@ -25,7 +25,7 @@ impl<T: Element> Aligned<T> {
     }
 }
 
-impl<T: Element> Deref for Aligned<T> {
+impl<T: DeviceValue> Deref for Aligned<T> {
     type Target = [T];
 
     #[inline(always)]
@@ -35,7 +35,7 @@ impl<T: Element> Deref for Aligned<T> {
     }
 }
 
-impl<T: Element> DerefMut for Aligned<T> {
+impl<T: DeviceValue> DerefMut for Aligned<T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [T] {
         // SAFETY: as above, and the borrow is exclusive.

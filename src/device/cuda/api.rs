@@ -11,12 +11,11 @@ use std::{
 
 use libloading::Library;
 
-use crate::error::{Error, Result, failed, invalid};
+use crate::error::{Error, Result, failed};
 
 const LIBRARY: &str = "libcuda.so.1";
 /// The oldest CUDA version that has all of these functions, and that the kernels are built for.
 const LEAST_VERSION: c_int = 12_000;
-const NO_DRIVER: &str = "install version 525 or later, or use --device cpu";
 
 /// A context, stream, event, module or function.
 pub type Handle = *mut c_void;
@@ -82,7 +81,7 @@ functions! {
 }
 
 static API: LazyLock<Result<Api>> = LazyLock::new(|| {
-    let missing = |_| invalid!("no NVIDIA driver was found ({LIBRARY}): {NO_DRIVER}");
+    let missing = |_| Error::NoDriver;
     let mut number = 0;
     // SAFETY: the driver's initialisers are sound to run, and every version of it has this function with this type.
     let library = unsafe {
@@ -94,8 +93,11 @@ static API: LazyLock<Result<Api>> = LazyLock::new(|| {
     };
     let version = format!("CUDA {}.{}", number / 1000, number % 1000 / 10);
     match number {
-        0 => Err(invalid!("{LIBRARY} is only the toolkit's stub, and no NVIDIA driver: {NO_DRIVER}")),
-        ..LEAST_VERSION => Err(invalid!("the NVIDIA driver supports only {version}: {NO_DRIVER}")),
+        // Only the toolkit's stub has no version.
+        0 => Err(Error::NoDriver),
+        ..LEAST_VERSION => Err(Error::NoDevice {
+            reason: format!("the NVIDIA driver supports only {version}: install version 525 or later"),
+        }),
         // SAFETY: it has answered as the driver.
         _ => unsafe { Api::find(library, version) }.map_err(missing),
     }
@@ -130,6 +132,6 @@ impl fmt::Display for Status {
 
 impl From<Status> for Error {
     fn from(status: Status) -> Self {
-        failed!("the GPU failed: {status}; `qvis doctor` checks it, and --device cpu avoids it")
+        failed!("the GPU failed: {status}: `qvis doctor` checks it")
     }
 }

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::api::{Api, Handle, api};
 use crate::{
     device::free_host_memory,
-    error::{Result, invalid},
+    error::{Error, Result},
 };
 
 /// The oldest compute capability that the kernels are built for.
@@ -41,23 +41,23 @@ pub enum Attribute {
 }
 
 /// A GPU's primary context, which other libraries in the process share.
-pub struct Context {
+pub struct CudaContext {
     pub api: &'static Api,
     device: c_int,
     handle: Handle,
 }
 
 // SAFETY: the driver lets any thread use a context.
-unsafe impl Send for Context {}
+unsafe impl Send for CudaContext {}
 // SAFETY: as above.
-unsafe impl Sync for Context {}
+unsafe impl Sync for CudaContext {}
 
 /// Starts the driver, and names the CUDA version that it supports.
 pub fn driver() -> Result<String> {
     let api = api()?;
     // SAFETY: the flags must be 0.
-    unsafe { (api.cuInit)(0) }.result().map_err(|status| {
-        invalid!("the NVIDIA driver found no GPU to use: {status}; check CUDA_VISIBLE_DEVICES, or use --device cpu")
+    unsafe { (api.cuInit)(0) }.result().map_err(|status| Error::NoDevice {
+        reason: format!("the NVIDIA driver found no GPU to use: {status}: check CUDA_VISIBLE_DEVICES"),
     })?;
     Ok(api.version.clone())
 }
@@ -70,9 +70,9 @@ pub fn gpu_count() -> usize {
     count as usize
 }
 
-impl Context {
+impl CudaContext {
     /// Also makes it the calling thread's.
-    fn new(ordinal: usize) -> Result<Self> {
+    pub fn new(ordinal: usize) -> Result<Self> {
         let (api, mut device, mut handle) = (api()?, 0, std::ptr::null_mut());
         // SAFETY: the pointers are to live values.
         unsafe {
@@ -88,17 +88,17 @@ impl Context {
         driver()?;
         let count = gpu_count();
         if ordinal >= count {
-            return Err(invalid!(
-                "there is no GPU {ordinal}: {count} are visible, counted from 0; `qvis doctor` lists them"
-            ));
+            let reason =
+                format!("there is no GPU {ordinal}, as {count} are visible, counted from 0: choose one of those");
+            return Err(Error::NoDevice { reason });
         }
         let context = Self::new(ordinal)?;
         let (major, minor) = context.capability()?;
         if (major, minor) < LEAST_CAPABILITY {
             let name = context.name()?;
-            return Err(invalid!(
-                "the {name} has compute capability {major}.{minor}, and qvis needs 7.5 (Turing): use --device cpu"
-            ));
+            let reason =
+                format!("the {name} has compute capability {major}.{minor}: use a GPU with 7.5 (Turing) or later");
+            return Err(Error::NoDevice { reason });
         }
         Ok(context.into())
     }
@@ -144,26 +144,9 @@ impl Context {
     }
 }
 
-impl Drop for Context {
+impl Drop for CudaContext {
     fn drop(&mut self) {
         // SAFETY: this matches the retain in `new`, and all that was made in the context holds on to it until it is freed.
         let _ = unsafe { (self.api.cuDevicePrimaryCtxRelease_v2)(self.device) };
     }
-}
-
-/// The visible GPUs. Each is tried out by loading the kernels.
-pub fn gpus() -> Vec<Gpu> {
-    let examine = |gpu: &mut Gpu| -> Result<()> {
-        let context = Context::new(gpu.ordinal)?;
-        let (major, minor) = context.capability()?;
-        (gpu.name, gpu.capability) = (context.name()?, format!("{major}.{minor}"));
-        (gpu.free_memory, gpu.memory) = context.memory()?;
-        super::Cuda::open(gpu.ordinal, None).map(drop)
-    };
-    let gpu = |ordinal| {
-        let mut gpu = Gpu { ordinal, ..Gpu::default() };
-        gpu.problem = examine(&mut gpu).err().map(|error| error.to_string());
-        gpu
-    };
-    (0..gpu_count()).map(gpu).collect()
 }

@@ -1,120 +1,178 @@
-//! The GPU's memory, counted against a budget.
+//! Matrices in the GPU's memory, and their copies from and to the host.
+//!
+//! Each thread takes a pinned buffer and moves runs of rows through it on its own. So the bus stays busy with no thread
+//! waiting for another, and a run is still in the cache when it is sent.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::{ops::Range, sync::Mutex};
 
-use indicatif::BinaryBytes;
+use rayon::prelude::*;
 
 use super::{
-    api::{STREAM, Status},
-    driver::Context,
+    allocator::Allocation,
+    api::STREAM,
+    arguments::{TAKE_COLUMNS, TakeColumnsArguments},
+    gpu::Cuda,
+    kernel::{ConstPointer, Launch, MutPointer},
+    staging::{BUFFER_BYTES, MOST_BUFFERS, Pinned},
 };
-use crate::error::{Result, failed};
+use crate::{
+    device::{DeviceMatrix, DeviceMemory, host, memory::DeviceValue},
+    error::Result,
+};
 
-/// The most that the driver's own context is taken to hold. What else is in use belongs to other processes.
-const MOST_CONTEXT: usize = 640 << 20;
-/// Kept back for the driver's rounding to pages, for the kernels' code and for `Ledger::idle`.
-const SLACK: usize = 48 << 20;
-/// Freeing waits for the GPU, so it is put off until an allocation finds no idle one of its size.
-/// Even then this many are kept, if they are small.
-const KEPT: usize = 16;
-const SMALL: usize = 1 << 20;
+/// Less than this is not worth waking a thread for.
+const LEAST_RUN_BYTES: usize = 128 << 10;
+/// Larger ranges of a sparse matrix are no faster.
+const MOST_RANGE_BYTES: usize = 1 << 30;
 
-pub struct Memory {
-    context: Arc<Context>,
-    context_bytes: usize,
-    pub(super) budget: usize,
-    ledger: Mutex<Ledger>,
+impl<T: DeviceValue> DeviceMatrix<Cuda, T> {
+    /// Points to a row that a kernel will write.
+    pub(super) fn output_at(&self, row: usize) -> MutPointer<T> {
+        assert!(row <= self.rows);
+        // SAFETY: the row lies within the allocation, or at its end.
+        unsafe { MutPointer::at(self.values.address + (row * self.width * size_of::<T>()) as u64) }
+    }
+
+    pub(super) fn input_at(&self, row: usize) -> ConstPointer<T> {
+        self.output_at(row).as_const()
+    }
+
+    pub(super) fn output(&self) -> MutPointer<T> {
+        self.output_at(0)
+    }
+
+    pub(super) fn input(&self) -> ConstPointer<T> {
+        self.input_at(0)
+    }
 }
 
-#[derive(Default)]
-struct Ledger {
-    used: usize,
-    peak: usize,
-    /// Addresses and sizes, oldest first.
-    idle: Vec<(u64, usize)>,
-}
-
-pub struct Allocation {
-    pub(super) address: u64,
-    bytes: usize,
-    memory: Arc<Memory>,
-}
-
-impl Memory {
-    /// `limit` covers the whole process, the driver's context included.
-    pub fn new(context: &Arc<Context>, limit: Option<usize>) -> Result<Self> {
-        let (free, total) = context.memory()?;
-        let context_bytes = (total - free).min(MOST_CONTEXT);
-        let budget = limit.map_or(free, |limit| free.min(limit.saturating_sub(context_bytes))).saturating_sub(SLACK);
-        Ok(Self { context: context.clone(), context_bytes, budget, ledger: Mutex::default() })
+impl Cuda {
+    /// Makes a matrix whose contents a kernel or a copy will write.
+    pub(super) fn matrix<T: DeviceValue>(&self, rows: usize, width: usize) -> Result<DeviceMatrix<Self, T>> {
+        let values = self.timed("(allocate)", || self.allocator.allocate(rows * width * size_of::<T>()))?;
+        Ok(DeviceMatrix { values, rows, width })
     }
 
-    fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        self.ledger.lock().expect("nothing panics with the ledger open")
-    }
-
-    pub fn room(&self) -> usize {
-        self.budget.saturating_sub(self.ledger().used)
-    }
-
-    pub fn peak(&self) -> usize {
-        self.context_bytes + self.ledger().peak
-    }
-
-    pub fn allocate(self: &Arc<Self>, bytes: usize) -> Result<Allocation> {
-        let (bytes, room) = (bytes.max(1), self.room());
-        let exhausted = |why: &str| {
-            let bytes = BinaryBytes(bytes as u64);
-            failed!(
-                "cannot take another {bytes} of GPU memory, as {why}: free some, change --device-memory, or use --device cpu"
-            )
-        };
-        if bytes > room {
-            return Err(exhausted(&format!("only {} is left", BinaryBytes(room as u64))));
+    /// Cuts a sparse matrix's rows into ranges that fit the room left, at 8 bytes an entry and 12 a row.
+    pub(super) fn row_ranges(&self, offsets: &[i64]) -> Vec<Range<usize>> {
+        let room = self.allocator.room().min(MOST_RANGE_BYTES).saturating_sub(16);
+        let shortest = offsets.windows(2).map(|ends| ends[1] - ends[0]).min().unwrap_or(1).max(1) as usize;
+        let most_entries = (room / (8 + 12usize.div_ceil(shortest))) as i64;
+        let (mut ranges, mut first) = (Vec::new(), 0);
+        while first + 1 < offsets.len() {
+            let count = offsets[first + 1..].partition_point(|end| end - offsets[first] <= most_entries).max(1);
+            ranges.push(first..first + count);
+            first += count;
         }
-        let mut ledger = self.ledger();
-        let address = if let Some(index) = ledger.idle.iter().position(|&(_, size)| size == bytes) {
-            ledger.idle.remove(index).0
-        } else {
-            ledger.idle.extract_if(.., |(_, size)| *size > SMALL).for_each(|(address, _)| self.free(address));
-            let surplus = ledger.idle.len().saturating_sub(KEPT);
-            ledger.idle.drain(..surplus).for_each(|(address, _)| self.free(address));
-            let mut address = 0;
-            // SAFETY: the memory is only ever reached by kernels and copies, for which any bytes are valid.
-            match unsafe { (self.context.api.cuMemAlloc_v2)(&mut address, bytes) } {
-                Status::OUT_OF_MEMORY => return Err(exhausted("another process has taken it")),
-                status => status.result().map(|()| address)?,
+        ranges
+    }
+
+    /// Shares `runs` out among the pinned buffers, each with a thread. A buffer holds at least a row of `row_bytes`.
+    fn transfer<Run: Send>(
+        &self,
+        runs: Vec<Run>,
+        row_bytes: usize,
+        work: impl Fn(Run, &mut Pinned) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let mut staging = self.staging();
+        let mut buffers = staging.buffers(row_bytes)?;
+        buffers.truncate(runs.len());
+        let runs = Mutex::new(runs.into_iter());
+        let next = || runs.lock().expect("taking a run cannot panic").next();
+        buffers
+            .into_par_iter()
+            .try_for_each(|mut buffer| std::iter::from_fn(next).try_for_each(|run| work(run, &mut buffer)))
+    }
+
+    /// Queues a copy of the first `columns` of some `rows` into a pinned buffer.
+    fn fetch<T: DeviceValue>(
+        &self,
+        matrix: &DeviceMatrix<Self, T>,
+        rows: Range<usize>,
+        columns: usize,
+        buffer: &mut Pinned,
+    ) -> Result<()> {
+        let (from, len) = (matrix.output_at(rows.start).address(), rows.len() * columns);
+        if columns == matrix.width {
+            let values = buffer.wait::<T>(len)?;
+            // SAFETY: the rows lie within the matrix, and the buffer is not read until the copy has ended.
+            unsafe {
+                (self.context.api.cuMemcpyDtoHAsync_v2)(values.as_mut_ptr().cast(), from, size_of_val(values), STREAM)
             }
+            .result()?;
+        } else {
+            let words = size_of::<T>() / size_of::<u32>();
+            let arguments = TakeColumnsArguments {
+                // SAFETY: any value can be read as words.
+                matrix: unsafe { MutPointer::at(from) }.as_const(),
+                out: buffer.pointer(len * words)?,
+                stride: (matrix.width * words) as u32,
+                columns: (columns * words) as u32,
+                words: (len * words) as u32,
+            };
+            self.launch(&TAKE_COLUMNS, Launch::threads(len * words), arguments)?;
+        }
+        buffer.lend()
+    }
+}
+
+impl DeviceMemory for Cuda {
+    type Buffer<T: DeviceValue> = Allocation;
+
+    fn shares_host_memory(&self) -> bool {
+        self.is_integrated
+    }
+
+    fn room(&self, host: usize) -> usize {
+        self.allocator.room().min(if self.is_integrated { host } else { usize::MAX })
+    }
+
+    fn filled<T: DeviceValue>(&self, rows: usize, width: usize, byte: u8) -> Result<DeviceMatrix<Self, T>> {
+        let mut matrix = self.matrix(rows, width)?;
+        matrix.values.fill(byte)?;
+        Ok(matrix)
+    }
+
+    fn build<T: DeviceValue>(
+        &self,
+        rows: usize,
+        width: usize,
+        fill: impl Fn(usize, &mut [T]) + Sync,
+    ) -> Result<DeviceMatrix<Self, T>> {
+        let (matrix, row_bytes) = (self.matrix::<T>(rows, width)?, width * size_of::<T>());
+        let send = |run: Range<usize>, buffer: &mut Pinned| {
+            let (values, to) = (buffer.wait::<T>(run.len() * width)?, matrix.output_at(run.start).address());
+            fill(run.start, values);
+            // SAFETY: the rows lie within the matrix, and the buffer is not touched again until the copy has ended.
+            unsafe { (self.context.api.cuMemcpyHtoDAsync_v2)(to, values.as_ptr().cast(), size_of_val(values), STREAM) }
+                .result()?;
+            buffer.lend()
         };
-        ledger.used += bytes;
-        ledger.peak = ledger.peak.max(ledger.used);
-        Ok(Allocation { address, bytes, memory: self.clone() })
+        self.timed("(upload)", || self.transfer(runs(rows, row_bytes).collect(), row_bytes, send))?;
+        Ok(matrix)
     }
 
-    /// A failure here repeats in the next call that can report it.
-    fn free(&self, address: u64) {
-        // SAFETY: the address came from the driver, has no owner left, and the work that used it is waited for.
-        let _ = self.context.synchronize().map(|()| unsafe { (self.context.api.cuMemFree_v2)(address) });
+    fn read<T: DeviceValue, Part: Send>(
+        &self,
+        matrix: &DeviceMatrix<Self, T>,
+        columns: usize,
+        mut split: impl FnMut(usize) -> Part,
+        take: impl Fn(&[T], usize, Part) + Sync,
+    ) -> Result<()> {
+        // Waiting spins, so one thread does it for all.
+        self.context.synchronize()?;
+        let row_bytes = columns * size_of::<T>();
+        let runs = runs(matrix.rows, row_bytes).map(|run| (split(run.len()), run)).collect();
+        let receive = |(part, run): (Part, Range<usize>), buffer: &mut Pinned| {
+            self.fetch(matrix, run.clone(), columns, buffer)?;
+            take(buffer.wait(run.len() * columns)?, columns, part);
+            Ok(())
+        };
+        self.timed("(download)", || self.transfer(runs, row_bytes, receive))
     }
 }
 
-impl Allocation {
-    pub(super) fn fill(&mut self, byte: u8) -> Result<()> {
-        // SAFETY: the range is this allocation.
-        Ok(unsafe { (self.memory.context.api.cuMemsetD8Async)(self.address, byte, self.bytes, STREAM) }.result()?)
-    }
-}
-
-impl Drop for Allocation {
-    fn drop(&mut self) {
-        let mut ledger = self.memory.ledger();
-        ledger.used -= self.bytes;
-        ledger.idle.push((self.address, self.bytes));
-    }
-}
-
-impl Drop for Memory {
-    fn drop(&mut self) {
-        self.ledger().idle.iter().for_each(|&(address, _)| self.free(address));
-    }
+fn runs(rows: usize, row_bytes: usize) -> impl Iterator<Item = Range<usize>> {
+    let bytes = (rows * row_bytes / MOST_BUFFERS).clamp(LEAST_RUN_BYTES, BUFFER_BYTES);
+    host::runs(rows, (bytes / row_bytes).max(1))
 }

@@ -1,6 +1,8 @@
 //! Compressed and re-encoded files, written out so that they can be read like any other.
 
-use std::io::{self, Cursor, Read, Write};
+use std::io::{
+    Cursor, Read, Write, {self},
+};
 
 use bytes::Bytes;
 use tempfile::{SpooledData, SpooledTempFile};

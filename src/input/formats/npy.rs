@@ -9,7 +9,9 @@ use npyz::{DType, Endianness, NpyHeader, Order, TimeUnits, TypeChar, TypeStr};
 
 use super::{
     Hints, PICKLE,
-    arrays::{self, Arrays, Form, Values, sole_name},
+    arrays::{
+        Arrays, Form, Values, sole_name, {self},
+    },
     damaged,
 };
 use crate::{

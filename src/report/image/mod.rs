@@ -10,7 +10,9 @@ mod raster;
 
 use std::{
     fs,
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
 };
 
 use rayon::prelude::*;

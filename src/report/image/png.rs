@@ -3,7 +3,9 @@
 //! Compression would otherwise be the longest step of drawing. Strips of the image are deflated
 //! apart, each ending on a byte, so that laid end to end they are one stream.
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 
 use adler2::Adler32;
 use flate2::{Compression, Crc, write::DeflateEncoder};

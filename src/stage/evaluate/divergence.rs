@@ -12,7 +12,7 @@
 
 use super::{Neighbors, apart, mean};
 use crate::{
-    device::{Bounds, Calibration, Device, Points, Repulsion, position_width, zeroed},
+    device::{Bounds, Calibration, Device, Points, RepulsionPlan, position_width, zeroed},
     error::Result,
     matrix::Matrix,
     random::Random,
@@ -87,12 +87,12 @@ pub fn mean_similarity<D: Device>(device: &D, positions: &Matrix<f32>) -> Result
     let mut planner = Planner::new(rows, &LayoutChoices::default().resolve(rows, dimensions, 0)?);
     let bounds = Bounds::of(&padded, width);
     let repulsion = if rows <= ALL_PAIRS_UP_TO {
-        Repulsion::AllPairs
+        RepulsionPlan::AllPairs
     } else {
         // No grid spans an extent whose square overflows.
         let grid = (0..dimensions).all(|axis| bounds.extent(axis) < 1e9).then(|| planner.grid(&bounds, [0.0; 3]));
         let Some(grid) = grid.filter(|grid| grid.cell <= COARSEST_CELL) else { return Ok(None) };
-        Repulsion::Field(grid)
+        RepulsionPlan::Field(grid)
     };
     let mut points = Points::new(device, &padded, dimensions, 1.0)?;
     device.repel(&repulsion, &mut points, &mut D::Workspace::default())?;

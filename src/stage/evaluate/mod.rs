@@ -9,7 +9,9 @@ use rayon::prelude::*;
 use super::{
     Context,
     graph::Corpus,
-    memory::{self, Need},
+    memory::{
+        Need, {self},
+    },
 };
 use crate::{
     artifact::{Graph, Space},

@@ -5,46 +5,62 @@ use rayon::prelude::*;
 
 use crate::{
     artifact::Codebook,
-    device::{Coding, Device, MISSING, Table},
+    device::{Device, DeviceMatrix, MISSING, ProductQuantizer},
     error::Result,
     matrix::Matrix,
     stage::source::{Source, load_padded},
 };
 
 pub struct Coded<D: Device> {
-    words: Table<D>,
+    codewords: DeviceMatrix<D>,
     dimension: usize,
     subspaces: usize,
     /// Each block's centers and codes.
-    blocks: Vec<(Table<D, u32>, Table<D, u8>)>,
+    blocks: Vec<(DeviceMatrix<D, u32>, DeviceMatrix<D, u8>)>,
     /// Candidates on the shortlist, for each neighbour wanted.
     pub rerank: usize,
 }
 
 impl<D: Device> Coded<D> {
     pub fn new(device: &D, codebook: &Codebook, dimension: usize, rerank: usize) -> Result<Self> {
-        let words = load_padded(device, &Matrix::new(codebook.words.clone(), dimension))?;
-        Ok(Self { words, dimension, subspaces: codebook.subspaces, blocks: Vec::new(), rerank })
+        let codewords = load_padded(device, &Matrix::new(codebook.words.clone(), dimension))?;
+        Ok(Self { codewords, dimension, subspaces: codebook.subspaces, blocks: Vec::new(), rerank })
     }
 
-    fn coding<'a>(&'a self, centers: &'a Table<D>, assignment: &'a Table<D, u32>) -> Coding<'a, D> {
-        Coding { words: &self.words, dimension: self.dimension, subspaces: self.subspaces, centers, assignment }
+    fn quantizer<'a>(
+        &'a self,
+        centers: &'a DeviceMatrix<D>,
+        assignment: &'a DeviceMatrix<D, u32>,
+    ) -> ProductQuantizer<'a, D> {
+        ProductQuantizer {
+            codewords: &self.codewords,
+            dimension: self.dimension,
+            subspaces: self.subspaces,
+            centers,
+            assignment,
+        }
     }
 
     /// Encodes the next block.
-    pub fn push(&mut self, device: &D, rows: &Table<D>, centers: &Table<D>, assignment: &[u32]) -> Result<()> {
+    pub fn push(
+        &mut self,
+        device: &D,
+        rows: &DeviceMatrix<D>,
+        centers: &DeviceMatrix<D>,
+        assignment: &[u32],
+    ) -> Result<()> {
         // A row that is in no list is never scanned, so any center will do.
         let assignment: Vec<u32> =
             assignment.iter().map(|&center| if center == MISSING { 0 } else { center }).collect();
         let assignment = device.upload(&assignment, 1)?;
-        let codes = device.encode(self.coding(centers, &assignment), rows)?;
+        let codes = device.encode(self.quantizer(centers, &assignment), rows)?;
         self.blocks.push((assignment, codes));
         Ok(())
     }
 
-    pub fn decode(&self, device: &D, block: usize, centers: &Table<D>) -> Result<Table<D>> {
+    pub fn decode(&self, device: &D, block: usize, centers: &DeviceMatrix<D>) -> Result<DeviceMatrix<D>> {
         let (assignment, codes) = &self.blocks[block];
-        device.decode(self.coding(centers, assignment), codes)
+        device.decode(self.quantizer(centers, assignment), codes)
     }
 }
 

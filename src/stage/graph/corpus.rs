@@ -5,7 +5,7 @@ use std::{ops::Range, sync::Arc};
 use super::coded::{Coded, rerank};
 use crate::{
     artifact::{Centers, Codebook},
-    device::{Device, Groups, LANES, Lists, MISSING, Nearest, Route, Scan, Table, USUAL_TOLERANCE},
+    device::{Device, DeviceMatrix, Groups, InvertedLists, LANES, MISSING, Route, Scan, TopK, USUAL_TOLERANCE},
     error::{Result, invalid},
     matrix::Matrix,
     settings::{GraphSettings, Index},
@@ -18,11 +18,11 @@ use crate::{
 pub struct Corpus<'a, D: Device> {
     pub device: &'a D,
     pub source: Source<'a>,
-    pub centers: Table<D>,
-    resident: Option<Arc<Table<D>>>,
+    pub centers: DeviceMatrix<D>,
+    resident: Option<Arc<DeviceMatrix<D>>>,
     block_rows: usize,
     /// Each block's rows by center, once they are indexed.
-    lists: Vec<Lists<D>>,
+    lists: Vec<InvertedLists<D>>,
     /// The rows as codes, which searches of the lists then read instead.
     coded: Option<Coded<D>>,
     /// The bytes left for a batch of queries.
@@ -33,7 +33,7 @@ pub struct Corpus<'a, D: Device> {
 
 /// Rows of a table to search for.
 pub struct Queries<D: Device> {
-    pub table: Arc<Table<D>>,
+    pub table: Arc<DeviceMatrix<D>>,
     rows: Range<usize>,
     /// The first one's id, if they are consecutive rows of the corpus.
     pub first_id: Option<usize>,
@@ -41,7 +41,7 @@ pub struct Queries<D: Device> {
 
 impl<D: Device> Queries<D> {
     /// All of a table, whose rows need not be in the corpus.
-    pub fn new(table: Table<D>) -> Self {
+    pub fn new(table: DeviceMatrix<D>) -> Self {
         Self { rows: 0..table.rows, table: Arc::new(table), first_id: None }
     }
 
@@ -98,7 +98,7 @@ impl<'a, D: Device> Corpus<'a, D> {
     ) -> Result<Self> {
         let coded = Some(Coded::new(device, codebook, centers.width(), settings.rerank)?);
         let (row_bytes, k, tolerance) = (4 * source.width(), settings.k * settings.rerank, USUAL_TOLERANCE);
-        let block_rows = (room / 3 / row_bytes).clamp(1, D::BATCH.0);
+        let block_rows = (room / 3 / row_bytes).clamp(1, D::BATCH_ROWS);
         let (centers, room) = (load_padded(device, centers)?, room - block_rows * row_bytes);
         Ok(Self { device, source, centers, resident: None, block_rows, lists: Vec::new(), coded, room, k, tolerance })
     }
@@ -115,14 +115,14 @@ impl<'a, D: Device> Corpus<'a, D> {
                 )?;
             }
             let center = |row: usize| Some(block[row]).filter(|&center| center != MISSING);
-            self.lists.push(Lists::new(self.device, &Groups::new(block.len(), self.centers.rows, center))?);
+            self.lists.push(InvertedLists::new(self.device, &Groups::new(block.len(), self.centers.rows, center))?);
         }
         Ok(())
     }
 
     /// How many queries to take at once, if each has `probes` probes and meets `candidates` rows.
     pub fn batch_rows(&self, probes: usize, candidates: f64) -> usize {
-        let (most_rows, most_work) = D::BATCH;
+        let (most_rows, most_work) = (D::BATCH_ROWS, D::BATCH_WORK);
         let copy =
             if self.resident.is_some() && self.source.space.is_symmetric() { 0 } else { 4 * self.source.width() };
         // A quarter is kept for the rows that must probe on.
@@ -163,15 +163,15 @@ impl<'a, D: Device> Corpus<'a, D> {
         Ok(Queries::new(self.source.load_queries(self.device, rows.len(), |index| rows[index] as usize)?))
     }
 
-    /// Each query's `depth` nearest centers.
-    pub fn probe(&self, queries: &Queries<D>, depth: usize) -> Result<Nearest<D>> {
+    /// Each query's `nprobe` nearest centers.
+    pub fn probe(&self, queries: &Queries<D>, nprobe: usize) -> Result<TopK<D>> {
         let scan = Scan { tolerance: self.tolerance, ..Scan::all(&queries.table, queries.rows.clone(), &self.centers) };
-        scan.nearest(self.device, depth)
+        scan.nearest(self.device, nprobe)
     }
 
     /// Each query's `k` nearest rows: in the lists of its first so many probes, or among all rows.
-    pub fn search(&self, queries: &Queries<D>, k: usize, probes: Option<(&Nearest<D>, usize)>) -> Result<Nearest<D>> {
-        let (mut nearest, rows) = (Nearest::new(self.device, queries.len(), k)?, self.source.rows());
+    pub fn search(&self, queries: &Queries<D>, k: usize, probes: Option<(&TopK<D>, usize)>) -> Result<TopK<D>> {
+        let (mut nearest, rows) = (TopK::new(self.device, queries.len(), k)?, self.source.rows());
         for (block, first) in (0..rows).step_by(self.block_rows).enumerate() {
             let candidates = match self.coded.as_ref().filter(|_| probes.is_some()) {
                 Some(coded) => Arc::new(coded.decode(self.device, block, &self.centers)?),
@@ -180,11 +180,11 @@ impl<'a, D: Device> Corpus<'a, D> {
             let scan = Scan {
                 first_candidate: first,
                 first_query: queries.first_id,
-                route: probes.map(|(probes, depth)| Route {
+                route: probes.map(|(probes, nprobe)| Route {
                     centers: &self.centers,
                     lists: &self.lists[block],
                     probes,
-                    depth,
+                    nprobe,
                 }),
                 tolerance: self.tolerance,
                 ..Scan::all(&queries.table, queries.rows.clone(), &candidates)
@@ -199,7 +199,7 @@ impl<'a, D: Device> Corpus<'a, D> {
     pub fn search_into(
         &self,
         (queries, row): (&Queries<D>, impl Fn(usize) -> usize + Sync),
-        probes: Option<(&Nearest<D>, usize)>,
+        probes: Option<(&TopK<D>, usize)>,
         out: (&mut [u32], &mut [f32]),
         unit: impl Fn(f32) -> f32 + Sync,
     ) -> Result<()> {
@@ -212,18 +212,18 @@ impl<'a, D: Device> Corpus<'a, D> {
         Ok(())
     }
 
-    /// The `k` nearest other rows to each of `rows`, and their d²: in `depth` lists, or among all rows.
-    pub fn search_rows(&self, rows: &[u32], k: usize, depth: Option<usize>) -> Result<(Vec<u32>, Vec<f32>)> {
-        let depth = depth.filter(|&depth| depth < self.centers.rows);
+    /// The `k` nearest other rows to each of `rows`, and their d²: in `nprobe` lists, or among all rows.
+    pub fn search_rows(&self, rows: &[u32], k: usize, nprobe: Option<usize>) -> Result<(Vec<u32>, Vec<f32>)> {
+        let nprobe = nprobe.filter(|&nprobe| nprobe < self.centers.rows);
         let (mut ids, mut squares) = (vec![0; rows.len() * (k + 1)], vec![0.0; rows.len() * (k + 1)]);
-        let batch = self.gathered_rows(k, depth);
+        let batch = self.gathered_rows(k, nprobe);
         for (rows, out) in
             rows.chunks(batch).zip(ids.chunks_mut(batch * (k + 1)).zip(squares.chunks_mut(batch * (k + 1))))
         {
             let queries = self.gather(rows)?;
-            let probes = depth.map(|depth| self.probe(&queries, depth)).transpose()?;
+            let probes = nprobe.map(|nprobe| self.probe(&queries, nprobe)).transpose()?;
             let queries = (&queries, |index: usize| rows[index] as usize);
-            self.search_into(queries, probes.as_ref().zip(depth), out, |square| square)?;
+            self.search_into(queries, probes.as_ref().zip(nprobe), out, |square| square)?;
         }
         Ok(without_themselves(rows, k, (&ids, &squares)))
     }

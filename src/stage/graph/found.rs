@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     artifact::{Graph, Search},
-    device::{Device, Nearest, zeroed},
+    device::{Device, TopK, zeroed},
     error::Result,
     matrix::Matrix,
     settings::GraphSettings,
@@ -62,13 +62,13 @@ impl Found {
         monitor.save(&parts.collect::<Vec<_>>())
     }
 
-    /// Searches for the next batch, in `depth` lists each or in all.
+    /// Searches for the next batch, in `nprobe` lists each or in all.
     pub fn extend<D: Device>(
         &mut self,
         corpus: &Corpus<D>,
         queries: &Queries<D>,
-        probes: &Nearest<D>,
-        depth: Option<usize>,
+        probes: &TopK<D>,
+        nprobe: Option<usize>,
     ) -> Result<()> {
         let [neighbors, centers] = &mut self.tables;
         let (k, batch) = (neighbors.width, self.rows..self.rows + queries.len());
@@ -77,16 +77,16 @@ impl Found {
             (queries.first_id.expect("a batch is a range of rows"), neighbors.rows(batch.clone()));
         corpus.search_into(
             (queries, |index| first + index),
-            depth.map(|depth| (probes, depth)),
+            nprobe.map(|nprobe| (probes, nprobe)),
             (ids, distances),
             unit,
         )?;
         probes.read_into(corpus.device, centers.width, centers.rows(batch.clone()), unit)?;
         self.rows = batch.end;
 
-        probe_on((k, depth), (ids, distances), |short, depth| {
+        probe_on((k, nprobe), (ids, distances), |short, nprobe| {
             let rows = Vec::from_iter(short.iter().map(|query| (first + query) as u32));
-            let (ids, squares) = corpus.search_rows(&rows, k, Some(depth))?;
+            let (ids, squares) = corpus.search_rows(&rows, k, Some(nprobe))?;
             Ok((ids, squares.into_iter().map(unit).collect()))
         })
     }

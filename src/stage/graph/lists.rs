@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::{corpus::Corpus, probes};
 use crate::{
-    device::{Device, Groups, MISSING, Nearest, zeroed},
+    device::{Device, Groups, MISSING, TopK, zeroed},
     error::Result,
     settings::GraphSettings,
     stage::{Monitor, source::Source},
@@ -15,7 +15,7 @@ use crate::{
 /// How far each query's search goes, and what comes of that.
 pub struct Routing {
     /// How many lists it reads; `None` if it reads the rows without them.
-    pub depth: Option<usize>,
+    pub nprobe: Option<usize>,
     pub recall: f64,
     /// How many rows the average query meets.
     pub candidates: f64,
@@ -23,7 +23,7 @@ pub struct Routing {
 
 impl Routing {
     pub fn exact<D: Device>(corpus: &Corpus<D>) -> Self {
-        Self { depth: None, recall: 1.0, candidates: corpus.source.rows() as f64 }
+        Self { nprobe: None, recall: 1.0, candidates: corpus.source.rows() as f64 }
     }
 
     /// Indexes the corpus by each row's nearest center, and chooses the depth.
@@ -35,16 +35,16 @@ impl Routing {
     ) -> Result<Self> {
         let length = drop_surplus_copies(corpus.source, &mut assignment, corpus.centers.rows, settings.k + 1);
         corpus.index(&assignment)?;
-        let (depth, recall) = probes::choose(corpus, &assignment, length, settings, monitor)?;
-        Ok(Self { depth: Some(depth), recall, candidates: length * depth as f64 })
+        let (nprobe, recall) = probes::choose(corpus, &assignment, length, settings, monitor)?;
+        Ok(Self { nprobe: Some(nprobe), recall, candidates: length * nprobe as f64 })
     }
 }
 
-/// Each row's nearest center; and its `depth` nearest, if one batch holds them all.
-pub fn assign<D: Device>(corpus: &Corpus<D>, depth: usize) -> Result<(Vec<u32>, Option<Nearest<D>>)> {
-    let (rows, batch_rows) = (corpus.source.rows(), corpus.batch_rows(depth, 0.0));
+/// Each row's nearest center; and its `nprobe` nearest, if one batch holds them all.
+pub fn assign<D: Device>(corpus: &Corpus<D>, nprobe: usize) -> Result<(Vec<u32>, Option<TopK<D>>)> {
+    let (rows, batch_rows) = (corpus.source.rows(), corpus.batch_rows(nprobe, 0.0));
     if batch_rows >= rows {
-        let probes = corpus.probe(&corpus.block(0..rows)?, depth)?;
+        let probes = corpus.probe(&corpus.block(0..rows)?, nprobe)?;
         return Ok((probes.read(corpus.device, 1)?.0, corpus.source.space.is_symmetric().then_some(probes)));
     }
     let (mut assignment, mut squares) = (zeroed(rows), zeroed(batch_rows));
@@ -83,19 +83,19 @@ fn drop_surplus_copies(source: Source, assignment: &mut [u32], lists: usize, kee
     work / assignment.len() as f64
 }
 
-/// Searches ever more lists for the queries that found fewer than `k` in `depth`, until none is left.
+/// Searches ever more lists for the queries that found fewer than `k` in `nprobe`, until none is left.
 /// `search` takes those queries' places in the results, and the new depth.
 pub fn probe_on(
-    (k, depth): (usize, Option<usize>),
+    (k, nprobe): (usize, Option<usize>),
     (ids, distances): (&mut [u32], &mut [f32]),
     search: impl Fn(&[usize], usize) -> Result<(Vec<u32>, Vec<f32>)>,
 ) -> Result<()> {
-    for depth in std::iter::successors(depth, |depth| depth.checked_mul(4)).skip(1) {
+    for nprobe in std::iter::successors(nprobe, |nprobe| nprobe.checked_mul(4)).skip(1) {
         let short: Vec<usize> = ids.par_chunks(k).positions(|ids| ids[k - 1] == MISSING).collect();
         if short.is_empty() {
             break;
         }
-        let deeper = search(&short, depth)?;
+        let deeper = search(&short, nprobe)?;
         for (query, deeper) in short.into_iter().zip(deeper.0.chunks(k).zip(deeper.1.chunks(k))) {
             ids[query * k..][..k].copy_from_slice(deeper.0);
             distances[query * k..][..k].copy_from_slice(deeper.1);

@@ -14,7 +14,7 @@ use crate::{
 /// A corpus with its lists made and its probes chosen, from its own rows alone.
 pub struct Lookup<'a, D: Device> {
     corpus: Corpus<'a, D>,
-    depth: Option<usize>,
+    nprobe: Option<usize>,
 }
 
 /// What was found for some rows.
@@ -36,33 +36,33 @@ impl<'a, D: Device> Lookup<'a, D> {
         monitor: &dyn Monitor,
     ) -> Result<Self> {
         if settings.index == Index::Exact {
-            return Ok(Self { corpus, depth: None });
+            return Ok(Self { corpus, nprobe: None });
         }
         let assignment = match nearest.filter(|_| corpus.source.space.is_symmetric()) {
             Some(nearest) => nearest.to_vec(),
             None => assign(&corpus, 1)?.0,
         };
-        let Routing { depth, .. } = Routing::through_lists(&mut corpus, assignment, settings, monitor)?;
-        Ok(Self { corpus, depth })
+        let Routing { nprobe, .. } = Routing::through_lists(&mut corpus, assignment, settings, monitor)?;
+        Ok(Self { corpus, nprobe })
     }
 
     /// What is found for a row depends on no other of `rows`.
     pub fn nearest(&self, source: Source, rows: &[u32], k: usize) -> Result<Hits> {
-        let mut hits = self.nearest_within(self.depth, source, rows, k)?;
-        probe_on((k, self.depth), (&mut hits.ids, &mut hits.squares), |short, depth| {
+        let mut hits = self.nearest_within(self.nprobe, source, rows, k)?;
+        probe_on((k, self.nprobe), (&mut hits.ids, &mut hits.squares), |short, nprobe| {
             let rows = Vec::from_iter(short.iter().map(|&query| rows[query]));
-            self.nearest_within(Some(depth), source, &rows, k).map(|deeper| (deeper.ids, deeper.squares))
+            self.nearest_within(Some(nprobe), source, &rows, k).map(|deeper| (deeper.ids, deeper.squares))
         })?;
         Ok(hits)
     }
 
-    fn nearest_within(&self, depth: Option<usize>, source: Source, rows: &[u32], k: usize) -> Result<Hits> {
+    fn nearest_within(&self, nprobe: Option<usize>, source: Source, rows: &[u32], k: usize) -> Result<Hits> {
         let (corpus, device, mut hits) = (&self.corpus, self.corpus.device, Hits::default());
-        let depth = depth.filter(|&depth| depth < corpus.centers.rows);
-        for rows in rows.chunks(corpus.gathered_rows(k, depth)) {
+        let nprobe = nprobe.filter(|&nprobe| nprobe < corpus.centers.rows);
+        for rows in rows.chunks(corpus.gathered_rows(k, nprobe)) {
             let queries = Queries::new(source.load_queries(device, rows.len(), |index| rows[index] as usize)?);
-            let probes = corpus.probe(&queries, depth.unwrap_or(1))?;
-            let (ids, squares) = corpus.search(&queries, k, depth.map(|depth| (&probes, depth)))?.read(device, k)?;
+            let probes = corpus.probe(&queries, nprobe.unwrap_or(1))?;
+            let (ids, squares) = corpus.search(&queries, k, nprobe.map(|nprobe| (&probes, nprobe)))?.read(device, k)?;
             hits.ids.extend(ids);
             hits.squares.extend(squares);
             hits.centers.extend(probes.read(device, 1)?.0);

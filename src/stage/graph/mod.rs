@@ -56,10 +56,10 @@ pub fn run<D: Device>(
         }
     };
     let search =
-        Search { metric: centers.space.metric, lists, probes: routing.depth.unwrap_or(lists), recall: routing.recall };
+        Search { metric: centers.space.metric, lists, probes: routing.nprobe.unwrap_or(lists), recall: routing.recall };
 
     let mut found = Found::new(rows.len(), settings, context.monitor);
-    let width = routing.depth.unwrap_or(0).max(settings.nearest_centers);
+    let width = routing.nprobe.unwrap_or(0).max(settings.nearest_centers);
     let (resumed, batch_rows) = (rows.start + found.rows, corpus.batch_rows(width, routing.candidates));
     let is_one_batch = (resumed..rows.end) == (0..source.rows()) && batch_rows >= source.rows();
     let (mut kept, started) = (kept.filter(|kept| is_one_batch && kept.k >= width), Instant::now());
@@ -67,7 +67,7 @@ pub fn run<D: Device>(
         let batch = first..rows.end.min(first + batch_rows);
         let queries = corpus.queries(batch.clone())?;
         let probes = kept.take().map_or_else(|| corpus.probe(&queries, width), Ok)?;
-        found.extend(&corpus, &queries, &probes, routing.depth)?;
+        found.extend(&corpus, &queries, &probes, routing.nprobe)?;
 
         if first == resumed {
             announce(

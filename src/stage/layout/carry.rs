@@ -9,7 +9,7 @@
 
 use crate::{
     artifact::Anchors,
-    device::{Carry, Cluster, Device, Table},
+    device::{ClusterGradient, Device, DeviceMatrix, StressGradients},
     error::Result,
     matrix::Matrix,
     quantile::{median, quantile},
@@ -27,7 +27,7 @@ const DIFFUSENESS: f32 = 2.0;
 const PAIRS: usize = 1024;
 
 pub struct AnchorCarry<D: Device> {
-    distances: Table<D>,
+    distances: DeviceMatrix<D>,
 }
 
 impl<D: Device> AnchorCarry<D> {
@@ -36,7 +36,7 @@ impl<D: Device> AnchorCarry<D> {
     }
 
     /// Each cluster's G, from all their `means` and `shares`.
-    pub fn gradients(&self, device: &D, means: &[f32], shares: &[f64]) -> Result<Carry> {
+    pub fn gradients(&self, device: &D, means: &[f32], shares: &[f64]) -> Result<StressGradients> {
         let padded = |mean: &[f32]| std::array::from_fn(|axis| *mean.get(axis).unwrap_or(&0.0));
         let means: Vec<[f32; 4]> = means.chunks(means.len() / shares.len()).map(padded).collect();
         let width = self.distances.width;
@@ -54,20 +54,20 @@ impl<D: Device> AnchorCarry<D> {
         // Σ s s E² is twice the variance.
         let spread = 2.0 * average(&|cluster| (0..3).map(|axis| (means[cluster][axis] - middle[axis]).powi(2)).sum());
         let scale = (spread / average(&|cluster| stress[cluster][3]).max(1e-30)) as f32;
-        let clusters = means.iter().zip(&stress).map(|(&mean, stress)| Cluster {
+        let clusters = means.iter().zip(&stress).map(|(&mean, stress)| ClusterGradient {
             mean,
             gradient: std::array::from_fn(|axis| {
                 middle.get(axis).map_or(0.0, |middle| mean[axis] - middle - scale * stress[axis])
             }),
         });
-        Ok(Carry { clusters: clusters.collect(), falloff: (REACH * spread).max(1e-12).recip() as f32 })
+        Ok(StressGradients { clusters: clusters.collect(), falloff: (REACH * spread).max(1e-12).recip() as f32 })
     }
 }
 
 /// The distances between the clusters' centers, lengthened for diffuse clusters and shortened for tight ones.
 ///
 /// In many dimensions a diffuse cluster's center lies near the middle of the data, while its rows are far from all others.
-fn distances<D: Device>(device: &D, anchors: &Anchors) -> Result<Table<D>> {
+fn distances<D: Device>(device: &D, anchors: &Anchors) -> Result<DeviceMatrix<D>> {
     let (count, centers) = (anchors.vectors.rows(), load_padded(device, &anchors.vectors)?);
     let between = device
         .distances(&centers, &centers)

@@ -3,7 +3,7 @@
 use super::schedule::Phase;
 use crate::{
     artifact::Anchors,
-    device::{Device, Edges, Points, Repulsion, Step, Table},
+    device::{Device, DeviceMatrix, Edges, Points, RepulsionPlan, Step},
     error::Result,
     matrix::Matrix,
     settings::{LayoutSettings, neighbors_for},
@@ -33,16 +33,16 @@ impl<D: Device> CenterPull<D> {
         shares: &[f64],
         like: &Points<D>,
         phase: &Phase,
-    ) -> Result<Table<D>> {
+    ) -> Result<DeviceMatrix<D>> {
         for (center, mean) in
             means.chunks_mut(like.positions.width).enumerate().filter(|&(center, _)| shares[center] == 0.0)
         {
             mean[..like.dimensions].copy_from_slice(self.anchors.row(center));
         }
-        let mut centers = Points::new(device, &means, like.dimensions, like.tail)?;
+        let mut centers = Points::new(device, &means, like.dimensions, like.dof)?;
         device.attract(&self.edges, 1.0, &mut centers)?;
-        device.repel(&Repulsion::AllPairs, &mut centers, &mut D::Workspace::default())?;
-        device.step(&Step { carry: 0.0, ..phase.step }, &mut centers)?;
+        device.repel(&RepulsionPlan::AllPairs, &mut centers, &mut D::Workspace::default())?;
+        device.step(&Step { stress_weight: 0.0, ..phase.step }, &mut centers)?;
         Ok(centers.positions)
     }
 }

@@ -5,14 +5,14 @@ use rayon::prelude::*;
 use super::{Order, carry::AnchorCarry, center_pull::CenterPull, schedule::Phase};
 use crate::{
     artifact::{Anchors, Weights},
-    device::{Device, Groups, Lists, Points, Table, Tie, Ties},
+    device::{CenterWeight, CenterWeights, Device, DeviceMatrix, Groups, InvertedLists, Points},
     error::Result,
     settings::LayoutSettings,
 };
 
 pub struct Clusters<D: Device> {
-    pub ties: Ties<D>,
-    members: Lists<D>,
+    pub ties: CenterWeights<D>,
+    members: InvertedLists<D>,
     /// Each cluster's share of the points.
     shares: Vec<f64>,
     carry: Option<AnchorCarry<D>>,
@@ -34,20 +34,28 @@ impl<D: Device> Clusters<D> {
             return Ok(None);
         }
         let (points, width) = (order.rows.len(), weights.centers.width());
-        let ties = device.build(points, width, |first, ties: &mut [Tie]| {
+        let ties = device.build(points, width, |first, ties: &mut [CenterWeight]| {
             for (&row, ties) in order.rows[first..].iter().zip(ties.chunks_exact_mut(width)) {
                 let sources = weights.centers.row(row as usize).iter().zip(weights.center_weights.row(row as usize));
-                ties.iter_mut().zip(sources).for_each(|(tie, (&center, &weight))| *tie = Tie { center, weight });
+                ties.iter_mut()
+                    .zip(sources)
+                    .for_each(|(tie, (&center, &weight))| *tie = CenterWeight { center, weight });
             }
         })?;
         let nearest: Vec<u32> = order.rows.par_iter().map(|&row| weights.centers.row(row as usize)[0]).collect();
         let members = Groups::new(points, anchors.vectors.rows(), |point| [nearest[point]]);
         let shares = members.iter().map(|members| members.len() as f64 / points as f64).collect();
-        Ok(Some(Self { ties, members: Lists::new(device, &members)?, shares, carry, pull }))
+        Ok(Some(Self { ties, members: InvertedLists::new(device, &members)?, shares, carry, pull }))
     }
 
     /// Renews the points' drift if `carry` says so, and returns the centers' positions if they pull in this phase.
-    pub fn update(&self, device: &D, points: &mut Points<D>, carry: bool, phase: &Phase) -> Result<Option<Table<D>>> {
+    pub fn update(
+        &self,
+        device: &D,
+        points: &mut Points<D>,
+        carry: bool,
+        phase: &Phase,
+    ) -> Result<Option<DeviceMatrix<D>>> {
         let (carry, pull) =
             (self.carry.as_ref().filter(|_| carry), self.pull.as_ref().filter(|_| phase.center_pull > 0.0));
         if carry.is_none() && pull.is_none() {
@@ -55,7 +63,7 @@ impl<D: Device> Clusters<D> {
         }
         let means = device.means(&points.positions, &self.members)?;
         if let Some(carry) = carry {
-            device.drift(&self.ties, &carry.gradients(device, &means, &self.shares)?, points)?;
+            device.share_stress(&self.ties, &carry.gradients(device, &means, &self.shares)?, points)?;
         }
         pull.map(|pull| pull.centers(device, means, &self.shares, points, phase)).transpose()
     }

@@ -7,7 +7,7 @@ use super::{
     snapshots::Recorder,
 };
 use crate::{
-    device::{Batch, Bounds, Device, Edges, Points, Repulsion, Sample, Table, position_width},
+    device::{Bounds, Device, DeviceMatrix, Edges, MiniBatch, NegativeSample, Points, RepulsionPlan, position_width},
     error::{Result, failed},
     random::{Purpose, Random},
     settings::{LayoutSettings, Optimizer, RepulsionMethod},
@@ -46,14 +46,14 @@ impl<D: Device> Descent<'_, D> {
             if iteration.is_multiple_of(PERIOD) && (first + 1..last).contains(&iteration) && monitor.checkpoint_due() {
                 self.save(&state, monitor)?;
             }
-            let carry = iteration.is_multiple_of(PERIOD) && phase.step.carry > 0.0;
+            let carry = iteration.is_multiple_of(PERIOD) && phase.step.stress_weight > 0.0;
             let centers = match &self.clusters {
                 Some(clusters) => clusters.update(self.device, &mut state.points, carry, &phase)?,
                 None => None,
             };
             if Recorder::due(self.settings, iteration) {
                 if self.settings.snapshot_forces {
-                    self.sum_forces(&mut state, &phase, centers.as_ref(), Batch::WHOLE)?;
+                    self.sum_forces(&mut state, &phase, centers.as_ref(), MiniBatch::WHOLE)?;
                 }
                 state.snapshots.record(self.device, &state.points, self.settings, phase.step.exaggeration)?;
             }
@@ -65,10 +65,10 @@ impl<D: Device> Descent<'_, D> {
         }
     }
 
-    fn iterate(&self, state: &mut State<D>, phase: &Phase, centers: Option<&Table<D>>) -> Result<()> {
+    fn iterate(&self, state: &mut State<D>, phase: &Phase, centers: Option<&DeviceMatrix<D>>) -> Result<()> {
         let count = if self.settings.optimizer == Optimizer::Sgd { SGD_BATCHES } else { 1 };
         for index in 0..count {
-            self.sum_forces(state, phase, centers, Batch { key: self.key(Purpose::Batches, state), index, count })?;
+            self.sum_forces(state, phase, centers, MiniBatch { key: self.key(Purpose::Batches, state), index, count })?;
             state.bounds = self.device.step(&phase.step, &mut state.points)?;
             if !(0..self.settings.dimensions).all(|axis| state.bounds.extent(axis).is_finite()) {
                 let iteration = state.iteration;
@@ -86,32 +86,38 @@ impl<D: Device> Descent<'_, D> {
     }
 
     /// The pulls on a batch. With the first of an iteration, also the pushes on all points: those change slowly.
-    fn sum_forces(&self, state: &mut State<D>, phase: &Phase, centers: Option<&Table<D>>, batch: Batch) -> Result<()> {
+    fn sum_forces(
+        &self,
+        state: &mut State<D>,
+        phase: &Phase,
+        centers: Option<&DeviceMatrix<D>>,
+        batch: MiniBatch,
+    ) -> Result<()> {
         state.points.batch = batch;
         match batch.index {
             0 => self.attract_and_repel(state, phase)?,
             _ => self.device.attract(&self.edges, phase.neighbor_pull, &mut state.points)?,
         }
         let Some((clusters, centers)) = self.clusters.as_ref().zip(centers) else { return Ok(()) };
-        self.device.tether(&clusters.ties, centers, phase.center_pull, &mut state.points)
+        self.device.attract_to_centers(&clusters.ties, centers, phase.center_pull, &mut state.points)
     }
 
     fn attract_and_repel(&self, state: &mut State<D>, phase: &Phase) -> Result<()> {
         let (Self { device, settings, edges, .. }, count) = (self, state.points.count());
         let key = self.key(Purpose::Negatives, state);
-        let sample = |size| Sample::new(count, size, key);
+        let sample = |size| NegativeSample::new(count, size, key);
         let (how, weight) = match settings.repulsion {
             RepulsionMethod::Field if count <= D::ALL_PAIRS_UP_TO[settings.dimensions - 2] => {
-                (Repulsion::AllPairs, 1.0)
+                (RepulsionPlan::AllPairs, 1.0)
             }
-            RepulsionMethod::Field => (Repulsion::Field(state.planner.grid(&state.bounds, phase.grid_shift)), 1.0),
+            RepulsionMethod::Field => (RepulsionPlan::Field(state.planner.grid(&state.bounds, phase.grid_shift)), 1.0),
             RepulsionMethod::Sampled => {
-                (Repulsion::Sampled(sample(settings.negatives)), sample(settings.negatives).weight())
+                (RepulsionPlan::Sampled(sample(settings.negatives)), sample(settings.negatives).weight())
             }
             // An empty sample clears the pushes, which the neighbours may then add to.
-            RepulsionMethod::Off => (Repulsion::Sampled(sample(0)), 1.0),
+            RepulsionMethod::Off => (RepulsionPlan::Sampled(sample(0)), 1.0),
         };
-        device.attract_and_repel((edges, phase.neighbor_pull), &how, &mut state.points, &mut state.workspace)?;
+        device.attract_and_repel(edges, phase.neighbor_pull, &how, &mut state.points, &mut state.workspace)?;
         if settings.neighbor_repulsion > 0.0 {
             // A neighbour counts as so many of the others: of the sampled ones, each of which stands for many.
             device.repel_neighbors(edges, weight * settings.neighbor_repulsion as f32, &mut state.points)?;

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use crate::{
-    device::{Bounds, Device, Edges, Groups, Packing, position_width, zeroed},
+    device::{Bounds, Device, Edges, Groups, RenumberedCsr, position_width, zeroed},
     error::Result,
     matrix::Matrix,
 };
@@ -44,7 +44,7 @@ impl Order {
 
     /// Packs a sparse matrix over the rows as edges between the points.
     pub fn edges<D: Device>(&self, device: &D, offsets: &[i64], columns: &[u32], weights: &[f32]) -> Result<Edges<D>> {
-        Edges::new(device, Packing { offsets, columns, weights, rows: &self.rows, ranks: &self.ranks })
+        device.edges(RenumberedCsr { offsets, columns, weights, rows: &self.rows, ranks: &self.ranks })
     }
 }
 

@@ -42,14 +42,14 @@ pub fn phase(settings: &LayoutSettings, iteration: usize) -> Phase {
     let mut step = Step {
         exaggeration: (settings.early_exaggeration.powf(1.0 - fade) * settings.exaggeration.powf(fade)) as f32,
         momentum: momentum as f32,
-        rate: settings.step as f32,
-        carry: if progress < CARRY_UNTIL { settings.anchor_carry as f32 } else { 0.0 },
+        learning_rate: settings.step as f32,
+        stress_weight: if progress < CARRY_UNTIL { settings.anchor_carry as f32 } else { 0.0 },
         softening: if settings.optimizer == Optimizer::Scaled { SOFTENING } else { 0.0 },
         limit: LONGEST,
     };
     if settings.optimizer == Optimizer::Sgd {
-        let rate = step.rate * (1.0 - 0.9 * progress as f32);
-        step = Step { momentum: 0.0, rate, limit: LONGEST * rate, ..step };
+        let rate = step.learning_rate * (1.0 - 0.9 * progress as f32);
+        step = Step { momentum: 0.0, learning_rate: rate, limit: LONGEST * rate, ..step };
     }
     let late = iteration + settings.late_iterations >= settings.iterations;
     let tethered = settings.center_pull_iterations == 0 || iteration < settings.center_pull_iterations;

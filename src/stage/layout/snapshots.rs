@@ -31,8 +31,8 @@ impl Recorder {
     ) -> Result<()> {
         self.tables.push(device.download(&points.positions)?);
         if settings.snapshot_forces {
-            let repulsion = points.repulsion(device.download(&points.normalizer)?[0]);
-            for (table, factor) in [(&points.pull, -exaggeration), (&points.push, repulsion)] {
+            let repulsion = points.repulsion_factor(device.download(&points.normalizer)?[0]);
+            for (table, factor) in [(&points.attraction, -exaggeration), (&points.repulsion, repulsion)] {
                 let mut force = device.download(table)?;
                 force.par_iter_mut().with_min_len(1 << 16).for_each(|value| *value *= factor);
                 self.tables.push(force);

@@ -2,7 +2,10 @@
 
 use super::*;
 use crate::{
-    device::{Batch, Bounds, Device, Points, Repulsion, Sample, Step, Tie, position_width},
+    device::{
+        Bounds, CenterWeight, Device, DeviceMemory, MiniBatch, NegativeSample, Points, RepulsionPlan, Step,
+        position_width,
+    },
     settings::LayoutChoices,
     stage::layout::{Order, Planner, phase},
 };
@@ -37,7 +40,7 @@ fn repulsion_errors<D: Device>(
     positions: &Matrix<f32>,
     dimensions: usize,
     tail: f64,
-    ways: Vec<Repulsion>,
+    ways: Vec<RepulsionPlan>,
 ) -> Result<(f64, f64)> {
     let (count, width) = (positions.rows(), positions.width());
     let (mut pushes, mut normalizer) = (vec![0.0; count * width], 0.0);
@@ -54,7 +57,7 @@ fn repulsion_errors<D: Device>(
 
     let mut planner =
         Planner::new(count, &LayoutChoices { tail: Some(tail), ..Default::default() }.resolve(count, dimensions, 0)?);
-    let field = [Repulsion::Field(planner.grid(&Bounds::of(positions.values(), width), [0.0, 0.4, 0.9]))];
+    let field = [RepulsionPlan::Field(planner.grid(&Bounds::of(positions.values(), width), [0.0, 0.4, 0.9]))];
     let ways = if ways.is_empty() { &field[..] } else { &ways };
     let (mut points, mut workspace) =
         (Points::new(device, positions.values(), dimensions, tail as f32)?, D::Workspace::default());
@@ -62,7 +65,10 @@ fn repulsion_errors<D: Device>(
     for how in ways {
         // The second time shows that nothing is left over from the first.
         (0..2).try_for_each(|_| device.repel(how, &mut points, &mut workspace))?;
-        found.iter_mut().zip(device.download(&points.push)?).for_each(|(sum, push)| *sum += push / ways.len() as f32);
+        found
+            .iter_mut()
+            .zip(device.download(&points.repulsion)?)
+            .for_each(|(sum, push)| *sum += push / ways.len() as f32);
         found_normalizer +=
             device.download(&points.normalizer)?[0] as f64 / points.normalizer_unit() / ways.len() as f64;
     }
@@ -80,7 +86,7 @@ fn all_pairs_match_exact_sums(context: &Context) {
             &positions,
             dimensions,
             tail,
-            vec![Repulsion::AllPairs]
+            vec![RepulsionPlan::AllPairs]
         ))
         .unwrap();
         assert!(errors.0 < 1e-4 && errors.1 < 1e-4, "{count} points in {dimensions}D: {errors:?}");
@@ -122,8 +128,8 @@ fn own_pushes<D: Device>(device: &D, planner: &mut Planner, shifts: &[[f32; 3]])
     let (mut points, mut workspace) = (Points::new(device, &positions, 2, 1.0)?, D::Workspace::default());
     let push = |&shift: &[f32; 3]| {
         let grid = planner.grid(&Bounds::of(&positions, 2), shift);
-        device.repel(&Repulsion::Field(grid), &mut points, &mut workspace)?;
-        Ok(device.download(&points.push)?[0])
+        device.repel(&RepulsionPlan::Field(grid), &mut points, &mut workspace)?;
+        Ok(device.download(&points.repulsion)?[0])
     };
     shifts.iter().map(push).collect()
 }
@@ -140,7 +146,7 @@ fn forces<D: Device>(
         Order::unchanged(positions.rows()).edges(device, &weights.offsets, &weights.neighbors, &weights.weights)?;
     let mut points = Points::new(device, positions.values(), dimensions, tail as f32)?;
     device.attract(&edges, 1.0, &mut points)?;
-    device.repel(&Repulsion::AllPairs, &mut points, &mut D::Workspace::default())?;
+    device.repel(&RepulsionPlan::AllPairs, &mut points, &mut D::Workspace::default())?;
     Ok(points)
 }
 
@@ -165,7 +171,7 @@ fn the_gradient_is_the_slope_of_the_loss(context: &Context) {
         let (pull, push, normalizer) =
             on_device!(context, |device| forces(device, &weights, &positions, dimensions, tail).and_then(|points| {
                 let normalizer = device.download(&points.normalizer)?[0] as f64 / points.normalizer_unit();
-                Ok((device.download(&points.pull)?, device.download(&points.push)?, normalizer))
+                Ok((device.download(&points.attraction)?, device.download(&points.repulsion)?, normalizer))
             }))
             .unwrap();
         for at in [0, 311, COUNT - 1]
@@ -199,11 +205,12 @@ fn check_step<D: Device>(device: &D, weights: &Weights, dimensions: usize) -> Re
     let (start, width) = (positions(300, dimensions, 1.0), position_width(dimensions));
     let mut points = forces(device, weights, &start, dimensions, 1.0)?;
     let (velocities, drifts) = (positions(300, dimensions, 0.3), positions(300, dimensions, -2.0));
-    (points.velocities, points.drift) =
+    (points.velocities, points.stress_gradient) =
         (device.upload(velocities.values(), width)?, device.upload(drifts.values(), width)?);
-    let (pull, push) = (device.download(&points.pull)?, device.download(&points.push)?);
+    let (pull, push) = (device.download(&points.attraction)?, device.download(&points.repulsion)?);
     let repulsion = (300.0 * points.normalizer_unit() / device.download(&points.normalizer)?[0] as f64) as f32 / 2.0;
-    let step = Step { exaggeration: 2.0, momentum: 0.7, rate: 1.5, carry: 0.1, softening: 0.02, limit: 3.0 };
+    let step =
+        Step { exaggeration: 2.0, momentum: 0.7, learning_rate: 1.5, stress_weight: 0.1, softening: 0.02, limit: 3.0 };
     let bounds = device.step(&step, &mut points)?;
     let end = Matrix::new(device.download(&points.positions)?, width);
 
@@ -236,7 +243,7 @@ fn check_step<D: Device>(device: &D, weights: &Weights, dimensions: usize) -> Re
 
     let mut spoiled = pull;
     spoiled[77 * width] = f32::NAN;
-    points.pull = device.upload(&spoiled, width)?;
+    points.attraction = device.upload(&spoiled, width)?;
     assert!(!device.step(&step, &mut points)?.extent(0).is_finite());
     Ok(())
 }
@@ -246,7 +253,8 @@ fn samples_and_neighbors_repel_as_defined(context: &Context) {
     for (dimensions, tail) in [(2, 1.0), (3, 0.5)] {
         let positions = positions(300, dimensions, 0.3);
         let errors = |size, keys: u32| {
-            let ways = Vec::from_iter((0..keys).map(|key| Repulsion::Sampled(Sample::new(300, size, key << 20))));
+            let ways =
+                Vec::from_iter((0..keys).map(|key| RepulsionPlan::Sampled(NegativeSample::new(300, size, key << 20))));
             on_device!(context, |device| repulsion_errors(device, &positions, dimensions, tail, ways)).unwrap()
         };
         // A sample has no bias, so the error of a mean falls as the root of their number. One of all points is exact.
@@ -265,7 +273,8 @@ fn check_neighbor_repulsion<D: Device>(
     tail: f64,
 ) -> Result<()> {
     let (mut points, width) = (forces(device, weights, positions, dimensions, tail)?, positions.width());
-    let (mut pushes, mut normalizer) = (device.download(&points.push)?, device.download(&points.normalizer)?[0] as f64);
+    let (mut pushes, mut normalizer) =
+        (device.download(&points.repulsion)?, device.download(&points.normalizer)?[0] as f64);
     for point in 0..300 {
         for &other in &weights.neighbors[weights.offsets[point] as usize..weights.offsets[point + 1] as usize] {
             let (own, other) = (positions.row(point), positions.row(other as usize));
@@ -277,7 +286,7 @@ fn check_neighbor_repulsion<D: Device>(
     }
     let edges = Order::unchanged(300).edges(device, &weights.offsets, &weights.neighbors, &weights.weights)?;
     device.repel_neighbors(&edges, 2.5, &mut points)?;
-    assert!(distance(&device.download(&points.push)?, &pushes) < 0.01);
+    assert!(distance(&device.download(&points.repulsion)?, &pushes) < 0.01);
     assert!((device.download(&points.normalizer)?[0] as f64 / normalizer - 1.0).abs() < 1e-4);
     Ok(())
 }
@@ -288,9 +297,14 @@ fn centers_pull_like_neighbors(context: &Context) {
 
 fn check_tether<D: Device>(device: &D) -> Result<()> {
     let mut points = Points::new(device, &[0.0, 0.0, 3.0, 1.0], 2, 1.0)?;
-    let ties = [(0, 0.5), (1, 0.25), (1, 1.0), (0, 0.0)].map(|(center, weight)| Tie { center, weight });
-    device.tether(&device.upload(&ties, 2)?, &device.upload(&[1.0, 0.0, 0.0, 1.0], 2)?, 2.0, &mut points)?;
-    assert!(distance(&device.download(&points.pull)?, &[-0.5, -0.25, 0.6, 0.0]) < 1e-6);
+    let ties = [(0, 0.5), (1, 0.25), (1, 1.0), (0, 0.0)].map(|(center, weight)| CenterWeight { center, weight });
+    device.attract_to_centers(
+        &device.upload(&ties, 2)?,
+        &device.upload(&[1.0, 0.0, 0.0, 1.0], 2)?,
+        2.0,
+        &mut points,
+    )?;
+    assert!(distance(&device.download(&points.attraction)?, &[-0.5, -0.25, 0.6, 0.0]) < 1e-6);
     assert!(distance(&device.download(&points.stiffness)?, &[0.75, 0.2]) < 1e-6);
     Ok(())
 }
@@ -302,10 +316,11 @@ fn gains_and_batches_follow_their_rules(context: &Context) {
 fn check_gains<D: Device>(device: &D) -> Result<()> {
     let every = |vector: [f32; 2]| device.upload(&vector.repeat(25_601), 2);
     let mut points = Points::new(device, &[0.0; 2].repeat(25_601), 2, 1.0)?;
-    (points.pull, points.velocities, points.gains) = (every([1.0, 1.0])?, every([-1.0, 1.0])?, every([2.0, 2.0])?);
-    points.batch = Batch { key: 7, index: 3, count: 16 };
+    (points.attraction, points.velocities, points.gains) =
+        (every([1.0, 1.0])?, every([-1.0, 1.0])?, every([2.0, 2.0])?);
+    points.batch = MiniBatch { key: 7, index: 3, count: 16 };
     device.step(
-        &Step { exaggeration: 2.0, momentum: 0.5, rate: 0.1, carry: 0.0, softening: 0.0, limit: 5.0 },
+        &Step { exaggeration: 2.0, momentum: 0.5, learning_rate: 0.1, stress_weight: 0.0, softening: 0.0, limit: 5.0 },
         &mut points,
     )?;
     let (positions, gains) = (device.download(&points.positions)?, device.download(&points.gains)?);

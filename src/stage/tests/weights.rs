@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::*;
 use crate::{
-    device::{Calibration, Device},
+    device::{Affinities, Calibration, DeviceMemory},
     settings::Metric,
 };
 

@@ -22,7 +22,9 @@ use crate::{
         budget::Budget,
         element::Element,
         formats::{
-            arrays::{self, Arrays, Form, Values},
+            arrays::{
+                Arrays, Form, Values, {self},
+            },
             damaged,
         },
         source::Entry,

@@ -1,7 +1,9 @@
 //! Tells a table's data from what stands above it: titles, comments, a count line and a header.
 
 use super::{
-    cell::{self, Cell},
+    cell::{
+        Cell, {self},
+    },
     delimited::SPACES,
     line_at,
     sniff::{Line, Sample},

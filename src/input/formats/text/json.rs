@@ -11,9 +11,13 @@ use rayon::prelude::*;
 
 use super::{
     Grammar,
-    cell::{self, Cell},
+    cell::{
+        Cell, {self},
+    },
     json_object,
-    pieces::{self, Piece},
+    pieces::{
+        Piece, {self},
+    },
     reader::Text,
 };
 use crate::{

@@ -6,7 +6,9 @@ use foldhash::{HashMap, HashSet};
 
 use super::{
     Grammar,
-    cell::{self, Cell},
+    cell::{
+        Cell, {self},
+    },
     delimited::{Delimited, NONE, SPACES},
     pieces,
     sniff::{Line, Sample},

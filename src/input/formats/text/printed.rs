@@ -4,7 +4,9 @@ use arrow_array::{Array, ArrayRef, cast::AsArray};
 use arrow_schema::DataType;
 
 use super::{
-    cell::{self, Cell},
+    cell::{
+        Cell, {self},
+    },
     numbers::Rows,
 };
 use crate::{

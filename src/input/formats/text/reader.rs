@@ -7,10 +7,14 @@ use rayon::prelude::*;
 
 use super::{
     Grammar,
-    cell::{self, Cell},
+    cell::{
+        Cell, {self},
+    },
     line_at,
     numbers::Rows,
-    pieces::{self, Piece},
+    pieces::{
+        Piece, {self},
+    },
 };
 use crate::{
     error::Result,

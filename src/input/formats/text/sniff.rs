@@ -6,9 +6,13 @@ use bytes::Bytes;
 
 use super::{
     Grammar,
-    cell::{self, Cell},
+    cell::{
+        Cell, {self},
+    },
     delimited::{Delimited, SPACES},
-    header::{self, Top},
+    header::{
+        Top, {self},
+    },
     line_at, pieces,
     reader::Text,
 };

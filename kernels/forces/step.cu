@@ -1,0 +1,71 @@
+// One step of the descent. Threads stride over the points, and each block reports the box around its own.
+#include "points.cuh"
+
+// The greatest value in the block, in its first warp.
+INLINE float block_max(float value) {
+    __shared__ float greatest[WARP];
+    auto across_lanes = [](float value) {
+        for (u32 step = WARP / 2; step > 0; step /= 2) value = fmaxf(value, __shfl_xor_sync(ALL_LANES, value, step));
+        return value;
+    };
+    value = across_lanes(value);
+    __syncthreads();
+    if (lane() == 0) greatest[threadIdx.x / WARP] = value;
+    __syncthreads();
+    return across_lanes(greatest[lane() % (blockDim.x / WARP)]);
+}
+
+// A point's new velocity. Its gains, if there are any, are updated too.
+template <int D> INLINE Vector<D> accelerate(const StepArguments& args, u64 point, float repulsion_factor) {
+    const PointsArguments& points = args.points;
+    const float stiffness = points.stiffness[point];
+    const Vector<D> before = load<D>(points.velocities, point);
+    Vector<D> gradient = load<D>(points.attraction, point), velocity = {};
+    gradient.add(-repulsion_factor, load<D>(points.repulsion, point));
+    gradient.add(args.step.stress_weight * stiffness, load<D>(points.stress_gradient, point));
+    if (points.gains) {
+        Vector<D> gains = load<D>(points.gains, point);
+        FOR_AXES(axis)
+            gradient[axis] *= gains[axis] =
+                gradient[axis] * before[axis] < 0 ? gains[axis] + 0.2f : 0.8f * gains[axis] + 0.01f;
+        store(points.gains, point, gains);
+    }
+    velocity.add(args.step.momentum, before);
+    velocity.add(args.step.softening > 0
+                     ? -args.step.learning_rate / (stiffness + fmaxf(args.step.softening, repulsion_factor))
+                     : -args.step.learning_rate * args.step.exaggeration,
+                 gradient);
+    const float brake = args.step.limit / fmaxf(sqrtf(velocity.square()), args.step.limit);
+    FOR_AXES(axis) velocity[axis] *= brake;
+    return velocity;
+}
+
+template <int D> INLINE void step(const StepArguments& args) {
+    const PointsArguments& points = args.points;
+    const i64 normalizer = *points.normalizer;
+    const float repulsion_factor =
+        normalizer > 0 ? points.count / (normalizer / points.normalizer_unit) / args.step.exaggeration : 0;
+    Vector<D> low = {}, high = {};
+    FOR_AXES(axis) low[axis] = INFINITY, high[axis] = -INFINITY;
+
+    for (u64 point = thread_index(); point < points.count; point += gridDim.x * blockDim.x) {
+        Vector<D> position = load<D>(points.positions, point);
+        if (in_batch(points.batch, u32(point))) {
+            const Vector<D> velocity = accelerate<D>(args, point, repulsion_factor);
+            position.add(1, velocity);
+            store(points.velocities, point, velocity);
+            store(points.positions, point, position);
+        }
+        FOR_AXES(axis) {
+            low[axis] = fminf(low[axis], position[axis]);
+            high[axis] = isfinite(position[axis]) ? fmaxf(high[axis], position[axis]) : INFINITY;
+        }
+    }
+    FOR_AXES(axis) low[axis] = -block_max(-low[axis]), high[axis] = block_max(high[axis]);
+    if (threadIdx.x == 0) {
+        store(args.boxes[blockIdx.x].low, 0, low);
+        store(args.boxes[blockIdx.x].high, 0, high);
+    }
+}
+
+KERNELS_BY_DIMENSION(step, StepArguments, 1024)

@@ -1,0 +1,31 @@
+//! Packs the affinities as edges, in the order of the points.
+
+use crate::{
+    device::{
+        DeviceMatrix, Packet, RenumberedCsr,
+        cpu::{Cpu, simd::prefetch},
+        memory::DeviceMemory,
+    },
+    error::Result,
+};
+
+pub fn pack(cpu: &Cpu, affinities: RenumberedCsr, starts: &[u64], count: usize) -> Result<DeviceMatrix<Cpu, Packet>> {
+    cpu.build(count, 1, |first, packets: &mut [Packet]| {
+        let mut point = starts.partition_point(|&start| start <= first as u64) - 1;
+        for (index, packet) in (first as u64..).zip(packets) {
+            while starts[point + 1] <= index {
+                point += 1;
+                for entry in affinities.entries((point + 4) % affinities.rows.len()).step_by(16).take(4) {
+                    prefetch(&affinities.columns[entry]);
+                    prefetch(&affinities.weights[entry]);
+                }
+            }
+            let entries = affinities.entries(point).skip((index - starts[point]) as usize * Packet::EDGES);
+            packet.targets.fill(point as u32);
+            for (edge, entry) in entries.take(Packet::EDGES).enumerate() {
+                packet.targets[edge] = affinities.ranks[affinities.columns[entry] as usize];
+                packet.weights[edge] = ((affinities.weights[entry].to_bits() + 0x8000) >> 16) as u16;
+            }
+        }
+    })
+}

@@ -1,0 +1,36 @@
+//! Affinities on the GPU.
+
+mod symmetrize;
+
+use super::{
+    Cuda,
+    arguments::{CALIBRATE, CalibrateArguments},
+};
+use crate::{
+    device::{Affinities, Calibration, Csr, DeviceMatrix, cuda::kernel::Launch, memory::DeviceMemory},
+    error::Result,
+    matrix::Matrix,
+};
+
+impl Affinities for Cuda {
+    fn calibrate(&self, calibration: Calibration) -> Result<DeviceMatrix<Self>> {
+        let Calibration { distances, squared, perplexity } = calibration;
+        let matrix = self.upload(distances.values(), distances.width())?;
+        let arguments = CalibrateArguments {
+            matrix: matrix.output(),
+            rows: matrix.rows as u64,
+            k: matrix.width as u32,
+            squared: squared.into(),
+            perplexity,
+            most_steps: Calibration::MOST_STEPS,
+            tolerance: Calibration::TOLERANCE,
+            most_log_beta: Calibration::MOST_LOG_BETA,
+        };
+        self.launch(&CALIBRATE, Launch::warps(matrix.rows), arguments)?;
+        Ok(matrix)
+    }
+
+    fn symmetrize(&self, neighbors: &Matrix<u32>, probabilities: &DeviceMatrix<Self>) -> Result<Csr> {
+        symmetrize::symmetrize(self, neighbors, probabilities)
+    }
+}

@@ -1,0 +1,43 @@
+//! Nearest-neighbour search on the GPU.
+
+mod codes;
+mod distances;
+mod means;
+mod route;
+mod scan;
+
+use super::{
+    Cuda,
+    arguments::{DECODE, ENCODE},
+};
+use crate::{
+    device::{DeviceMatrix, InvertedLists, NeighborSearch, ProductQuantizer, Scan, TopK},
+    error::Result,
+};
+
+impl NeighborSearch for Cuda {
+    const BATCH_ROWS: usize = 1 << 21;
+    const BATCH_WORK: f64 = 2e14;
+
+    fn scan(&self, scan: &Scan<Self>, nearest: &mut TopK<Self>) -> Result<()> {
+        scan::scan(self, scan, nearest)
+    }
+
+    fn distances(&self, from: &DeviceMatrix<Self>, to: &DeviceMatrix<Self>) -> Result<DeviceMatrix<Self>> {
+        distances::distances(self, from, to)
+    }
+
+    fn encode(&self, quantizer: ProductQuantizer<Self>, rows: &DeviceMatrix<Self>) -> Result<DeviceMatrix<Self, u8>> {
+        let codes = self.matrix(rows.rows, quantizer.subspaces)?;
+        codes::convert(self, &ENCODE, quantizer, rows, &codes).map(|()| codes)
+    }
+
+    fn decode(&self, quantizer: ProductQuantizer<Self>, codes: &DeviceMatrix<Self, u8>) -> Result<DeviceMatrix<Self>> {
+        let rows = self.matrix(codes.rows, quantizer.centers.width)?;
+        codes::convert(self, &DECODE, quantizer, &rows, codes).map(|()| rows)
+    }
+
+    fn means(&self, rows: &DeviceMatrix<Self>, lists: &InvertedLists<Self>) -> Result<Vec<f32>> {
+        means::means(self, rows, lists)
+    }
+}
