@@ -16,6 +16,14 @@ pub enum Error {
     /// The machine or the computation failed.
     #[error("{0}")]
     Failed(String),
+    /// A file's content cannot be used as it is.
+    #[error("{}: {problem}", path.display())]
+    File {
+        /// The file, folder or glob.
+        path: PathBuf,
+        /// What is wrong, and how to mend it.
+        problem: String,
+    },
     /// A setting is out of its range, does not suit the data, or would have no effect.
     #[error("{key} {problem}")]
     Setting {
@@ -86,13 +94,11 @@ impl Error {
         !matches!(self, Self::Failed(_) | Self::Write { .. } | Self::Cancelled)
     }
 
-    /// Puts `subject`, such as the name of a file, before the message of an error that is about its content.
-    pub(crate) fn about(self, subject: impl fmt::Display) -> Self {
+    /// Names the file that an error is about, unless it names that or one of its shards already.
+    pub(crate) fn in_file(self, file: &Path) -> Self {
         match self {
-            Self::Invalid(message) => Self::Invalid(format!("{subject}: {message}")),
-            Self::Memory { task, kind, need, free, remedy } => {
-                Self::Memory { task: format!("{subject}: {task}"), kind, need, free, remedy }
-            }
+            Self::File { ref path, .. } if path.starts_with(file) => self,
+            Self::Invalid(_) | Self::File { .. } => Self::File { path: file.into(), problem: self.to_string() },
             other => other,
         }
     }

@@ -1,9 +1,13 @@
 //! Content hashes, and the recipes that say how an artifact is made.
 
-use std::{collections::BTreeMap, fmt, str::FromStr};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    str::FromStr,
+};
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// A BLAKE3 hash, written as 64 hexadecimal digits. A precision, as in `{:.12}`, shortens it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -58,6 +62,9 @@ impl TryFrom<String> for Hash {
     }
 }
 
+/// The names of the inputs that the user may give to a stage or leave out.
+const GIVEN: [&str; 3] = ["neighbors", "start", "labels"];
+
 /// All that decides an artifact's content. Paths, times, threads and the device are left out, so
 /// that a result made on one machine serves another.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -65,14 +72,34 @@ pub struct Recipe {
     pub stage: String,
     /// The version of the stage's algorithm.
     pub version: u32,
+    /// The resolved settings that act, under the names that the user knows them by.
     pub settings: Value,
-    /// By name: `vectors`, or a kind of artifact.
+    /// The hash of each input, by its name: `vectors`, another that the user gives, or a kind of artifact.
     pub inputs: BTreeMap<String, Hash>,
 }
 
 impl Recipe {
     pub fn key(&self) -> Hash {
-        Hash::of_value(self)
+        Hash::of_value(&self.spelled_out())
+    }
+
+    /// Returns the recipe as release 0.1.0 wrote it, which listed the settings that do not act too, with their defaults.
+    /// Keys are made from this form, so that the stores and checkpoints of that release are still found.
+    pub fn spelled_out(&self) -> Self {
+        let preparation = json!({ "arcsinh": 0.0, "standardize": false, "pca": 0 });
+        let mut settings = match (self.stage.as_str(), self.version) {
+            ("prepare", 1) => preparation,
+            ("quantize", 1) => json!({ "code_bytes": 0, "code_bits": 8, "space": preparation }),
+            ("graph", 1) => json!({ "recall": 0.0, "probes": 0, "rerank": 3, "neighbors": null, "distances": null }),
+            ("weights", 1) => json!({ "more_perplexities": [] }),
+            ("layout", 1) => json!({
+                "start": null, "snapshot_every": 0, "snapshot_forces": false, "negatives": 100,
+                "center_pull": 0.0, "center_pull_iterations": 0, "center_perplexity": 50.0,
+            }),
+            _ => json!({}),
+        };
+        overlay(&mut settings, &self.settings);
+        Self { settings, ..self.clone() }
     }
 
     /// How this differs from an earlier recipe of its stage, such as `iterations 400 → 800`.
@@ -81,14 +108,15 @@ impl Recipe {
         if earlier.version != self.version {
             changes.push(format!("algorithm version {} → {}", earlier.version, self.version));
         }
-        let before = BTreeMap::from_iter(earlier.named_settings());
-        for (name, now) in self.named_settings() {
-            match before.get(&name) {
-                Some(then) if *then != now => changes.push(format!("{name} {then} → {now}")),
-                Some(_) => {}
-                None => changes.push(format!("{name} unset → {now}")),
-            }
+        let [before, now] = [earlier, self].map(|recipe| BTreeMap::from_iter(recipe.spelled_out().named_settings()));
+        let names = BTreeSet::from_iter(before.keys().chain(now.keys()));
+        for name in names.into_iter().filter(|&name| before.get(name) != now.get(name)) {
+            let [then, now] = [&before, &now].map(|settings| settings.get(name).map_or("unset", String::as_str));
+            changes.push(format!("{name} {then} → {now}"));
         }
+        let dropped =
+            earlier.inputs.keys().filter(|&name| GIVEN.contains(&name.as_str()) && !self.inputs.contains_key(name));
+        changes.extend(dropped.map(|name| format!("{name} removed")));
         let replaced = self.inputs.iter().filter(|&(name, hash)| earlier.inputs.get(name) != Some(hash));
         changes.extend(replaced.map(|(name, _)| format!("{name} changed")));
         changes
@@ -110,4 +138,14 @@ impl Recipe {
 /// One of qvis's own types as JSON.
 pub fn json(value: &impl Serialize) -> Value {
     serde_json::to_value(value).expect("qvis's types have only text keys")
+}
+
+/// Lays one tree of tables over another.
+pub fn overlay(base: &mut Value, top: &Value) {
+    match (base, top) {
+        (Value::Object(base), Value::Object(top)) => {
+            top.iter().for_each(|(name, value)| overlay(base.entry(name).or_insert(Value::Null), value));
+        }
+        (base, top) => *base = top.clone(),
+    }
 }

@@ -10,39 +10,53 @@ use arrow_array::{
 use arrow_buffer::{ArrowNativeType, OffsetBuffer, ScalarBuffer};
 use arrow_schema::{Field, FieldRef};
 use rayon::prelude::*;
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::Value;
 
-use super::Meta;
-use crate::matrix::Matrix;
+use crate::{matrix::Matrix, vectors::Shape};
 
 pub const AXES: [&str; 3] = ["x", "y", "z"];
 
-pub(super) trait Number: ArrowNativeType {
+/// The sizes that bound the ids in an artifact.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Extent {
+    #[serde(flatten)]
+    pub input: Shape,
+    pub centers: usize,
+}
+
+pub(super) trait ArrowNumber: ArrowNativeType {
     type Arrow: ArrowPrimitiveType<Native = Self>;
 }
 
-impl Number for f32 {
+impl ArrowNumber for f32 {
     type Arrow = Float32Type;
 }
 
-impl Number for f64 {
+impl ArrowNumber for f64 {
     type Arrow = Float64Type;
 }
 
-impl Number for u32 {
+impl ArrowNumber for u32 {
     type Arrow = UInt32Type;
 }
 
-pub(super) fn plain<T: Number>(values: &ScalarBuffer<T>) -> ArrayRef {
+pub(super) fn plain<T: ArrowNumber>(values: &ScalarBuffer<T>) -> ArrayRef {
     Arc::new(PrimitiveArray::<T::Arrow>::new(values.clone(), None))
 }
 
-pub(super) fn fixed_lists<T: Number>(matrix: &Matrix<T>) -> ArrayRef {
+pub(super) fn fixed_lists<T: ArrowNumber>(matrix: &Matrix<T>) -> ArrayRef {
     Arc::new(FixedSizeListArray::new(item::<T>(), matrix.width() as i32, plain(matrix.values()), None))
 }
 
-pub(super) fn lists<T: Number>(offsets: &OffsetBuffer<i64>, values: &ScalarBuffer<T>) -> ArrayRef {
+pub(super) fn lists<T: ArrowNumber>(offsets: &OffsetBuffer<i64>, values: &ScalarBuffer<T>) -> ArrayRef {
     Arc::new(LargeListArray::new(item::<T>(), offsets.clone(), plain(values), None))
+}
+
+/// Makes a column for an array that belongs to the whole table. Its first list holds all the values.
+pub(super) fn in_first_row<T: ArrowNumber>(values: &[T], rows: usize) -> ArrayRef {
+    let lengths = (0..rows).map(|row| if row == 0 { values.len() } else { 0 });
+    lists(&OffsetBuffer::from_lengths(lengths), &values.to_vec().into())
 }
 
 /// The columns `x`, `y` and perhaps `z`.
@@ -50,40 +64,44 @@ pub fn axes(positions: &Matrix<f32>) -> Vec<(&'static str, ArrayRef)> {
     (0..positions.width()).map(|axis| (AXES[axis], plain(&positions.column(axis).into()))).collect()
 }
 
-fn item<T: Number>() -> FieldRef {
+fn item<T: ArrowNumber>() -> FieldRef {
     Arc::new(Field::new_list_field(T::Arrow::DATA_TYPE, false))
 }
 
 /// A file's table, from which columns are taken by name. Each value must pass `valid`.
-pub(super) struct Reader<'a> {
+pub(super) struct ColumnReader<'a> {
     pub table: &'a RecordBatch,
-    pub meta: &'a Meta,
+    pub format: u32,
+    pub extent: Extent,
+    /// How many rows a table of points has, which is fewer than the input's in a shard.
+    pub points: usize,
+    pub details: &'a Value,
 }
 
 type Checked<T> = Result<T, String>;
 
-impl Reader<'_> {
+impl ColumnReader<'_> {
     pub fn expect_rows(&self, rows: usize) -> Checked<()> {
         let found = self.table.num_rows();
         if found == rows { Ok(()) } else { Err(format!("it has {found} rows where {rows} are expected")) }
     }
 
-    pub fn details<T: DeserializeOwned>(&self) -> Checked<T> {
-        T::deserialize(&self.meta.details).map_err(|error| format!("its metadata is incomplete: {error}"))
+    pub fn parse_details<T: DeserializeOwned>(&self) -> Checked<T> {
+        T::deserialize(self.details).map_err(|error| format!("its metadata is incomplete: {error}"))
     }
 
-    pub fn plain<T: Number>(&self, name: &str, valid: impl Fn(T) -> bool + Sync) -> Checked<ScalarBuffer<T>> {
+    pub fn plain<T: ArrowNumber>(&self, name: &str, valid: impl Fn(T) -> bool + Sync) -> Checked<ScalarBuffer<T>> {
         values(name, self.column(name)?, valid)
     }
 
-    pub fn fixed_lists<T: Number>(&self, name: &str, valid: impl Fn(T) -> bool + Sync) -> Checked<Matrix<T>> {
+    pub fn fixed_lists<T: ArrowNumber>(&self, name: &str, valid: impl Fn(T) -> bool + Sync) -> Checked<Matrix<T>> {
         let lists = self.column(name)?.as_fixed_size_list_opt().filter(|lists| lists.value_length() > 0);
         let lists = lists.ok_or_else(|| wrong_type(name))?;
         Ok(Matrix::new(values(name, lists.values(), valid)?, lists.value_length() as usize))
     }
 
     /// The offsets and the values. Arrow has already checked that the offsets ascend.
-    pub fn lists<T: Number>(
+    pub fn lists<T: ArrowNumber>(
         &self,
         name: &str,
         valid: impl Fn(T) -> bool + Sync,
@@ -94,6 +112,11 @@ impl Reader<'_> {
             return Err(format!("the lists of `{name}` leave out some of its values"));
         }
         Ok((offsets, values(name, lists.values(), valid)?))
+    }
+
+    pub fn text(&self, name: &str) -> Checked<Vec<String>> {
+        let texts = self.column(name)?.as_string_opt::<i32>().ok_or_else(|| wrong_type(name))?;
+        Ok(texts.iter().flatten().map(String::from).collect())
     }
 
     pub fn axes(&self) -> Checked<Matrix<f32>> {
@@ -115,7 +138,7 @@ impl Reader<'_> {
     }
 }
 
-fn values<T: Number>(name: &str, array: &ArrayRef, valid: impl Fn(T) -> bool + Sync) -> Checked<ScalarBuffer<T>> {
+fn values<T: ArrowNumber>(name: &str, array: &ArrayRef, valid: impl Fn(T) -> bool + Sync) -> Checked<ScalarBuffer<T>> {
     let array = array.as_primitive_opt::<T::Arrow>().filter(|array| array.null_count() == 0);
     let values = array.ok_or_else(|| wrong_type(name))?.values();
     // A fold has no early exit, and so vectorises.
@@ -129,4 +152,16 @@ fn values<T: Number>(name: &str, array: &ArrayRef, valid: impl Fn(T) -> bool + S
 
 fn wrong_type(name: &str) -> String {
     format!("`{name}` is of the wrong type")
+}
+
+pub(super) fn below(count: usize) -> impl Fn(u32) -> bool {
+    move |id| (id as usize) < count
+}
+
+pub(super) fn is_weight(value: f32) -> bool {
+    (0.0..f32::INFINITY).contains(&value)
+}
+
+pub(super) fn require(holds: bool, otherwise: &str) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(otherwise.into()) }
 }

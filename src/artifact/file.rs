@@ -19,7 +19,7 @@ use rayon::ThreadPool;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Artifact, Meta, Table, columns::Reader, meta::FORMAT};
+use super::{Artifact, ArtifactType, Kind, Meta, columns::ColumnReader};
 use crate::{
     error::{Result, failed, invalid},
     files::{
@@ -123,7 +123,7 @@ pub struct Decoded {
 
 impl Decoded {
     /// The table, if the file at `path` was of the kind expected.
-    pub fn table<T: Table>(&self, path: &Path) -> Result<&T> {
+    pub fn expect<T: ArtifactType>(&self, path: &Path) -> Result<&T> {
         T::within(&self.artifact).ok_or_else(|| self.meta.is_not(T::KIND, path))
     }
 
@@ -139,7 +139,7 @@ impl Decoded {
 
 impl Meta {
     /// The error for a file of another kind than was asked for.
-    pub fn is_not(&self, wanted: super::Kind, path: &Path) -> crate::Error {
+    pub fn is_not(&self, wanted: Kind, path: &Path) -> crate::Error {
         invalid!("{} holds the {}, not the {} that is needed here", path.display(), self.kind.name(), wanted.name())
     }
 }
@@ -164,11 +164,16 @@ pub fn decode(bytes: Buffer) -> Result<Option<Decoded>, String> {
     let schema = table.schema();
     let meta: Value =
         serde_json::from_str(&schema.metadata()[METADATA_KEY]).map_err(|error| unsound(error.to_string()))?;
-    if let Some(format) = meta["format"].as_u64().filter(|&format| format > FORMAT.into()) {
-        return Err(format!("it has format {format}, and this qvis reads up to {FORMAT}: use a newer qvis"));
+    let known = Kind::deserialize(&meta["kind"]).map_or(1, Kind::format);
+    if let Some(format) = meta["format"].as_u64().filter(|&format| format > known.into()) {
+        return Err(format!("it has format {format}, and this qvis reads up to {known}: use a newer qvis"));
     }
     let meta = Meta::deserialize(meta).map_err(|error| unsound(format!("its metadata is incomplete: {error}")))?;
-    let artifact = meta.kind.read(&Reader { table: &table, meta: &meta }).map_err(unsound)?;
+    let Meta { format, extent, ref details, .. } = meta;
+    let artifact = meta
+        .kind
+        .read(&ColumnReader { table: &table, format, extent, points: meta.points(), details })
+        .map_err(unsound)?;
     Ok(Some(Decoded { artifact, meta, table, bytes }))
 }
 

@@ -1,95 +1,89 @@
-//! The list of artifacts.
+//! The macro that makes one enum of all kinds of artifact.
 
-use arrow_array::ArrayRef;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-
-use super::{columns::Reader, tables::*};
-
-/// One kind of artifact as a Rust type.
-pub trait Table: Clone {
-    const KIND: Kind;
-
-    fn within(artifact: &Artifact) -> Option<&Self>;
-}
-
-/// How a table lies in a file.
-pub(super) trait Layout: Sized {
-    /// These share the table's buffers wherever they can.
-    fn columns(&self) -> Vec<(&'static str, ArrayRef)>;
-
-    /// Those whose number and names depend on the settings.
-    fn further_columns(&self) -> Vec<(String, ArrayRef)> {
-        Vec::new()
-    }
-
-    /// What belongs to the whole table and not to a row.
-    fn details(&self) -> Value {
-        Value::Null
-    }
-
-    /// Checks all that the stages take on trust. The error says what is wrong.
-    fn read(file: &Reader) -> Result<Self, String>;
-}
-
+/// Takes each artifact's type, its name and the extension of its file.
 macro_rules! artifacts {
-    ($($table:ident: $name:literal, $extension:literal;)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+    ($($module:ident::$artifact:ident: $name:literal, $extension:literal;)*) => {
+        $(pub use $module::*;)*
+
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
         pub enum Kind {
-            $(#[serde(rename = $name)] $table,)*
+            $(#[serde(rename = $name)] $artifact,)*
         }
 
-        /// Any one table. Cloning shares its buffers.
+        /// The result of any stage. A clone shares its buffers.
         #[derive(Clone, Debug)]
         pub enum Artifact {
-            $($table($table),)*
+            $($artifact($artifact),)*
+        }
+
+        /// The type of one kind of artifact.
+        pub trait ArtifactType: Clone + Into<Artifact> {
+            const KIND: Kind;
+
+            fn within(artifact: &Artifact) -> Option<&Self>;
         }
 
         impl Kind {
             pub fn name(self) -> &'static str {
-                match self { $(Self::$table => $name,)* }
+                match self { $(Self::$artifact => $name,)* }
             }
 
-            /// `arrow` or `parquet`.
+            /// Returns `arrow` or `parquet`.
             pub fn extension(self) -> &'static str {
-                match self { $(Self::$table => $extension,)* }
+                match self { $(Self::$artifact => $extension,)* }
             }
 
-            pub(super) fn read(self, file: &Reader) -> Result<Artifact, String> {
-                match self { $(Self::$table => $table::read(file).map(Artifact::$table),)* }
+            /// Returns its name in a folder of artifacts, where the plain `map.parquet` is the result.
+            pub fn file_name(self) -> String {
+                format!("{}.{}", if self == Self::Map { "layout" } else { self.name() }, self.extension())
+            }
+
+            fn format(self) -> u32 {
+                match self { $(Self::$artifact => $artifact::FORMAT,)* }
+            }
+
+            fn read(self, file: &columns::ColumnReader) -> Result<Artifact, String> {
+                match self { $(Self::$artifact => $artifact::read(file).map(Artifact::$artifact),)* }
             }
         }
 
         impl Artifact {
             pub fn kind(&self) -> Kind {
-                match self { $(Self::$table(_) => Kind::$table,)* }
+                match self { $(Self::$artifact(_) => Kind::$artifact,)* }
             }
 
-            pub(super) fn columns(&self) -> Vec<(String, ArrayRef)> {
-                let (fixed, further) = match self { $(Self::$table(table) => (table.columns(), table.further_columns()),)* };
+            pub fn headline(&self) -> Figures {
+                match self { $(Self::$artifact(own) => own.headline(),)* }
+            }
+
+            pub fn statistics(&self, extent: Extent) -> serde_json::Value {
+                match self { $(Self::$artifact(own) => own.statistics(extent),)* }
+            }
+
+            fn columns(&self) -> Vec<(String, arrow_array::ArrayRef)> {
+                let (fixed, further) = match self { $(Self::$artifact(own) => (own.columns(), own.further_columns()),)* };
                 fixed.into_iter().map(|(name, column)| (name.into(), column)).chain(further).collect()
             }
 
-            pub(super) fn details(&self) -> Value {
-                match self { $(Self::$table(table) => table.details(),)* }
+            fn details(&self) -> serde_json::Value {
+                match self { $(Self::$artifact(own) => own.details(),)* }
             }
         }
 
-        $(impl Table for $table {
-            const KIND: Kind = Kind::$table;
+        $(impl ArtifactType for $artifact {
+            const KIND: Kind = Kind::$artifact;
 
             fn within(artifact: &Artifact) -> Option<&Self> {
-                if let Artifact::$table(table) = artifact { Some(table) } else { None }
+                if let Artifact::$artifact(own) = artifact { Some(own) } else { None }
+            }
+        }
+
+        impl From<$artifact> for Artifact {
+            fn from(own: $artifact) -> Self {
+                Self::$artifact(own)
             }
         })*
     };
 }
 
-artifacts! {
-    Preparation: "preparation", "arrow";
-    Centers: "centers", "arrow";
-    Graph: "graph", "arrow";
-    Weights: "weights", "arrow";
-    Anchors: "anchors", "parquet";
-    Map: "map", "parquet";
-}
+pub(super) use artifacts;

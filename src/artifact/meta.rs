@@ -5,19 +5,18 @@ use std::{collections::BTreeMap, ops::Range};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Artifact, Kind};
+use super::{Artifact, Extent, Kind};
 use crate::{
     recipe::{Hash, Recipe},
-    settings::Shape,
+    vectors::Shape,
 };
 
-/// The version of the columns and of this metadata.
-pub(super) const FORMAT: u32 = 1;
 /// The name of the input's vectors among a recipe's inputs.
 pub const VECTORS: &str = "vectors";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Meta {
+    /// The version of this kind's columns and details.
     pub format: u32,
     pub kind: Kind,
     pub extent: Extent,
@@ -28,14 +27,6 @@ pub struct Meta {
     pub shard: Option<Shard>,
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub details: Value,
-}
-
-/// The sizes that bound the ids in an artifact.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Extent {
-    #[serde(flatten)]
-    pub input: Shape,
-    pub centers: usize,
 }
 
 /// Marks a file that holds only part of a table's rows.
@@ -65,7 +56,7 @@ impl Meta {
         };
         let ancestors = parents.iter().flat_map(|parent| parent.lineage());
         Self {
-            format: FORMAT,
+            format: artifact.kind().format(),
             kind: artifact.kind(),
             extent: Extent { input, centers },
             recipe,

@@ -1,24 +1,39 @@
-//! The tables that the stages exchange, and their files.
-//!
-//! A new kind of artifact needs its struct in `tables`, its columns in `layouts`, a line in the list
-//! in `kinds`, and its figures in `statistics`.
+//! The tables that the stages exchange, and their files. Each kind has a file here, and a line in the list below.
 
+mod ancestry;
+mod anchors;
+mod centers;
 mod columns;
 mod file;
+mod graph;
 mod kinds;
-mod layouts;
+mod map;
 mod meta;
+mod preparation;
 mod provenance;
-mod snapshots;
+mod scores;
 mod statistics;
-mod tables;
+mod tabular;
 #[cfg(test)]
 mod tests;
+mod weights;
 
-pub use columns::{AXES, axes};
-pub use file::{Decoded, Encoded, decode, read, read_if_artifact};
-pub use kinds::{Artifact, Kind, Table};
-pub use meta::{Extent, Meta, Shard, VECTORS};
-pub use provenance::{PROVENANCE_KEY, Provenance};
-pub use snapshots::FORCES;
-pub use tables::*;
+use self::tabular::Tabular;
+pub use self::{
+    ancestry::{check_ancestry, read_whole},
+    columns::{AXES, Extent, axes},
+    file::{Decoded, Encoded, decode, read, read_if_artifact},
+    meta::{Meta, Shard, VECTORS},
+    provenance::{PROVENANCE_KEY, Provenance},
+    tabular::Figures,
+};
+
+kinds::artifacts! {
+    preparation::Preparation: "preparation", "arrow";
+    centers::Centers: "centers", "arrow";
+    graph::Graph: "graph", "arrow";
+    weights::Weights: "weights", "arrow";
+    anchors::Anchors: "anchors", "parquet";
+    map::Map: "map", "parquet";
+    scores::Scores: "scores", "arrow";
+}

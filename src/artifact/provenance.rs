@@ -6,14 +6,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Kind, Meta, VECTORS};
-use crate::{
-    recipe::{Hash, json},
-    settings::{Settings, Shape},
-};
+use crate::{recipe::Hash, vectors::Shape};
 
 /// The key of a result's metadata that holds its [`Provenance`] as JSON.
 pub const PROVENANCE_KEY: &str = "qvis.provenance";
-const STAGES: [&str; 5] = ["quantize", "graph", "weights", "project", "layout"];
 
 /// Like an artifact's metadata, it holds no time or path.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,17 +31,15 @@ pub struct Provenance {
 }
 
 impl Provenance {
-    /// For a map that a run has made.
-    pub fn new(vectors: Hash, shape: Shape, centers: Option<Hash>, settings: &Settings) -> Self {
-        let mut settings = json(settings);
-        let settings = STAGES.iter().map(|&stage| (stage.into(), settings[stage].take())).collect();
+    /// Makes the provenance of a map from the `settings` of each stage that led to it.
+    pub fn new(vectors: Hash, shape: Shape, centers: Option<Hash>, settings: BTreeMap<String, Value>) -> Self {
         Self { vectors, shape, centers, settings, id: None, is_subset: false }
     }
 
-    /// The same for a map's artifact. `None` if its lineage does not reach the vectors.
+    /// Reads it from a map's artifact. Returns `None` if its lineage does not reach the vectors.
     pub fn of_artifact(meta: &Meta) -> Option<Self> {
         let (sources, recipes) = (meta.sources(), meta.lineage().map(|(_, recipe)| recipe));
-        let recipes = recipes.filter(|recipe| STAGES.contains(&recipe.stage.as_str()));
+
         Some(Self {
             vectors: *sources.get(VECTORS)?,
             shape: meta.extent.input,

@@ -6,7 +6,7 @@ use arrow_buffer::{Buffer, ScalarBuffer};
 use serde_json::json;
 
 use super::*;
-use crate::{matrix::Matrix, recipe::Recipe, settings::Shape};
+use crate::{matrix::Matrix, recipe::Recipe, vectors::Shape};
 
 fn encode(weights: &Weights) -> Encoded {
     let artifact = Artifact::Weights(weights.clone());

@@ -4,11 +4,12 @@ use clap::{Args, ValueEnum};
 use serde::Serialize;
 use serde_json::json;
 
-use super::{options::Invocation, print, run::Sweep};
+use super::{options::Invocation, print, sweep::Sweep};
 use crate::{
     artifact::VECTORS,
+    commands::{Goal, forecast},
+    engine::StageState,
     error::Result,
-    pipeline::{Goal, State, forecast},
     recipe::{Hash, Recipe},
 };
 
@@ -17,11 +18,11 @@ pub struct Dag {
     #[command(flatten)]
     sweep: Sweep,
     #[arg(long, default_value = "text")]
-    format: Format,
+    format: Drawing,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Format {
+enum Drawing {
     Text,
     /// For Graphviz
     Dot,
@@ -46,12 +47,13 @@ impl Dag {
     pub fn run(self, qvis: &Invocation) -> Result<()> {
         let store = qvis.store(Some(&self.sweep.pipeline));
         let mut nodes: Vec<Node> = Vec::new();
-        for plan in self.sweep.plans(qvis)? {
-            let named =
-                |stage: &str| plan.variant.as_ref().map_or(stage.into(), |variant| format!("{variant}/{stage}"));
-            for step in forecast(&qvis.session, &plan, &store, &Goal::default())?.steps {
+        for job in self.sweep.jobs(qvis)? {
+            let named = |stage: &str| job.variant.as_ref().map_or(stage.into(), |variant| format!("{variant}/{stage}"));
+            for foreseen in forecast(&qvis.engine, &job, &store, &Goal::default())?.stages {
                 let find = |nodes: &[Node], identity: Hash| nodes.iter().position(|node| node.identity == identity);
-                if let Some(&identity) = step.recipe.inputs.get(VECTORS).filter(|&&hash| find(&nodes, hash).is_none()) {
+                if let Some(&identity) =
+                    foreseen.recipe.inputs.get(VECTORS).filter(|&&hash| find(&nodes, hash).is_none())
+                {
                     nodes.push(Node {
                         name: named("input"),
                         inputs: vec![],
@@ -61,16 +63,16 @@ impl Dag {
                         recipe: None,
                     });
                 }
-                if find(&nodes, step.identity).is_none() {
-                    let parents = step.recipe.inputs.values().filter_map(|&identity| find(&nodes, identity));
-                    let recipe = Recipe { inputs: Default::default(), ..step.recipe.clone() };
+                if find(&nodes, foreseen.identity).is_none() {
+                    let parents = foreseen.recipe.inputs.values().filter_map(|&identity| find(&nodes, identity));
+                    let recipe = Recipe { inputs: Default::default(), ..foreseen.recipe.clone() };
                     let first = nodes.iter().flat_map(|node| &node.recipe).find(|first| first.stage == recipe.stage);
                     nodes.push(Node {
                         name: named(&recipe.stage),
                         inputs: parents.map(|parent| nodes[parent].name.clone()).collect(),
-                        cached: !matches!(step.state, State::Due(_)),
+                        cached: !matches!(foreseen.state, StageState::Due(_)),
                         changes: first.map(|first| recipe.changes_since(first)).unwrap_or_default(),
-                        identity: step.identity,
+                        identity: foreseen.identity,
                         recipe: Some(recipe),
                     });
                 }
@@ -80,7 +82,7 @@ impl Dag {
     }
 }
 
-fn draw(nodes: &[Node], format: Format) -> String {
+fn draw(nodes: &[Node], format: Drawing) -> String {
     let lines = |node: &Node| Vec::from_iter([&node.name].into_iter().chain(&node.changes).cloned());
     let index = |name: &String| nodes.iter().position(|node| node.name == *name).unwrap_or_default();
     let edges = |arrow: &str| -> String {
@@ -91,11 +93,11 @@ fn draw(nodes: &[Node], format: Format) -> String {
         String::from_iter(nodes.iter().enumerate().map(|(at, node)| draw(at, node)))
     };
     match format {
-        Format::Text => print::table(nodes.iter().filter(|node| node.recipe.is_some()).map(|node| {
+        Drawing::Text => print::table(nodes.iter().filter(|node| node.recipe.is_some()).map(|node| {
             let state = if node.cached { "cached" } else { "would run" };
             vec![node.name.clone(), format!("← {}", node.inputs.join(", ")), state.into(), node.changes.join(", ")]
         })),
-        Format::Dot => {
+        Drawing::Dot => {
             // JSON's escapes for quotes, backslashes and line breaks are DOT's too.
             let boxes = boxes(&|at, node| {
                 format!(
@@ -106,7 +108,7 @@ fn draw(nodes: &[Node], format: Format) -> String {
             });
             format!("digraph qvis {{\n  rankdir=LR;\n  node [shape=box];\n{boxes}{}}}", edges("->"))
         }
-        Format::Mermaid => {
+        Drawing::Mermaid => {
             let escape = |line: String| line.replace('#', "#35;").replace('"', "#quot;").replace('<', "#lt;");
             let boxes = boxes(&|at, node| {
                 let label = Vec::from_iter(lines(node).into_iter().map(escape)).join("<br>");

@@ -10,22 +10,22 @@ use std::{
 use arrow_array::RecordBatch;
 use clap::Args;
 
-use super::{options::Invocation, print, summary, uses::Mapped};
+use super::{finished_map::Mapped, options::Invocation, print, summary};
 use crate::{
+    commands::{
+        Report, {self},
+    },
     error::{Result, failed, invalid},
     export::{
         Format, {self},
     },
     files::Output,
     input::Selection,
-    pipeline::{
-        Report, {self},
-    },
     region::Region,
 };
 
 #[derive(Args)]
-pub struct Export {
+pub struct ExportCommand {
     /// Any map, from qvis or another tool. Without its input it is only converted. Default: the pipeline's
     #[arg(required_unless_present = "pipeline")]
     map: Option<PathBuf>,
@@ -54,11 +54,11 @@ pub struct Export {
     fingerprint: bool,
 }
 
-impl Export {
+impl ExportCommand {
     pub fn run(self, qvis: &Invocation) -> Result<()> {
         let spec = || qvis.overrides.spec("export", |key| key.starts_with("input."));
         if self.fingerprint {
-            return print::result(&pipeline::fingerprint(self.mapped.input.as_deref(), &spec()?, true)?.to_string());
+            return print::result(&commands::fingerprint(self.mapped.input.as_deref(), &spec()?, true)?.to_string());
         }
         let path = self.output.as_deref().filter(|&path| path != "-");
         let format = self.format.map_or_else(|| path.map_or(Ok(Format::Csv), Format::of), Ok)?;
@@ -69,19 +69,19 @@ impl Export {
         if path.is_none() && (qvis.options.json || (io::stdout().is_terminal() && !is_text)) {
             return Err(invalid!("standard output is a terminal or is taken by --json: name a file with -o"));
         }
-        let (map, plan) = match (self.mapped.is_given(), self.map) {
-            (false, _) if spec()?.input.selection != Selection::default() => {
+        let (map, job) = match (self.mapped.is_given(), self.map) {
+            (false, _) if spec()?.selection != Selection::default() => {
                 return Err(invalid!("labels and other columns come with the input: name it with --input"));
             }
             (false, Some(map)) => (self.mapped.map(map), None),
-            (_, map) => self.mapped.origin(qvis, "export", map).map(|origin| (origin.map, Some(origin.plan)))?,
+            (_, map) => self.mapped.origin(qvis, "export", map).map(|origin| (origin.map, Some(origin.job)))?,
         };
         let Self { graph, anchors, region, snapshots, .. } = self;
-        let (job, session) = (pipeline::Export { map, plan, graph, anchors, region, snapshots, format }, &qvis.session);
-        let Some(path) = path else { return print_table(&job.table(session)?, format) };
-        let output = Output::new(path, &job.inputs(session)?)?;
-        export::save(&job.table(session)?, format, &output)?.iter().for_each(|note| session.progress.note(note));
-        summary::show(qvis, &Report { stages: Vec::new(), results: vec![path.into()] }, None)
+        let (job, engine) = (commands::Export { map, job, graph, anchors, region, snapshots, format }, &qvis.engine);
+        let Some(path) = path else { return print_table(&job.table(engine)?, format) };
+        let output = Output::new(path, &job.inputs(engine)?)?;
+        export::save(&job.table(engine)?, format, &output)?.iter().for_each(|note| engine.note(note));
+        summary::show(qvis, &Report::of_file(path), None)
     }
 }
 
@@ -101,7 +101,7 @@ struct Pipe(io::Stdout);
 
 fn end_if_gone(error: &io::Error) {
     if error.kind() == ErrorKind::BrokenPipe {
-        crate::pipeline::interrupt::exit(0);
+        super::signals::exit(0);
     }
 }
 

@@ -1,65 +1,92 @@
 //! The settings as flags: `qvis graph --k 64` is `--set graph.k=64`.
 
-use clap::{Arg, ArgAction, ArgMatches, Command, builder::PossibleValue};
+use clap::{Arg, ArgAction, ArgMatches, Command, ValueHint, builder::PossibleValue};
 
-use crate::pipeline::{Form, Key, PIPELINE};
+use crate::{
+    schema::{Form, Key, Prominence, our_key_for},
+    settings::PIPELINE,
+    stage::STAGES,
+};
 
-/// The tables, or single keys, that a command takes as flags. Of two keys with one name, the earlier has the flag.
-fn offered(command: &str) -> &'static [&'static str] {
+/// Returns the tables, or single keys, that a command takes as flags. Of two keys with one name, the earlier has the flag.
+fn offered(command: &str) -> Vec<&'static str> {
+    if let Some(stage) = STAGES.iter().find(|stage| stage.name == command) {
+        let input = (!stage.inputs.is_empty()).then_some("input");
+        return input.into_iter().chain([stage.name]).chain(stage.further_keys.iter().copied()).collect();
+    }
     match command {
-        "embed" | "init" => &["input", "seed", "layout", "weights", "graph"],
-        "quantize" => &["input", "seed", "quantize", "graph.index"],
-        "graph" => &["input", "graph", "weights.perplexity", "weights.more_perplexities"],
-        "weights" => &["weights"],
-        "project" => &["seed", "project"],
-        "layout" => &["seed", "layout", "input"],
-        "evaluate" => &["input", "seed", "evaluate"],
-        "place" => &["place"],
-        "export" | "inspect" => &["input"],
-        _ => &[],
+        "embed" | "init" => vec!["input", "seed", "layout", "weights", "graph"],
+        "place" => vec!["place"],
+        "export" | "inspect" => vec!["input"],
+        _ => vec![],
     }
 }
 
-/// Each key with its full name.
+/// Returns each key that is a flag of the command, with its full name.
 fn keys(command: &str) -> Vec<(String, &'static Key)> {
     let mut keys: Vec<(String, &Key)> = Vec::new();
     for offer in offered(command) {
-        let (table, only) = offer.split_once('.').map_or((*offer, None), |(table, key)| (table, Some(key)));
+        let (table, only) = offer.split_once('.').map_or((offer, None), |(table, key)| (table, Some(key)));
         let top = PIPELINE.keys().iter().find(|top| top.name == table).expect("only a pipeline's keys are offered");
-        match &top.form {
-            Form::Table(table) => {
-                for key in table.iter().filter(|key| key.name != "path" && only.is_none_or(|only| key.name == only)) {
-                    if !keys.iter().any(|(_, earlier)| earlier.name == key.name) {
-                        keys.push((format!("{}.{}", top.name, key.name), key));
-                    }
-                }
+        let Form::Table(table) = &top.form else {
+            keys.push((top.name.clone(), top));
+            continue;
+        };
+        for key in table.iter().filter(|key| key.name != "path" && only.is_none_or(|only| key.name == only)) {
+            if !keys.iter().any(|(_, earlier)| earlier.name == key.name) {
+                keys.push((format!("{}.{}", top.name, key.name), key));
             }
-            _ => keys.push((top.name.clone(), top)),
         }
     }
     keys
 }
 
 pub fn add(command: Command) -> Command {
-    let flags = keys(command.get_name()).into_iter().map(|(id, key)| {
-        let flag = Arg::new(id).long(key.name.replace('_', "-")).help(&key.about).help_heading("Settings");
-        match &key.form {
-            Form::Switch => flag.num_args(0..=1).require_equals(true).default_missing_value("true").value_name("BOOL"),
-            Form::Number { whole, .. } => flag.allow_negative_numbers(true).value_name(if *whole { "N" } else { "X" }),
-            Form::Choice(words) => {
-                let words = Vec::from_iter(words.iter().map(|(word, about)| PossibleValue::new(word).help(about)));
-                flag.value_parser(words).value_name("WORD")
-            }
-            Form::List { .. } => flag.action(ArgAction::Append).value_name("A,B"),
-            _ => flag.value_name("NAME").value_hint(clap::ValueHint::AnyPath),
-        }
-    });
-    command.args(flags)
+    let mut keys = keys(command.get_name());
+    keys.sort_by_key(|(_, key)| key.prominence == Prominence::Paper);
+    command.args(keys.into_iter().map(|(id, key)| flag(id, key)))
 }
 
-/// The keys and values that the user gave as flags. A repeated flag adds to its list.
+fn flag(id: String, key: &Key) -> Arg {
+    let heading = match id.split_once('.').map(|(table, _)| table) {
+        _ if key.prominence == Prominence::Paper => "The paper's method".into(),
+        Some("input") => "Input".into(),
+        Some("graph" | "weights") => "Neighbours".into(),
+        Some("project" | "layout") | None => "Map".into(),
+        Some(table) => heck::ToTitleCase::to_title_case(table),
+    };
+    let flag = Arg::new(id)
+        .long(key.name.replace('_', "-"))
+        .help(key.about.split(". ").next().unwrap_or_default().trim_end_matches('.').to_owned())
+        .long_help(&key.about)
+        .help_heading(heading)
+        .hide_short_help(key.prominence != Prominence::Common);
+    match &key.form {
+        Form::Switch => flag.num_args(0..=1).require_equals(true).default_missing_value("true").value_name("BOOL"),
+        Form::Number { whole, .. } => flag.allow_negative_numbers(true).value_name(if *whole { "N" } else { "X" }),
+        Form::Choice(words) => {
+            let words = Vec::from_iter(words.iter().map(|(word, about)| PossibleValue::new(word).help(about)));
+            flag.value_parser(words).value_name("WORD")
+        }
+        Form::List(_) => flag.action(ArgAction::Append).value_name("A,B"),
+        Form::Path => flag.value_name("FILE").value_hint(ValueHint::AnyPath),
+        _ => flag.value_name("NAME").value_hint(ValueHint::AnyPath),
+    }
+}
+
+/// Returns the keys and values that the user gave as flags. A repeated flag adds to its list.
 pub fn given(matches: &ArgMatches) -> Vec<(String, String)> {
     let Some((command, matches)) = matches.subcommand() else { return Vec::new() };
     let value = |id: &str| Some(Vec::from_iter(matches.get_many::<String>(id)?.cloned()).join(","));
     keys(command).into_iter().filter_map(|(id, _)| value(&id).map(|value| (id, value))).collect()
+}
+
+/// Names our setting, if an unknown `flag` is what another tool calls it.
+pub fn advice_for(flag: &str) -> Option<String> {
+    let key = our_key_for(&flag.trim_start_matches('-').replace('-', "_"))?;
+    let own = keys("embed")
+        .into_iter()
+        .find(|(id, _)| id == key)
+        .map(|(_, key)| format!("--{}, or ", key.name.replace('_', "-")));
+    Some(format!("there is no {flag}: qvis has {}--set {key}=… for that", own.unwrap_or_default()))
 }

@@ -7,17 +7,18 @@ use serde_json::json;
 use super::print;
 use crate::{
     error::Result,
-    pipeline::{Form, Key, PIPELINE},
+    schema::{Form, Key},
+    settings::PIPELINE,
 };
 
 #[derive(Args)]
-pub struct Schema {
+pub struct SchemaCommand {
     /// Print a reference page instead
     #[arg(long)]
     markdown: bool,
 }
 
-impl Schema {
+impl SchemaCommand {
     pub fn run(self) -> Result<()> {
         if self.markdown {
             return print::result(&reference());
@@ -33,7 +34,7 @@ impl Schema {
 
 fn reference() -> String {
     let rows = |keys: &mut dyn Iterator<Item = &Key>| -> String {
-        let row = |Key { name, about, form }: &Key| {
+        let row = |Key { name, about, form, .. }: &Key| {
             let words = if let Form::Choice(words) = form { &words[..] } else { &[] };
             let meanings = String::from_iter(words.iter().map(|(word, about)| format!("<br>`{word}`: {about}")));
             format!("| `{name}` | {} | {} |\n", form.expectation(), format!("{about}{meanings}").replace('|', "\\|"))
@@ -58,9 +59,9 @@ pub struct Completions {
 }
 
 impl Completions {
-    pub fn run(self) -> Result<()> {
+    pub fn run(self, mut command: clap::Command) -> Result<()> {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut super::command(), "qvis", &mut script);
+        clap_complete::generate(self.shell, &mut command, "qvis", &mut script);
         print::result(&String::from_utf8_lossy(&script))
     }
 }

@@ -11,13 +11,17 @@ use serde_json::Value;
 
 use super::{options::Invocation, summary};
 use crate::{
+    artifact::Kind,
+    commands::Report,
+    engine::Plan,
     error::{IoContext, Result, invalid},
     files::{
         Output, Watched, {self},
     },
     input,
-    pipeline::{Key, PIPELINE, Report},
-    recipe::json,
+    schema::{Form, Key},
+    settings::PIPELINE,
+    stage::{Operands, Setup},
 };
 
 /// The keys that most pipelines end up setting. They are written commented out, with their present values.
@@ -49,10 +53,12 @@ impl Init {
             return Err(invalid!("{} already exists: name another file with -o", self.output.display()));
         }
         let (spec, here) = (qvis.overrides.spec("init", |_| true)?, Path::new(""));
-        let input = input::open(Path::new(&self.data), &spec.input.selection, here, qvis.session.host_memory())?;
-        let settings = spec.choices(input.metric()).resolve(input.shape())?;
-        let mut present = json(&settings);
-        present["input"] = json(&settings.quantize.space);
+        let input = input::open(Path::new(&self.data), &spec.selection, here, qvis.engine.host_memory())?;
+        let mut setup = Setup::new(input.shape());
+        setup.declared_metric = input.metric();
+        let plan = Plan::new(&spec.settings, setup, &Operands::default(), &[Kind::Map])?;
+        let mut present = Value::from_iter(plan.tasks.into_iter().map(|task| (task.stage.name, task.settings)));
+        present["input"] = present["quantize"]["space"].take();
         present["input"]["labels"] = "label".into();
 
         let output = Output::new(&self.output, &Watched::default())?;
@@ -60,12 +66,16 @@ impl Init {
         let back = files::relative(&self.output.with_file_name(""), here).writing(&self.output)?;
         let mut chosen = qvis.overrides.tree.clone();
         chosen["input"]["path"] = back.join(&self.data).to_string_lossy().into();
-        if let (Some(labels), [_]) = (&spec.input.selection.labels, &input::side_files(&spec.input.selection, here)[..])
-        {
+        if let (Some(labels), [_]) = (&spec.selection.labels, &input::side_files(&spec.selection, here)[..]) {
             chosen["input"]["labels"] = back.join(labels).to_string_lossy().into();
         }
-        for key in ["/graph/neighbors", "/graph/distances", "/layout/start"] {
-            if let Some(Value::String(path)) = chosen.pointer_mut(key) {
+        for (table, key) in
+            PIPELINE.keys().iter().flat_map(|table| table.form.keys().iter().map(move |key| (table, key)))
+        {
+            let is_side_file = matches!(key.form, Form::Path) && key.name != "path";
+            if let (true, Some(Value::String(path))) =
+                (is_side_file, chosen.pointer_mut(&format!("/{}/{}", table.name, key.name)))
+            {
                 *path = back.join(&path).to_string_lossy().into();
             }
         }
@@ -86,7 +96,7 @@ impl Init {
             }
         }
         output.write_bytes((text + SWEEP).as_bytes())?;
-        summary::show(qvis, &Report { stages: Vec::new(), results: vec![self.output] }, None)
+        summary::show(qvis, &Report::of_file(self.output), None)
     }
 }
 

@@ -6,15 +6,15 @@ use arrow_schema::DataType;
 use clap::Args;
 use serde_json::{Map, Value, json};
 
-use super::{options::Invocation, print};
+use super::{options::Invocation, print, stage};
 use crate::{
     artifact::{
-        Decoded, VECTORS, {self},
+        Decoded, Kind, VECTORS, {self},
     },
+    commands::{Goal, describe, forecast},
+    engine::StageState,
     error::{Result, invalid},
-    pipeline::{Goal, State, Step, describe, forecast},
     recipe::{Hash, Recipe},
-    stage::Stage,
 };
 
 /// Fewer digits are more likely a mistyped file name than a hash.
@@ -25,7 +25,8 @@ pub struct Inspect {
     /// An artifact, a data file, a pipeline file, or the first digits of a hash in the store
     target: PathBuf,
     /// The pipeline's stage. Default: layout
-    stage: Option<Stage>,
+    #[arg(value_parser = stage::by_name())]
+    stage: Option<Kind>,
     /// The pipeline's variant
     #[arg(long, value_name = "NAME")]
     variant: Option<String>,
@@ -60,7 +61,7 @@ impl Inspect {
             show(qvis, target, &decoded, Hash::of(&decoded.bytes))
         } else {
             let spec = qvis.overrides.spec("inspect", |_| true)?;
-            let (description, memory) = describe(&qvis.session, target, &spec, self.check)?;
+            let (description, memory) = describe(&qvis.engine, target, &spec, self.check)?;
             let mut data = json!(description);
             data["memory"] = json!(memory);
             qvis.answer(&data, || description.to_string())
@@ -68,14 +69,14 @@ impl Inspect {
     }
 
     fn of_stage(&self, qvis: &Invocation) -> Result<()> {
-        let (store, step) = (qvis.store(Some(&self.target)), Step::of(self.stage.unwrap_or(Stage::Layout)));
-        let plans = qvis.plans(&self.target, self.variant.as_slice())?;
-        let steps = forecast(&qvis.session, &plans[0], &store, &Goal { until: Some(step), ..Goal::default() })?.steps;
+        let (store, kind) = (qvis.store(Some(&self.target)), self.stage.unwrap_or(Kind::Map));
+        let jobs = qvis.jobs(&self.target, self.variant.as_slice())?;
+        let steps = forecast(&qvis.engine, &jobs[0], &store, &Goal { until: Some(kind), ..Goal::default() })?.stages;
         match steps.into_iter().last().map(|last| last.state) {
-            Some(State::Cached(record)) => show_object(qvis, &store.object_path(record.output), record.output),
+            Some(StageState::Cached(record)) => show_object(qvis, &store.object_path(record.output), record.output),
             _ => Err(invalid!(
                 "the store has no result of {0} for these settings: make it with `qvis run --until {0}`",
-                step.name()
+                kind.stage().name
             )),
         }
     }

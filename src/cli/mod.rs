@@ -4,6 +4,7 @@ mod atsne;
 mod dag;
 mod doctor;
 mod export;
+mod finished_map;
 mod flags;
 mod generate;
 mod init;
@@ -14,11 +15,13 @@ mod plot;
 mod print;
 mod progress;
 mod run;
+mod signals;
 mod stage;
 mod status;
+mod store;
 mod summary;
-mod upkeep;
-mod uses;
+mod sweep;
+mod timeline;
 
 use std::{
     panic,
@@ -26,72 +29,69 @@ use std::{
     time::Instant,
 };
 
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-
-use self::options::{Invocation, Options};
-use crate::{
-    error::{Result, failed},
-    mapped,
-    pipeline::interrupt,
+use clap::{
+    Args, FromArgMatches, Subcommand,
+    error::{ContextKind, ContextValue},
 };
 
-#[derive(Parser)]
-#[command(name = "qvis", version, about, max_term_width = 120)]
-struct Cli {
-    #[command(subcommand)]
-    command: Command,
-    #[command(flatten)]
-    options: Options,
-}
+use self::options::{Invocation, SharedOptions};
+use crate::{
+    Error, MemoryKind,
+    error::{Result, failed},
+    mapped,
+    stage::STAGES,
+};
 
 #[derive(Subcommand)]
 enum Command {
     /// Map a file of vectors, through every stage
     Embed(run::Embed),
     /// Run a pipeline file, skipping the stages that are cached
-    Run(run::Run),
-    /// Stage 1: cluster the vectors into centers
-    Quantize(stage::Quantize),
-    /// Stage 2: find each point's nearest points and centers
-    Graph(stage::Graph),
-    /// Stage 3: turn the graph's distances into affinities
-    Weights(stage::Weights),
-    /// Stage 4: place the centers on the map, as anchors
-    Project(stage::Project),
-    /// Stage 5: place the points on the map
-    Layout(stage::Layout),
+    Run(run::RunCommand),
     /// Join the input's labels and other columns to a map
-    Export(export::Export),
+    Export(export::ExportCommand),
     /// Draw a map as a PNG image, or as an HTML page to explore
-    Plot(plot::Plot),
+    Plot(plot::PlotCommand),
     /// Score a map, from qvis or any other tool, against its input
-    Evaluate(uses::Evaluate),
+    Evaluate(finished_map::Evaluate),
     /// Put new rows on a finished map, without moving it
-    Place(uses::Place),
+    Place(finished_map::Place),
     /// Run the paper's method, with the flags and files of its original program
-    Atsne(atsne::Flags),
+    Atsne(atsne::Atsne),
     /// Write a pipeline file for some data
     Init(init::Init),
     /// Say which stages of a pipeline would run, and why
-    Status(status::Status),
+    Status(status::StatusCommand),
     /// Draw a pipeline's stages and what its variants share
     Dag(dag::Dag),
     /// Describe an artifact, or how a data file would be read
     Inspect(inspect::Inspect),
     /// Check every file of a store against its hash
-    Verify(upkeep::Verify),
+    Verify(store::Verify),
     /// Remove from a store what no pipeline's latest run uses
-    Gc(upkeep::Gc),
+    Gc(store::Gc),
     /// Say what this machine can compute on, and why
     Doctor,
     /// Print the JSON Schema of the pipeline file, for editors
-    Schema(generate::Schema),
+    Schema(generate::SchemaCommand),
     /// Print completions for a shell
     Completions(generate::Completions),
 }
 
 fn command() -> clap::Command {
-    Cli::command().mut_subcommands(flags::add)
+    let program = clap::Command::new("qvis").version(env!("CARGO_PKG_VERSION")).max_term_width(120);
+    // The stages are listed after `embed` and `run`.
+    let program = Command::augment_subcommands(program)
+        .mut_subcommands(|command| {
+            let order = command.get_display_order();
+            command.display_order(if order < 2 { order } else { order + 100 })
+        })
+        .subcommands(stage::commands().zip(2..).map(|(command, order)| command.display_order(order)));
+    SharedOptions::augment_args(program)
+        .about(env!("CARGO_PKG_DESCRIPTION"))
+        .subcommand_required(true)
+        .arg_required_else_help(true)
+        .mut_subcommands(flags::add)
 }
 
 /// Runs the program, and ends the process with its status.
@@ -108,27 +108,39 @@ pub fn main() -> ! {
     let outcome = outcome.unwrap_or_else(|_| Err(failed!("a fault in qvis itself, worth reporting: {}", last_panic())));
 
     if let Err(error) = &outcome {
-        print::aside(&format!("error: {error}"));
+        print::aside(&format!("error: {error}{}", remedy(error)));
     }
-    interrupt::exit(match outcome {
+    signals::exit(match outcome {
         Ok(()) => 0,
         Err(error) if error.is_callers() => 2,
         Err(_) => 1,
     })
 }
 
+/// Returns what the program's own flags can do about an error.
+fn remedy(error: &Error) -> &'static str {
+    match error {
+        Error::Memory { kind: MemoryKind::Host, .. } => ", or allow more with --memory",
+        Error::Memory { kind: MemoryKind::Gpu, .. } => ", or allow more with --device-memory, or use --device cpu",
+        Error::NoDriver | Error::NoDevice { .. } => ", or use --device cpu",
+        _ => "",
+    }
+}
+
 fn dispatch(started: Instant) -> Result<()> {
-    let matches = command().get_matches();
-    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    let qvis = &Invocation::new(started, cli.options, &flags::given(&matches))?;
-    match cli.command {
+    let matches = command().try_get_matches().or_else(|error| match error.get(ContextKind::InvalidArg) {
+        Some(ContextValue::String(flag)) if let Some(advice) = flags::advice_for(flag) => Err(Error::Invalid(advice)),
+        _ => error.exit(),
+    })?;
+    let options = SharedOptions::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let qvis = &Invocation::new(started, options, &flags::given(&matches))?;
+    let (name, own) = matches.subcommand().expect("a command is required");
+    if let Some(stage) = STAGES.iter().find(|stage| stage.name == name && stage.command.is_some()) {
+        return stage::run(qvis, stage, own);
+    }
+    match Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()) {
         Command::Embed(command) => command.run(qvis),
         Command::Run(command) => command.run(qvis),
-        Command::Quantize(command) => command.run(qvis),
-        Command::Graph(command) => command.run(qvis),
-        Command::Weights(command) => command.run(qvis),
-        Command::Project(command) => command.run(qvis),
-        Command::Layout(command) => command.run(qvis),
         Command::Export(command) => command.run(qvis),
         Command::Plot(command) => command.run(qvis),
         Command::Evaluate(command) => command.run(qvis),
@@ -142,7 +154,7 @@ fn dispatch(started: Instant) -> Result<()> {
         Command::Gc(command) => command.run(qvis),
         Command::Doctor => doctor::run(qvis),
         Command::Schema(command) => command.run(),
-        Command::Completions(command) => command.run(),
+        Command::Completions(command) => command.run(self::command()),
     }
 }
 

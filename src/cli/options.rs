@@ -1,4 +1,4 @@
-//! The options that all commands share, and the session that they set up.
+//! The options that all commands share, and the engine that they set up.
 
 use std::{
     env,
@@ -12,45 +12,52 @@ use std::{
 use clap::Args;
 use serde::Serialize;
 
-use super::{print, progress::Display};
+use super::{print, progress::ProgressDisplay, signals, timeline::Timeline};
 use crate::{
+    DeviceChoice, Engine, EngineOptions,
     error::{Result, failed},
-    pipeline::{DeviceChoice, Overrides, Pipeline, Plan, Session, interrupt},
+    settings::{Job, Overrides, Pipeline},
     store::Store,
 };
 
 #[derive(Args)]
 #[command(next_help_heading = "Shared options", next_display_order = 1000)]
-pub struct Options {
-    /// auto, cpu, cuda or cuda:N. `auto` takes a GPU that has room, if the job repays starting it
+pub struct SharedOptions {
+    /// auto, cpu, cuda or cuda:N
+    ///
+    /// `auto` takes a GPU that has room, if the job repays starting it
     #[arg(long, global = true, default_value = "auto")]
     device: DeviceChoice,
+    /// How many threads to use
+    ///
     /// Default: OMP_NUM_THREADS, else every core that the process may use
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096))]
     threads: Option<u16>,
     /// The most host memory to use, such as 11G. Default: what is free
-    #[arg(long, global = true, value_name = "SIZE", value_parser = size)]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = size, hide_short_help = true)]
     memory: Option<u64>,
     /// The most GPU memory to use. Default: what is free
-    #[arg(long, global = true, value_name = "SIZE", value_parser = size)]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = size, hide_short_help = true)]
     device_memory: Option<u64>,
-    /// Where artifacts are cached. Default: QVIS_STORE, else .qvis beside the pipeline file
+    /// Where artifacts are cached
+    ///
+    /// Default: QVIS_STORE, else .qvis beside the pipeline file
     #[arg(long, global = true, value_name = "DIR")]
     store: Option<PathBuf>,
     /// Set any key of the pipeline file, such as graph.k=64
-    #[arg(long, global = true, value_name = "TABLE.KEY=VALUE", value_parser = assignment)]
+    #[arg(long, global = true, value_name = "KEY=VALUE", value_parser = assignment)]
     set: Vec<(String, String)>,
     /// How often a long stage saves its state
-    #[arg(long, global = true, value_name = "TIME", default_value = "1m", value_parser = humantime::parse_duration)]
+    #[arg(long, global = true, value_name = "TIME", default_value = "1m", value_parser = humantime::parse_duration, hide_short_help = true)]
     checkpoint_every: Duration,
     /// Print the result as JSON
-    #[arg(long, global = true)]
+    #[arg(long, global = true, hide_short_help = true)]
     pub json: bool,
     /// Print no progress or summary
     #[arg(short, long, global = true)]
     pub quiet: bool,
     /// Print a timeline
-    #[arg(short, long, global = true)]
+    #[arg(short, long, global = true, hide_short_help = true)]
     pub verbose: bool,
 }
 
@@ -66,14 +73,15 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
 
 /// One run of the program.
 pub struct Invocation {
-    pub options: Options,
+    pub options: SharedOptions,
     /// From `--set` and from the settings' own flags.
     pub overrides: Overrides,
-    pub session: Session,
+    pub engine: Engine,
+    pub timeline: Timeline,
 }
 
 impl Invocation {
-    pub fn new(started: Instant, options: Options, flags: &[(String, String)]) -> Result<Self> {
+    pub fn new(started: Instant, options: SharedOptions, flags: &[(String, String)]) -> Result<Self> {
         let assignments = options.set.iter().chain(flags).map(|(key, value)| (key.as_str(), value.as_str()));
         let overrides = Overrides::new(assignments)?;
 
@@ -81,31 +89,31 @@ impl Invocation {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
         pool.map_err(|error| failed!("cannot start {threads} threads: {error}: lower --threads"))?;
 
-        let bytes = |size: Option<u64>| size.map(|size| size as usize);
-        let mut session =
-            Session::new(started, options.device, bytes(options.device_memory), Arc::new(Display::new(options.quiet)));
-        (session.memory, session.checkpoint_every) = (bytes(options.memory), options.checkpoint_every);
-        let progress = session.progress.clone();
-        interrupt::listen(move || {
-            progress.note("stopping once the work so far is saved; signal again to stop at once")
-        })
-        .map_err(|error| failed!("cannot listen for signals: {error}"))?;
-        Ok(Self { options, overrides, session })
+        let engine = Engine::new(EngineOptions {
+            device: options.device,
+            threads: None,
+            memory: options.memory.map(|bytes| bytes as usize),
+            device_memory: options.device_memory.map(|bytes| bytes as usize),
+            observer: Some(Arc::new(ProgressDisplay::new(options.quiet))),
+            checkpoint_every: Some(options.checkpoint_every),
+        })?;
+        signals::listen(engine.clone()).map_err(|error| failed!("cannot listen for signals: {error}"))?;
+        Ok(Self { options, overrides, engine, timeline: Timeline::install(started) })
     }
 
-    /// The store that the user named.
+    /// Returns the store that the user named.
     pub fn named_store(&self) -> Option<Store> {
         let from_environment = || env::var_os("QVIS_STORE").filter(|path| !path.is_empty()).map(PathBuf::from);
         self.options.store.clone().or_else(from_environment).map(Store::at)
     }
 
-    /// That store, or else the one beside a pipeline file, or else the one in the working folder.
+    /// Returns that store, or else the one beside a pipeline file, or else the one in the working folder.
     pub fn store(&self, pipeline: Option<&Path>) -> Store {
         self.named_store().unwrap_or_else(|| Store::at(pipeline.unwrap_or(Path::new("")).with_file_name(".qvis")))
     }
 
-    /// The plans of a pipeline file's named variants, or with no names all of its plans.
-    pub fn plans(&self, pipeline: &Path, variants: &[String]) -> Result<Vec<Plan>> {
+    /// Returns the jobs of a pipeline file's named variants, or with no names all of its jobs.
+    pub fn jobs(&self, pipeline: &Path, variants: &[String]) -> Result<Vec<Job>> {
         Pipeline::read(pipeline, &self.overrides)?.select(variants)
     }
 

@@ -6,19 +6,20 @@ use clap::Args;
 
 use super::{options::Invocation, summary};
 use crate::{
+    commands::Report,
     error::{Result, invalid},
     files::{Output, Watched},
     input::{
         Selection, {self},
     },
-    pipeline::Report,
     report::{
         Picture, {self},
     },
+    timing::timed,
 };
 
 #[derive(Args)]
-pub struct Plot {
+pub struct PlotCommand {
     /// Any tool's map, or anchors; several, to set side by side; or snapshots, to animate
     #[arg(required = true, value_name = "MAP")]
     maps: Vec<PathBuf>,
@@ -26,10 +27,10 @@ pub struct Plot {
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     #[command(flatten)]
-    options: report::Options,
+    options: report::PlotOptions,
 }
 
-impl Plot {
+impl PlotCommand {
     pub fn run(self, qvis: &Invocation) -> Result<()> {
         let Self { maps, output: path, options } = self;
         qvis.overrides.spec("plot", |_| false)?;
@@ -42,10 +43,10 @@ impl Plot {
         inputs.extend(input::side_files(&labels, Path::new("")).into_iter().chain(options.font.clone()));
         let output = Output::new(&path, &Watched::new(inputs)?)?;
 
-        let session = &qvis.session;
-        let (memory, note) = (session.host_memory(), |note: &str| session.progress.note(note));
-        let plot = session.timeline.time("read", || report::Plot::read(&maps, picture, &options, memory, &note))?;
-        session.timeline.time("draw", || output.write(|out| picture.write(&plot, &options, memory, out, &note)))?;
-        summary::show(qvis, &Report { stages: Vec::new(), results: vec![path] }, None)
+        let engine = &qvis.engine;
+        let (memory, note) = (engine.host_memory(), |note: &str| engine.note(note));
+        let plot = timed("read", || report::Plot::read(&maps, picture, &options, memory, &note))?;
+        timed("draw", || output.write(|out| picture.write(&plot, &options, memory, out, &note)))?;
+        summary::show(qvis, &Report::of_file(path), None)
     }
 }

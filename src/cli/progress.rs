@@ -10,13 +10,13 @@ use std::{
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::print;
-use crate::pipeline::Progress;
+use super::{print, signals};
+use crate::Observer;
 
 /// Often enough to show life in a log, and seldom enough not to fill it.
 const LINE_EVERY: Duration = Duration::from_secs(10);
 
-pub struct Display {
+pub struct ProgressDisplay {
     quiet: bool,
     running: Mutex<Option<Running>>,
 }
@@ -27,7 +27,7 @@ struct Running {
     last_line: Instant,
 }
 
-impl Display {
+impl ProgressDisplay {
     pub fn new(quiet: bool) -> Self {
         Self { quiet, running: Mutex::default() }
     }
@@ -37,7 +37,11 @@ impl Display {
     }
 }
 
-impl Progress for Display {
+impl Observer for ProgressDisplay {
+    fn is_cancelled(&self) -> bool {
+        signals::is_requested()
+    }
+
     fn begin(&self, stage: &str) {
         if self.quiet {
             return;

@@ -1,21 +1,27 @@
-//! The five stages as commands: from files to a file, or through a pipeline's store.
+//! The stages as commands, each made from its description: from files to a file, or through a pipeline's store.
 
 use std::path::PathBuf;
 
-use clap::Args;
-
-use super::{options::Invocation, print, run::run_plans, summary};
-use crate::{
-    error::Result,
-    files::Watched,
-    pipeline::{
-        Goal, StageFiles, Step, {self},
-    },
-    stage::Stage,
+use clap::{
+    Arg, ArgMatches, Args, Command, FromArgMatches,
+    builder::{PossibleValuesParser, TypedValueParser},
+    value_parser,
 };
 
+use super::{options::Invocation, print, summary};
+use crate::{
+    artifact::Kind,
+    commands,
+    commands::{Goal, StageFiles},
+    error::Result,
+    files::Watched,
+    stage::{Description, STAGES, UserInput},
+};
+
+const INPUT: &str = "input";
+
 #[derive(Args)]
-struct Common {
+struct StageOptions {
     /// The artifact to write. With --pipeline, a copy of it
     #[arg(short, long, value_name = "FILE", required_unless_present_any = ["pipeline", "fingerprint"])]
     output: Option<PathBuf>,
@@ -23,150 +29,100 @@ struct Common {
     #[arg(long, value_name = "FILE")]
     pipeline: Option<PathBuf>,
     /// The pipeline's variant to follow
-    #[arg(long, value_name = "NAME", requires = "pipeline")]
+    #[arg(long, value_name = "NAME", requires = "pipeline", hide_short_help = true)]
     variant: Option<String>,
     /// Run even if the result is cached
-    #[arg(long, requires = "pipeline")]
+    #[arg(long, requires = "pipeline", hide_short_help = true)]
     force: bool,
     /// Only print a hash that changes when the input or a file that a setting names does, for a workflow engine
-    #[arg(long, conflicts_with = "pipeline")]
+    #[arg(long, conflicts_with = "pipeline", hide_short_help = true)]
     fingerprint: bool,
 }
 
 #[derive(Args)]
-pub struct Quantize {
-    /// A file of vectors, a folder of shards or a glob
-    #[arg(required_unless_present = "pipeline", conflicts_with = "pipeline")]
-    input: Option<PathBuf>,
-    #[command(flatten)]
-    common: Common,
-}
-
-#[derive(Args)]
-pub struct Graph {
-    /// The vectors that the centers were made from
-    #[arg(required_unless_present_any = ["pipeline", "merge"], conflicts_with = "pipeline")]
-    input: Option<PathBuf>,
-    /// The result of `qvis quantize`
-    #[arg(long, value_name = "FILE", required_unless_present_any = ["pipeline", "merge"], conflicts_with = "pipeline")]
-    centers: Option<PathBuf>,
+struct ShardOptions {
     /// Compute only the I-th of N parts of the rows, counting from 1
     #[arg(long, value_name = "I/N", value_parser = shard, conflicts_with = "pipeline")]
     shard: Option<(usize, usize)>,
-    /// Join these shards into the whole graph
-    #[arg(long, value_name = "SHARD", num_args = 1.., conflicts_with_all = ["input", "centers", "shard", "pipeline"])]
+    /// Join these shards into the whole
+    #[arg(long, value_name = "SHARD", num_args = 1.., conflicts_with_all = [INPUT, "shard", "pipeline"])]
     merge: Vec<PathBuf>,
-    #[command(flatten)]
-    common: Common,
 }
 
-#[derive(Args)]
-pub struct Weights {
-    /// The result of `qvis graph`
-    #[arg(required_unless_present = "pipeline", conflicts_with = "pipeline")]
-    graph: Option<PathBuf>,
-    #[command(flatten)]
-    common: Common,
-}
-
-#[derive(Args)]
-pub struct Project {
-    /// The result of `qvis quantize`
-    #[arg(required_unless_present = "pipeline", conflicts_with = "pipeline")]
-    centers: Option<PathBuf>,
-    #[command(flatten)]
-    common: Common,
-}
-
-#[derive(Args)]
-pub struct Layout {
-    /// The result of `qvis weights`
-    #[arg(required_unless_present = "pipeline", conflicts_with = "pipeline")]
-    weights: Option<PathBuf>,
-    /// The result of `qvis project`
-    #[arg(long, value_name = "FILE", required_unless_present = "pipeline", conflicts_with = "pipeline")]
-    anchors: Option<PathBuf>,
-    /// The file that is mapped, so that the rows of a --start can be joined to it by id
-    #[arg(long, value_name = "FILE", conflicts_with = "pipeline")]
-    input: Option<PathBuf>,
-    #[command(flatten)]
-    common: Common,
-}
-
-impl Quantize {
-    pub fn run(self, qvis: &Invocation) -> Result<()> {
-        self.common.run(qvis, Stage::Quantize, StageFiles { vectors: self.input, ..artifacts([]) })
-    }
-}
-
-impl Graph {
-    pub fn run(self, qvis: &Invocation) -> Result<()> {
-        if let (false, Some(output)) = (self.merge.is_empty(), &self.common.output) {
-            qvis.overrides.spec("graph --merge", |_| false)?;
-            return summary::show(qvis, &pipeline::merge(&qvis.session, &self.merge, output)?, None);
+/// Returns a command for each stage that has one. The first file that a stage reads is positional.
+pub fn commands() -> impl Iterator<Item = Command> {
+    STAGES.iter().filter_map(|stage| {
+        let otherwise: &[_] = if stage.has_shards { &["pipeline", "merge"] } else { &["pipeline"] };
+        let file = |name| Arg::new(name).value_parser(value_parser!(PathBuf)).conflicts_with_all(otherwise);
+        let vectors = stage
+            .inputs
+            .contains(&UserInput::Vectors)
+            .then(|| file(INPUT).help("A file of vectors, a folder of shards or a glob"));
+        let artifacts = files_read_by(stage)
+            .map(|kind| file(kind.name()).help(format!("The result of `qvis {}`", kind.stage().name)));
+        let required = vectors.into_iter().chain(artifacts).enumerate().map(|(place, file)| {
+            let name = file.get_id().to_string();
+            let file =
+                if place == 0 { file.value_name(name.to_uppercase()) } else { file.long(name).value_name("FILE") };
+            file.required_unless_present_any(otherwise)
+        });
+        let mut command = Command::new(stage.name).args(required);
+        if !stage.inputs.is_empty() && !stage.inputs.contains(&UserInput::Vectors) {
+            let help = "The file that is mapped, so that the rows of other files can be joined to it by id";
+            command = command.arg(file(INPUT).long(INPUT).value_name("FILE").help(help));
         }
-        self.common.run(
-            qvis,
-            Stage::Graph,
-            StageFiles { vectors: self.input, shard: self.shard, ..artifacts([self.centers]) },
-        )
-    }
-}
-
-impl Weights {
-    pub fn run(self, qvis: &Invocation) -> Result<()> {
-        self.common.run(qvis, Stage::Weights, artifacts([self.graph]))
-    }
-}
-
-impl Project {
-    pub fn run(self, qvis: &Invocation) -> Result<()> {
-        self.common.run(qvis, Stage::Project, artifacts([self.centers]))
-    }
-}
-
-impl Layout {
-    pub fn run(self, qvis: &Invocation) -> Result<()> {
-        self.common.run(
-            qvis,
-            Stage::Layout,
-            StageFiles { vectors: self.input, ..artifacts([self.weights, self.anchors]) },
-        )
-    }
-}
-
-impl Common {
-    fn run(self, qvis: &Invocation, stage: Stage, files: StageFiles) -> Result<()> {
-        let step = Step::of(stage);
-        if self.fingerprint {
-            let spec = files.spec(step, &qvis.overrides)?;
-            return print::result(&pipeline::fingerprint(files.vectors.as_deref(), &spec, false)?.to_string());
+        if stage.has_shards {
+            command = ShardOptions::augment_args(command);
         }
-        match (self.pipeline, self.output) {
-            (Some(pipeline), output) => {
-                if let Some(output) = &output {
-                    pipeline::artifact_output(output, step.makes, &Watched::new([pipeline.clone()])?)?;
-                }
-                let plans = qvis.plans(&pipeline, self.variant.as_slice())?;
-                let force = Vec::from_iter(self.force.then_some(step));
-                run_plans(
-                    qvis,
-                    &pipeline,
-                    &plans[..1],
-                    &Goal { until: Some(step), copy_to: output.as_deref(), force, ..Goal::default() },
-                )
-            }
-            (None, output) => {
-                let output = output.expect("clap requires it");
-                let report = pipeline::run_on_files(&qvis.session, step, &files, &output, &qvis.overrides)?;
-                summary::show(qvis, &report, None)
-            }
+        Some(StageOptions::augment_args(command).about(stage.command?))
+    })
+}
+
+pub fn run(qvis: &Invocation, stage: &'static Description, matches: &ArgMatches) -> Result<()> {
+    let options = StageOptions::from_arg_matches(matches).unwrap_or_else(|error| error.exit());
+    let shards = stage.has_shards.then(|| ShardOptions::from_arg_matches(matches).unwrap_or_else(|error| error.exit()));
+    if let Some((shards, output)) =
+        shards.as_ref().filter(|shards| !shards.merge.is_empty()).zip(options.output.as_ref())
+    {
+        qvis.overrides.spec(&format!("{} --merge", stage.name), |_| false)?;
+        return summary::show(qvis, &commands::merge(&shards.merge, output)?, None);
+    }
+    if let Some(pipeline) = &options.pipeline {
+        if let Some(output) = &options.output {
+            commands::artifact_output(output, stage.makes, &Watched::new([pipeline.clone()])?)?;
         }
+        let (jobs, store) = (qvis.jobs(pipeline, options.variant.as_slice())?, qvis.store(Some(pipeline)));
+        let force = Vec::from_iter(options.force.then_some(stage.makes));
+        let goal = Goal { until: Some(stage.makes), copy_to: options.output.as_deref(), force, ..Goal::default() };
+        return summary::show(qvis, &commands::run_sweep(&qvis.engine, &jobs[..1], &store, &goal)?, Some(&store));
+    }
+
+    let path = |name: &str| matches.try_get_one::<PathBuf>(name).ok().flatten().cloned();
+    let files = StageFiles {
+        stage,
+        input: path(INPUT),
+        artifacts: files_read_by(stage).filter_map(|kind| Some((kind, path(kind.name())?))).collect(),
+        shard: shards.and_then(|shards| shards.shard),
+    };
+    match options.output.filter(|_| !options.fingerprint) {
+        Some(output) => {
+            summary::show(qvis, &commands::run_on_files(&qvis.engine, &files, &output, &qvis.overrides)?, None)
+        }
+        None => print::result(
+            &commands::fingerprint(files.input.as_deref(), &files.spec(&qvis.overrides)?, false)?.to_string(),
+        ),
     }
 }
 
-fn artifacts<const N: usize>(paths: [Option<PathBuf>; N]) -> StageFiles {
-    StageFiles { vectors: None, artifacts: paths.into_iter().flatten().collect(), shard: None }
+/// Parses a stage's name as the kind of artifact that it makes.
+pub fn by_name() -> impl TypedValueParser<Value = Kind> {
+    let kind = |name: String| STAGES.iter().find(|stage| stage.name == name).expect("the name is one of theirs").makes;
+    PossibleValuesParser::new(STAGES.iter().map(|stage| stage.name)).map(kind)
+}
+
+/// An artifact whose stage has no command is made on the way.
+fn files_read_by(stage: &Description) -> impl Iterator<Item = Kind> {
+    stage.reads.iter().copied().filter(|kind| kind.stage().command.is_some())
 }
 
 fn shard(text: &str) -> Result<(usize, usize), &'static str> {

@@ -7,13 +7,8 @@ use std::{
 
 use serde_json::{Map, Value, json};
 
-use super::{options::Invocation, print};
-use crate::{
-    error::Result,
-    files::relative,
-    pipeline::{Report, Span, StageReport},
-    store::Store,
-};
+use super::{options::Invocation, print, timeline::Span};
+use crate::{commands::Report, engine::StageReport, error::Result, files::relative, store::Store};
 
 /// What a run may wait for besides its stages.
 const WAITS: [&str; 5] = ["input", "load", "device", "export", "writes"];
@@ -21,9 +16,9 @@ const WAITS: [&str; 5] = ["input", "load", "device", "export", "writes"];
 /// Prints the timeline, if that was asked for.
 pub fn timeline(qvis: &Invocation) {
     if qvis.options.verbose {
-        let spans = qvis.session.timeline.spans();
+        let spans = qvis.timeline.spans();
         let line = |span: &Span| {
-            let indent = if span.background { "    behind: " } else { "" };
+            let indent = if span.is_background { "    behind: " } else { "" };
             format!("{:8.3} {:8.3} {:8.3}  {indent}{}\n", span.start, span.end, span.end - span.start, span.name)
         };
         print::aside(&format!("   start      end  seconds\n{}", String::from_iter(spans.iter().map(line))));
@@ -31,21 +26,21 @@ pub fn timeline(qvis: &Invocation) {
 }
 
 pub fn show(qvis: &Invocation, report: &Report, store: Option<&Store>) -> Result<()> {
-    let (spans, total) = (qvis.session.timeline.spans(), qvis.session.timeline.now());
+    let (spans, total) = (qvis.timeline.spans(), qvis.timeline.now());
     timeline(qvis);
     if qvis.options.quiet && !qvis.options.json {
         return Ok(());
     }
 
     let mut seconds = Map::from_iter(WAITS.map(|name| (name.into(), json!(0.0))));
-    for span in spans.iter().filter(|span| !span.background) {
+    for span in spans.iter().filter(|span| !span.is_background) {
         let sum = seconds.entry(&span.name).or_insert(json!(0.0));
         *sum = json!(sum.as_f64().unwrap_or_default() + span.end - span.start);
     }
     seconds.insert("total".into(), total.into());
     let store = store.map(|store| (shown(store.root()), store.bytes()));
     let results = Vec::from_iter(report.results.iter().map(|path| shown(path)));
-    let device = qvis.session.device_used();
+    let device = qvis.engine.device_used();
     let data = json!({
         "stages": report.stages,
         "results": results,

@@ -3,9 +3,8 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use arrow_array::{ArrayRef, cast::AsArray};
-use indicatif::BinaryBytes;
 
-use crate::error::{Result, invalid};
+use crate::{Error, MemoryKind, error::Result};
 
 /// The memory for one reading, which all of its threads and shards draw on.
 pub struct Budget {
@@ -19,11 +18,11 @@ pub struct Budget {
 impl Budget {
     pub fn for_vectors(limit: usize) -> Self {
         let remedy = "save the vectors as .npy, which is read in place";
-        Self { limit, spent: 0.into(), subject: "its vectors", remedy }
+        Self { limit, spent: 0.into(), subject: "the vectors", remedy }
     }
 
     pub fn for_columns(limit: usize) -> Self {
-        Self { limit, spent: 0.into(), subject: "its other columns", remedy: "choose fewer of them with --carry" }
+        Self { limit, spent: 0.into(), subject: "the other columns", remedy: "choose fewer of them with --carry" }
     }
 
     /// Fails if `bytes` more would not fit, and takes nothing.
@@ -41,11 +40,8 @@ impl Budget {
         if total <= self.limit {
             return Ok(());
         }
-        let (Self { subject, remedy, .. }, need, free) =
-            (self, BinaryBytes(total as u64), BinaryBytes(self.limit as u64));
-        Err(invalid!(
-            "decoding {subject} needs at least {need} of memory, and {free} is free: allow more with --memory, or {remedy}"
-        ))
+        let (task, kind) = (format!("decoding {}", self.subject), MemoryKind::Host);
+        Err(Error::Memory { task, kind, need: total, free: self.limit, remedy: self.remedy })
     }
 }
 

@@ -7,15 +7,15 @@ use arrow_schema::DataType;
 use foldhash::{HashMap, HashSet};
 
 use super::{
-    Input, Selection, Vectors,
+    Input, Selection,
     formats::Hints,
-    names::{Lookup, abridged},
+    names::{NameIndex, abridged},
     shards::Shards,
 };
 use crate::{
     error::{Result, invalid},
     files::damaged,
-    settings::Shape,
+    vectors::{Shape, Vectors},
 };
 
 /// At most one in so many genes may be missing.
@@ -35,7 +35,7 @@ pub struct NewRows {
 /// Opens the rows at `path`. Where `selection` names no vectors or labels, it takes the columns that `mapped` has.
 pub fn read_like(mapped: &Input, path: &Path, mut selection: Selection, memory: usize) -> Result<NewRows> {
     let data = Shards::open(path, Hints { header: selection.header, ..Hints::new(memory) })?;
-    let (lookup, wanted) = (Lookup::new(data.entries()), mapped.feature_names()?);
+    let (lookup, wanted) = (NameIndex::new(data.entries()), mapped.feature_names()?);
     // Several names are the user's own matching, column by column.
     let is_in_order = selection
         .vectors

@@ -6,10 +6,10 @@ use serde::Serialize;
 use super::{
     features,
     names::{
-        Lookup, listed, {self},
+        NameIndex, listed, {self},
     },
     shards::Shards,
-    source::{Entry, Kind},
+    source::{Entry, EntryKind},
 };
 use crate::error::{Error, Result, invalid};
 
@@ -32,7 +32,7 @@ pub struct Choice {
 /// `reserved` are the entries that are known to be something else, such as the labels.
 pub fn vectors(data: &Shards, patterns: Option<&[String]>, reserved: &[usize]) -> Result<Choice> {
     let entries = data.entries();
-    let matches = patterns.map(|patterns| Lookup::new(entries).matching(patterns, "input.vectors")).transpose()?;
+    let matches = patterns.map(|patterns| NameIndex::new(entries).matching(patterns, "input.vectors")).transpose()?;
     let is_free = |entry: usize| !reserved.contains(&entry) && !entries[entry].is_index;
     if let Some((patterns, matched)) = patterns.zip(matches.as_ref().and_then(|matches| matches.included.clone())) {
         return Ok(Choice { entries: named(entries, patterns, matched, is_free)?, ..Choice::default() });
@@ -56,14 +56,14 @@ pub fn ambiguous(rivals: String) -> Error {
 fn unaided(data: &Shards, free: &[usize]) -> Result<Choice> {
     let (source, entries) = (data.first(), data.entries());
     let having =
-        |test: &dyn Fn(Kind) -> bool| Vec::from_iter(free.iter().copied().filter(|&at| test(entries[at].kind)));
+        |test: &dyn Fn(EntryKind) -> bool| Vec::from_iter(free.iter().copied().filter(|&at| test(entries[at].kind)));
     let any_of = |rivals: &[usize]| ambiguous(format!("any of {}", listed(rivals.iter().map(|&at| &entries[at]))));
     let alone = |entry: usize| Choice { entries: vec![entry], ..Choice::default() };
-    let (numeric, refused) = (having(&Kind::is_number), having(&|kind| matches!(kind, Kind::Refused(_))));
+    let (numeric, refused) = (having(&EntryKind::is_number), having(&|kind| matches!(kind, EntryKind::Refused(_))));
     // Lists of uneven length, such as token ids, are no rivals to an embedding.
-    let mut candidates = having(&|kind| matches!(kind, Kind::Vector { even: true, .. }));
+    let mut candidates = having(&|kind| matches!(kind, EntryKind::Vector { even: true, .. }));
     if candidates.is_empty() {
-        candidates = having(&Kind::is_vector);
+        candidates = having(&EntryKind::is_vector);
     }
 
     if let Some(name) = source.convention() {
@@ -83,7 +83,7 @@ fn unaided(data: &Shards, free: &[usize]) -> Result<Choice> {
         }
         [only] => Ok(alone(only)),
         [] if source.is_table() => {
-            let is_unread = |entry: &&Entry| entry.kind == Kind::Other && names::is_vector(&entry.name);
+            let is_unread = |entry: &&Entry| entry.kind == EntryKind::Other && names::is_vector(&entry.name);
             if let Some(Entry { name, .. }) = free.iter().map(|&entry| &entries[entry]).find(is_unread) {
                 return Err(invalid!(
                     "`{name}` is named like a vector, but holds no numbers that qvis can read. Store it as lists of \
@@ -115,10 +115,10 @@ fn named(
 ) -> Result<Vec<usize>> {
     // A pattern sweeps up only numbers, and not the labels or ids. A name means what it says.
     let names = HashSet::from_iter(patterns);
-    matched.retain(|&at| names.contains(&entries[at].name) || (entries[at].kind != Kind::Other && is_free(at)));
+    matched.retain(|&at| names.contains(&entries[at].name) || (entries[at].kind != EntryKind::Other && is_free(at)));
     let chosen = || matched.iter().map(|&entry| &entries[entry]);
     chosen().try_for_each(Entry::check_readable)?;
-    if let Some(entry) = chosen().find(|entry| entry.kind == Kind::Other) {
+    if let Some(entry) = chosen().find(|entry| entry.kind == EntryKind::Other) {
         return Err(invalid!("input.vectors names `{}`, which does not hold numbers", entry.name));
     }
     let Some(first) = chosen().next() else {

@@ -28,7 +28,7 @@ pub struct Classes {
 }
 
 /// A run of rows, coded by itself.
-struct Run {
+struct ClassRun {
     /// Each row's place in `classes`.
     keys: Vec<u32>,
     /// A name, unless the value is missing, and its number of rows.
@@ -41,7 +41,7 @@ impl Classes {
         let slices = parts.iter().flat_map(|part| {
             (0..part.len()).step_by(RUN).map(move |first| part.slice(first, RUN.min(part.len() - first)))
         });
-        let runs = Vec::from_iter(slices).par_iter().map(Run::new).collect::<Result<Vec<_>, _>>();
+        let runs = Vec::from_iter(slices).par_iter().map(ClassRun::new).collect::<Result<Vec<_>, _>>();
         let runs = runs.map_err(|error| invalid!("a column cannot be shown as text: {error}"))?;
 
         // Sorting brings together the runs' entries for one name.
@@ -68,6 +68,12 @@ impl Classes {
         Ok(Self { codes, names, counts })
     }
 
+    /// Returns each row's class, unless the labels are mostly unique, as measurements are.
+    pub fn for_scores(labels: ArrayRef) -> Result<Option<std::sync::Arc<[u32]>>> {
+        let Self { names, codes, .. } = Self::of(&[labels])?;
+        Ok((2 * names.len() <= codes.len()).then(|| codes.into()))
+    }
+
     /// Puts the classes of a column of categories in the order of its dictionary.
     pub fn in_order_of(self, column: &ArrayRef) -> Result<Self> {
         let Some(categories) = column.as_any_dictionary_opt() else { return Ok(self) };
@@ -90,7 +96,7 @@ impl Classes {
     }
 }
 
-impl Run {
+impl ClassRun {
     fn new(column: &ArrayRef) -> Result<Self, ArrowError> {
         let (mut keys, values) = dictionary(column)?;
         let missing = values.len();

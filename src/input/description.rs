@@ -5,10 +5,10 @@ use std::fmt;
 use serde::Serialize;
 
 use super::{choose::LeftOut, names::abridged};
-use crate::settings::Metric;
+use crate::Metric;
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Description {
+pub struct InputDescription {
     pub format: String,
     pub files: usize,
     /// The files and empty rows that are not read.
@@ -31,7 +31,7 @@ pub struct Description {
     pub hash: Option<String>,
 }
 
-impl Description {
+impl InputDescription {
     /// One line that says what became the vectors, and what did not.
     pub fn summary(&self) -> String {
         let files = if self.files > 1 { format!(" in {} files", self.files) } else { String::new() };
@@ -52,7 +52,7 @@ impl Description {
     }
 }
 
-impl fmt::Display for Description {
+impl fmt::Display for InputDescription {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let files = if self.files > 1 { format!(", {} files", self.files) } else { String::new() };
         let join = self.labels_join.as_ref().map_or(String::new(), |join| format!(", {join}"));

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::Vectors;
+use crate::vectors::Vectors;
 
 /// The share of the variance that counts as nearly all of it.
 const NEARLY_ALL: f64 = 0.9;

@@ -11,7 +11,7 @@ use super::{
         listed, numbered, {self},
     },
     shards::Shards,
-    source::{Entry, Kind},
+    source::{Entry, EntryKind},
 };
 use crate::error::{Result, invalid};
 
@@ -78,7 +78,7 @@ impl<'a> Judge<'a> {
         let count = |test: fn(&Entry) -> bool| numeric.iter().filter(|&&entry| test(&entries[entry])).count();
         let mostly_numbered =
             numeric.len() > 1 && 4 * count(|entry| numbered(&entry.name).is_some()) > 3 * numeric.len();
-        Self { entries, numeric, mostly_numbered, integers: count(|entry| entry.kind == Kind::Integer) }
+        Self { entries, numeric, mostly_numbered, integers: count(|entry| entry.kind == EntryKind::Integer) }
     }
 
     fn is_at_an_end(&self, entry: usize) -> bool {
@@ -91,7 +91,7 @@ impl<'a> Judge<'a> {
             (&self.entries[entry], self.numeric.partition_point(|&other| other < entry));
         let is_near_an_end = place.min(self.numeric.len() - place) <= NEAR_AN_END;
         let is_odd = self.mostly_numbered && numbered(name).is_none();
-        self.is_at_an_end(entry) || (*kind == Kind::Integer && (is_near_an_end || is_odd))
+        self.is_at_an_end(entry) || (*kind == EntryKind::Integer && (is_near_an_end || is_odd))
     }
 
     /// Why a column with these values is no feature, if it is none.
@@ -107,7 +107,7 @@ impl<'a> Judge<'a> {
         if counts_up(&values) {
             Some("counts up")
         } else {
-            (*kind == Kind::Integer && self.mostly_numbered && stands_out)
+            (*kind == EntryKind::Integer && self.mostly_numbered && stands_out)
                 .then_some("whole numbers, unlike the other columns")
         }
     }

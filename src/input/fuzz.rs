@@ -5,7 +5,7 @@ use std::path::Path;
 use super::{
     Input, Selection,
     formats::{ExpectedLabels, Hints},
-    shards::{Shard, Shards},
+    shards::{InputShard, Shards},
 };
 use crate::error::Result;
 
@@ -15,7 +15,7 @@ const MEMORY: usize = 64 << 20;
 /// Reads `bytes` as a file called `name`, first as labels and then as vectors.
 pub fn read_all(name: &str, bytes: &[u8]) -> [Result<()>; 2] {
     let open =
-        |hints| Shards::new(Path::new(name), vec![Shard::new(bytes.to_vec().into(), name.into(), hints)?], MEMORY);
+        |hints| Shards::new(Path::new(name), vec![InputShard::new(bytes.to_vec().into(), name.into(), hints)?], MEMORY);
     let as_labels = || {
         let expected = ExpectedLabels { rows: 12, or_rows: None, is_certain: true, has_columns: false };
         let file = open(Hints { labels: Some(expected), ..Hints::new(MEMORY) })?;

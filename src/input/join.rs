@@ -10,10 +10,10 @@ use foldhash::HashSet;
 use super::{
     ids::{Comparison, Ids},
     names::{
-        Lookup, {self},
+        NameIndex, {self},
     },
     shards::Shards,
-    source::{Entry, Kind},
+    source::{Entry, EntryKind},
 };
 use crate::error::{Error, Result, failed, invalid};
 
@@ -39,7 +39,7 @@ impl IdColumn {
         match setting {
             None => Ok(Self::Found),
             Some("") => Ok(Self::None),
-            Some(name) => Lookup::new(entries).require(name, "input.id").map(Self::Named),
+            Some(name) => NameIndex::new(entries).require(name, "input.id").map(Self::Named),
         }
     }
 }
@@ -70,17 +70,17 @@ pub struct Join {
     /// For each of our rows, the other table's row, or null if it has none. `None` if every row is in its place.
     pub rows: Option<UInt32Array>,
     /// The columns that were joined on, unless the tables met by position.
-    pub key: Option<Key>,
+    pub key: Option<JoinKey>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Key {
+pub struct JoinKey {
     pub(super) ours: usize,
     pub(super) theirs: usize,
     names: [String; 2],
 }
 
-impl Key {
+impl JoinKey {
     pub(super) fn has_one_name(&self) -> bool {
         self.names[0].eq_ignore_ascii_case(&self.names[1])
     }
@@ -104,7 +104,7 @@ impl fmt::Display for Join {
         match &self.key {
             None => write!(f, "joined by position")?,
             Some(key) if key.has_one_name() => write!(f, "joined by `{}`", key.names[0])?,
-            Some(Key { names: [ours, theirs], .. }) => write!(f, "joined by `{ours}` and `{theirs}`")?,
+            Some(JoinKey { names: [ours, theirs], .. }) => write!(f, "joined by `{ours}` and `{theirs}`")?,
         }
         match self.missing() {
             0 => Ok(()),
@@ -199,7 +199,7 @@ impl<'a> Side<'a> {
     /// The entries that have one value for each row, and are not known to be something else than ids.
     fn others(&self) -> impl Iterator<Item = usize> {
         let (entries, values) = (self.table.entries(), HashSet::from_iter(self.values));
-        let is_scalar = |entry: &Entry| entry.kind.is_number() || entry.kind == Kind::Other;
+        let is_scalar = |entry: &Entry| entry.kind.is_number() || entry.kind == EntryKind::Other;
         (0..entries.len())
             .filter(move |at| entries[*at].rows == self.rows && is_scalar(&entries[*at]) && !values.contains(at))
     }
@@ -212,8 +212,8 @@ impl<'a> Side<'a> {
             |at: usize| self.id == IdColumn::Named(at) || entries[at].is_index || names::is_id(&entries[at].name);
         let is_guess = |&at: &usize| {
             let Entry { name, kind, .. } = &entries[at];
-            let stands_out = at == 0 || shared.contains(&plain(name)) || (any_text && *kind == Kind::Other);
-            stands_out && *kind != Kind::Float && !is_declared(at) && !names::is_class(name)
+            let stands_out = at == 0 || shared.contains(&plain(name)) || (any_text && *kind == EntryKind::Other);
+            stands_out && *kind != EntryKind::Float && !is_declared(at) && !names::is_class(name)
         };
         let columns = match self.id {
             IdColumn::Named(at) => vec![at],
@@ -305,7 +305,7 @@ impl Pair<'_> {
 
     fn join(&self, rows: Option<UInt32Array>) -> Join {
         let names = [self.ours, self.theirs].map(|candidate| candidate.entry().name.clone());
-        Join { rows, key: Some(Key { ours: self.ours.at, theirs: self.theirs.at, names }) }
+        Join { rows, key: Some(JoinKey { ours: self.ours.at, theirs: self.theirs.at, names }) }
     }
 
     /// The error for columns that do not join, if they are evidently meant to.

@@ -8,7 +8,7 @@ use super::{
     formats::{ExpectedLabels, Hints},
     join::{IdColumn, Join, Side},
     names::{
-        Lookup, listed, {self},
+        NameIndex, listed, {self},
     },
     shards::Shards,
     source::Entry,
@@ -44,7 +44,7 @@ impl LabelsFile {
             has_columns: column.is_some(),
         };
         let table = Shards::open(&file, Hints { labels: Some(expected), ..Hints::new(ours.table.memory()) })?;
-        let named = column.map(|column| Lookup::new(table.entries()).require(column, "input.labels")).transpose();
+        let named = column.map(|column| NameIndex::new(table.entries()).require(column, "input.labels")).transpose();
         let named = named.map_err(|error| table.blame(error))?;
 
         // In an archive, arrays differ in length.

@@ -2,9 +2,8 @@
 //!
 //! A reader in `formats` lists a file's entries, and `shards` unites those of several files. `choose` picks the
 //! vectors among them and `join` matches other tables to their rows, in the same way for every format.
-//! [`Input`] is a file that is read for its vectors, and [`Table`] one that is read for its columns.
+//! [`Input`] is a file that is read for its vectors, and [`TableFile`] one that is read for its columns.
 
-mod block;
 mod budget;
 mod by_name;
 mod choose;
@@ -13,8 +12,6 @@ mod columns;
 mod concatenate;
 mod description;
 mod dominance;
-mod element;
-mod faults;
 mod features;
 mod formats;
 #[cfg(any(test, feature = "fuzz"))]
@@ -34,23 +31,18 @@ mod source;
 mod table;
 #[cfg(test)]
 mod tests;
-mod vectors;
-
-pub use limits::DIMENSION as MOST_DIMENSIONS;
 
 pub use self::{
     budget::size_of_column,
     by_name::read_like,
     classes::{Classes, MISSING},
     columns::{Column, Columns, free_name, in_utc},
-    description::Description,
-    faults::Faults,
+    description::InputDescription,
     join::Join,
     manifests::MANIFEST,
-    neighbors::{is_gap, read_neighbors},
+    neighbors::read_neighbors,
     opened::{Input, open, side_files},
     paths::{files, list},
     selection::Selection,
-    table::{LABELS_KEY, Points, Table},
-    vectors::Vectors,
+    table::{LABELS_KEY, MapPoints, TableFile},
 };

@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashMapExt};
 use wildmatch::WildMatch;
 
-use super::source::{Entry, Kind};
+use super::source::{Entry, EntryKind};
 use crate::error::{Error, Result, invalid};
 
 /// Words that make a column's name that of a row number, when they end it.
@@ -51,12 +51,12 @@ pub fn numbered(name: &str) -> Option<(&str, usize)> {
 }
 
 /// Finds entries by name in constant time, since a table may have half a million.
-pub struct Lookup<'a> {
+pub struct NameIndex<'a> {
     entries: &'a [Entry],
     by_name: HashMap<&'a str, usize>,
 }
 
-impl<'a> Lookup<'a> {
+impl<'a> NameIndex<'a> {
     pub fn new(entries: &'a [Entry]) -> Self {
         let mut by_name = HashMap::with_capacity(entries.len());
         // Of entries with one name, the first is found.
@@ -132,7 +132,7 @@ impl Matches {
 /// Names entries, with the shape of those that hold vectors.
 pub fn listed<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> String {
     let describe = |entry: &Entry| match entry.kind {
-        Kind::Vector { width, .. } => format!("`{}` ({} × {width})", entry.name, entry.rows),
+        EntryKind::Vector { width, .. } => format!("`{}` ({} × {width})", entry.name, entry.rows),
         _ => format!("`{}`", entry.name),
     };
     abridged(&entries.into_iter().map(describe).collect::<Vec<_>>(), 24)

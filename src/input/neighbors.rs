@@ -6,45 +6,40 @@ use arrow_array::{Array, ArrayRef, cast::AsArray};
 use arrow_schema::{DataType, Field};
 
 use super::{
-    Input, Join, Vectors,
+    Input, Join,
     budget::Budget,
     choose,
     formats::Hints,
     ids::Ids,
     join::{IdColumn, Side},
-    names::{Lookup, listed},
+    names::{NameIndex, listed},
     shards::Shards,
-    source::Kind,
+    source::EntryKind,
 };
 use crate::{
     error::{Result, invalid},
     random::{Purpose, Random},
-    settings::Shape,
+    vectors::{Shape, Vectors, is_gap},
 };
 
 /// So many rows tell how a table numbers its neighbours.
 const SAMPLE: usize = 256;
 
-pub struct Neighbors {
+pub struct NeighborsFile {
     /// Row numbers of the input, with −1 where there is no neighbour.
     pub ids: Vectors,
     pub distances: Option<Vectors>,
     pub join: Join,
 }
 
-/// Whether an id marks a missing neighbour. In an unsigned type, −1 is the largest value.
-pub fn is_gap(id: f64) -> bool {
-    [-1.0, u32::MAX.into(), u64::MAX as f64].contains(&id)
-}
-
 /// Reads the neighbours at `path`, and their distances from there or from the file `distances`.
-pub fn read_neighbors(input: &Input, path: &Path, distances: Option<&Path>) -> Result<Neighbors> {
+pub fn read_neighbors(input: &Input, path: &Path, distances: Option<&Path>) -> Result<NeighborsFile> {
     let open = |path| Shards::open(path, Hints::new(input.data.memory()));
     let table = open(path)?;
     let entries = array(&table, "neighbors")?;
     let join = joined(input, &table, &entries)?;
     let ids = match (table.entries()[entries[0]].kind, &join.key) {
-        (Kind::Other, _) => from_text(input, &table, entries[0], &join)?,
+        (EntryKind::Other, _) => from_text(input, &table, entries[0], &join)?,
         (_, None) => read(&table, &entries, &join)?,
         (_, Some(key)) => {
             let own_ids = Ids::new(&input.data.columns(&[key.ours])?[0]);
@@ -53,7 +48,7 @@ pub fn read_neighbors(input: &Input, path: &Path, distances: Option<&Path>) -> R
     };
 
     let other = distances.map(open).transpose()?;
-    let beside = Lookup::new(table.entries()).find("distances").map(|_| &table);
+    let beside = NameIndex::new(table.entries()).find("distances").map(|_| &table);
     let read_distances = |file: &Shards| {
         let entries = array(file, "distances")?;
         // Distances without ids of their own are in the order of the neighbours.
@@ -66,13 +61,13 @@ pub fn read_neighbors(input: &Input, path: &Path, distances: Option<&Path>) -> R
             }
         }
     };
-    Ok(Neighbors { distances: other.as_ref().or(beside).map(read_distances).transpose()?, ids, join })
+    Ok(NeighborsFile { distances: other.as_ref().or(beside).map(read_distances).transpose()?, ids, join })
 }
 
 /// The column or array of this name, or else the file's only one.
 fn array(table: &Shards, name: &str) -> Result<Vec<usize>> {
     let unaided = || choose::vectors(table, None, &[]).ok().map(|choice| choice.entries);
-    Lookup::new(table.entries()).find(name).map(|entry| vec![entry]).or_else(unaided).ok_or_else(|| {
+    NameIndex::new(table.entries()).find(name).map(|entry| vec![entry]).or_else(unaided).ok_or_else(|| {
         let known = listed(table.entries());
         table
             .blame(invalid!("it is unclear which numbers are meant: it has {known}. Name the column or array `{name}`"))
@@ -90,7 +85,7 @@ fn joined(input: &Input, table: &Shards, entries: &[usize]) -> Result<Join> {
 }
 
 fn read(table: &Shards, entries: &[usize], join: &Join) -> Result<Vectors> {
-    let vectors = Vectors::of_entries(table, entries, &Budget::for_vectors(table.memory()))?;
+    let vectors = table.vectors(entries, &Budget::for_vectors(table.memory()))?;
     Ok(join.rows.as_ref().map_or(vectors.clone(), |rows| vectors.take(rows.values())))
 }
 
@@ -121,17 +116,17 @@ fn from_text(input: &Input, table: &Shards, entry: usize, join: &Join) -> Result
 /// neighbours near their rows is the one that was meant.
 fn renumbered(input: &Input, numbers: Vectors, join: &Join, own_ids: Option<Ids>) -> Result<Vectors> {
     let Shape { rows, dimension: width } = numbers.shape();
-    let mut readings = vec![Reading::InputRow];
+    let mut readings = vec![Numbering::InputRow];
     if let Some(their_rows) = &join.rows {
         let mut our_rows = vec![0; rows];
         their_rows.values().iter().zip(0..).for_each(|(&theirs, ours)| our_rows[theirs as usize] = ours);
-        readings.push(Reading::TableRow(our_rows));
+        readings.push(Numbering::TableRow(our_rows));
     }
     if let Some(Ids::Numbers(ids)) = own_ids {
-        readings.push(Reading::Id(ids.values().iter().copied().zip(0..).collect()));
+        readings.push(Numbering::Id(ids.values().iter().copied().zip(0..).collect()));
     }
     let sample = Random::new(0, Purpose::Recall).sample(SAMPLE, rows);
-    let lists = |reading: &Reading| -> Option<Vec<Vec<u32>>> {
+    let lists = |reading: &Numbering| -> Option<Vec<Vec<u32>>> {
         let list = |&row: &u32| {
             let mut values = vec![0.0; width];
             numbers.read(row as usize, &mut values);
@@ -139,7 +134,7 @@ fn renumbered(input: &Input, numbers: Vectors, join: &Join, own_ids: Option<Ids>
         };
         sample.iter().map(list).collect()
     };
-    let mut possible: Vec<(Reading, Vec<Vec<u32>>)> = vec![];
+    let mut possible: Vec<(Numbering, Vec<Vec<u32>>)> = vec![];
     for reading in readings {
         let is_new = |lists: &Vec<Vec<u32>>| possible.iter().all(|(_, other)| other != lists);
         if let Some(lists) = lists(&reading).filter(is_new) {
@@ -161,7 +156,7 @@ fn renumbered(input: &Input, numbers: Vectors, join: &Join, own_ids: Option<Ids>
     }
     Ok(match possible.first() {
         // The graph stage names a number that is out of range.
-        None | Some((Reading::InputRow, _)) => numbers,
+        None | Some((Numbering::InputRow, _)) => numbers,
         Some((reading, _)) => Vectors::build(numbers.shape(), |row, out| {
             numbers.read(row, out);
             let unknown = rows as f64;
@@ -173,14 +168,14 @@ fn renumbered(input: &Input, numbers: Vectors, join: &Join, own_ids: Option<Ids>
 }
 
 /// What the numbers in a list of neighbours are.
-enum Reading {
+enum Numbering {
     InputRow,
     /// With the input's row for each of the table's.
     TableRow(Vec<u32>),
     Id(foldhash::HashMap<i64, u32>),
 }
 
-impl Reading {
+impl Numbering {
     fn row(&self, number: f64, rows: usize) -> Option<u32> {
         let row = (number.fract() == 0.0 && (0.0..rows as f64).contains(&number)).then_some(number as u32);
         match self {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use arrow_array::ArrayRef;
 
 use super::{
-    Column, Columns, Description, Join, Selection, Vectors,
+    Column, Columns, InputDescription, Join, Selection,
     budget::Budget,
     choose::{
         Choice, LeftOut, {self},
@@ -16,14 +16,15 @@ use super::{
     labels_file::{
         LabelsFile, check_labels, {self},
     },
-    names::{Lookup, abridged},
+    names::{NameIndex, abridged},
     shards::Shards,
-    source::{Entry, Kind},
+    source::{Entry, EntryKind},
 };
 use crate::{
+    Metric,
     error::{Result, invalid},
     files::guarded,
-    settings::{Metric, Shape},
+    vectors::{Shape, Vectors},
 };
 
 /// An opened input, of which little more than the headers has been read.
@@ -53,7 +54,7 @@ impl Input {
     pub(super) fn new(data: Shards, selection: &Selection, base: &Path) -> Result<Self> {
         let id = IdColumn::new(data.entries(), selection.id.as_deref()).map_err(|error| data.blame(error))?;
         let own_id = if let IdColumn::Named(entry) = id { Some(entry) } else { None };
-        let own_labels = selection.labels.as_deref().and_then(|name| Lookup::new(data.entries()).find(name));
+        let own_labels = selection.labels.as_deref().and_then(|name| NameIndex::new(data.entries()).find(name));
         let reserved = Vec::from_iter(own_labels.into_iter().chain(own_id));
         let vectors = guarded(|| choose::vectors(&data, selection.vectors.as_deref(), &reserved));
         let vectors = vectors.map_err(|error| data.blame(error))?;
@@ -98,7 +99,7 @@ impl Input {
     pub fn vectors(&self) -> Result<Vectors> {
         let budget = Budget::for_vectors(self.data.memory());
         budget.check(self.memory()).map_err(|error| self.data.blame(error))?;
-        Vectors::of_entries(&self.data, &self.vectors.entries, &budget)
+        self.data.vectors(&self.vectors.entries, &budget)
     }
 
     /// Why a map of these `vectors` would mislead unless they are rescaled, if qvis chose their columns and it would.
@@ -150,9 +151,9 @@ impl Input {
         self.labels_file.as_ref().map(|file| &file.join)
     }
 
-    pub fn describe(&self) -> Description {
+    pub fn describe(&self) -> InputDescription {
         let carried = self.names();
-        Description {
+        InputDescription {
             format: self.data.first().format(),
             files: self.data.count(),
             passed_over: self.data.passed_over(),
@@ -198,7 +199,7 @@ impl Input {
             .for_each(|&at| is_used.get_mut(at).into_iter().for_each(|used| *used = true));
         self.data.entries().iter().zip(is_used).filter(|(_, is_used)| !is_used).filter_map(|(entry, _)| {
             let reason = match entry.kind {
-                Kind::Refused(_) => "cannot be read",
+                EntryKind::Refused(_) => "cannot be read",
                 _ if entry.rows != self.shape.rows => "another number of rows",
                 kind if !kind.is_carried() => "other vectors",
                 _ => return None,
@@ -216,7 +217,7 @@ impl Input {
             is_usual[own + key.theirs] = !is_usual[key.ours];
         }
         let usual = (0..entries.len()).filter(|&entry| is_usual[entry]);
-        let matches = patterns.map(|patterns| Lookup::new(&entries).matching(patterns, "input.carry")).transpose();
+        let matches = patterns.map(|patterns| NameIndex::new(&entries).matching(patterns, "input.carry")).transpose();
         let mut carried = match matches.map_err(|error| self.data.blame(error))? {
             Some(matches) => matches.or(usual),
             None => usual.collect(),

@@ -11,26 +11,25 @@ use foldhash::{HashMap, HashMapExt};
 use rayon::prelude::*;
 
 use super::{
-    block::Block,
     budget::Budget,
     concatenate::concatenate,
     formats::{
         Hints, {self},
     },
-    limits, names, paths,
-    source::{Entry, Kind, Source},
+    names, paths,
+    source::{Entry, EntryKind, FormatReader},
 };
 use crate::{
     error::{Error, Result, invalid},
     files::guarded,
     mapped::map_file,
-    settings::Shape,
+    vectors::{Block, Shape, Vectors, check_shape},
 };
 
 pub struct Shards {
     /// As the user gave it.
     path: PathBuf,
-    shards: Vec<Shard>,
+    shards: Vec<InputShard>,
     /// Every entry that any shard has, with the rows of all, and then the columns that their folders stand for.
     entries: Vec<Entry>,
     /// The files that lie among the shards and are not read, each with the reason.
@@ -39,9 +38,9 @@ pub struct Shards {
     memory: usize,
 }
 
-pub struct Shard {
+pub struct InputShard {
     path: PathBuf,
-    source: Box<dyn Source>,
+    source: Box<dyn FormatReader>,
     /// For each entry of all the shards, its place among this one's. The list may end early.
     places: Vec<Option<usize>>,
     /// The columns that the shard's folders stand for, with their values.
@@ -51,27 +50,27 @@ pub struct Shard {
 impl Shards {
     pub fn open(path: &Path, hints: Hints) -> Result<Self> {
         let listing = paths::list(path)?;
-        let opened = listing.files.into_par_iter().map(|path| Shard::new(map_file(&path)?, path, hints));
+        let opened = listing.files.into_par_iter().map(|path| InputShard::new(map_file(&path)?, path, hints));
         let mut shards = Self::new(path, opened.collect::<Vec<_>>().into_iter().collect::<Result<_>>()?, hints.memory)?;
         shards.passed_over.extend(listing.passed_over);
         Ok(shards)
     }
 
-    pub fn new(path: &Path, shards: Vec<Shard>, memory: usize) -> Result<Self> {
+    pub fn new(path: &Path, shards: Vec<InputShard>, memory: usize) -> Result<Self> {
         // Shards without rows are common, and say nothing reliable about widths and types.
-        let has_content = |entry: &Entry| entry.rows > 0 || matches!(entry.kind, Kind::Refused(_));
+        let has_content = |entry: &Entry| entry.rows > 0 || matches!(entry.kind, EntryKind::Refused(_));
         let (mut shards, empty): (Vec<_>, Vec<_>) =
             shards.into_iter().partition(|shard| shard.source.entries().iter().any(has_content));
         if shards.is_empty() {
-            return Err(blame(path, invalid!("it has no rows")));
+            return Err(invalid!("it has no rows").in_file(path));
         }
         let mut entries = unite(&mut shards);
-        let rows = shards.iter().map(Shard::rows).fold(0, usize::saturating_add);
+        let rows = shards.iter().map(InputShard::rows).fold(0, usize::saturating_add);
         for shard in &mut shards {
             shard.partitions = paths::partitions(path, &shard.path);
             for (key, _) in &shard.partitions {
                 if entries.iter().rfind(|entry| entry.name == *key).is_none() {
-                    entries.push(Entry::new(key, rows, Kind::Other));
+                    entries.push(Entry::new(key, rows, EntryKind::Other));
                 }
             }
         }
@@ -87,7 +86,7 @@ impl Shards {
         self.shards.len()
     }
 
-    pub fn first(&self) -> &dyn Source {
+    pub fn first(&self) -> &dyn FormatReader {
         &*self.shards[0].source
     }
 
@@ -118,14 +117,14 @@ impl Shards {
 
     /// Names the input in an error.
     pub fn blame(&self, error: Error) -> Error {
-        blame(&self.path, error)
+        error.in_file(&self.path)
     }
 
     /// The shape of the vectors that `entries` make up, on which all shards must agree.
     pub fn shape(&self, entries: &[usize]) -> Result<Shape> {
-        let form = |entry: &Entry| (entry.kind == Kind::Other, entry.kind.is_vector(), entry.kind.width());
+        let form = |entry: &Entry| (entry.kind == EntryKind::Other, entry.kind.is_vector(), entry.kind.width());
         for &entry in entries {
-            let agrees = |shard: &&Shard| {
+            let agrees = |shard: &&InputShard| {
                 shard
                     .place(entry)
                     .is_some_and(|place| form(&shard.source.entries()[place]) == form(&self.entries[entry]))
@@ -136,8 +135,20 @@ impl Shards {
         }
         let rows = self.entries[entries[0]].rows;
         let dimension = entries.iter().map(|&entry| self.entries[entry].kind.width()).sum();
-        limits::check_shape(rows, dimension).map_err(|error| self.blame(error))?;
+        check_shape(rows, dimension).map_err(|error| self.blame(error))?;
         Ok(Shape { rows, dimension })
+    }
+
+    /// Reads one entry of vectors, or several of numbers side by side.
+    pub fn vectors(&self, entries: &[usize], budget: &Budget) -> Result<Vectors> {
+        let declared = self.shape(entries)?;
+        let vectors = Vectors::new(self.blocks(entries, budget)?, declared.dimension);
+        match (declared.rows, vectors.shape().rows) {
+            (declared, found) if declared != found => {
+                Err(self.blame(invalid!("it is damaged: it declares {declared} rows and holds {found}")))
+            }
+            _ => Ok(vectors),
+        }
     }
 
     /// Reads entries that [`Self::shape`] has accepted.
@@ -149,13 +160,11 @@ impl Shards {
     pub fn feature_names(&self, entry: usize) -> Result<Option<ArrayRef>> {
         let mut names = self.each(&self.shards, |shard| shard.source.feature_names(shard.places_of(&[entry])[0]))?;
         match names.iter().position(|theirs| *theirs != names[0]) {
-            Some(odd) => Err(blame(
-                &self.shards[odd].path,
-                invalid!(
-                    "its features differ from those of {}, or their order does. Make them the same",
-                    self.shards[0].path.display()
-                ),
-            )),
+            Some(odd) => Err(invalid!(
+                "its features differ from those of {}, or their order does. Make them the same",
+                self.shards[0].path.display()
+            )
+            .in_file(&self.shards[odd].path)),
             None => Ok(names.swap_remove(0)),
         }
     }
@@ -171,7 +180,7 @@ impl Shards {
     /// The first `rows` values of each entry, or fewer if the first shard ends before.
     pub fn head(&self, entries: &[usize], rows: usize) -> Result<Vec<ArrayRef>> {
         let budget = Budget::for_columns(self.memory);
-        let head = |source: &dyn Source, places: &[usize]| source.columns(places, rows, &budget);
+        let head = |source: &dyn FormatReader, places: &[usize]| source.columns(places, rows, &budget);
         let columns = self.gather(&self.shards[..1], entries, head)?;
         Ok(columns.into_iter().map(|column| column.slice(0, rows.min(column.len()))).collect())
     }
@@ -179,16 +188,16 @@ impl Shards {
     pub fn labels(&self, entry: usize) -> Result<ArrayRef> {
         let budget = Budget::for_columns(self.memory);
         let read =
-            |source: &dyn Source, places: &[usize]| places.iter().map(|&at| source.labels(at, &budget)).collect();
+            |source: &dyn FormatReader, places: &[usize]| places.iter().map(|&at| source.labels(at, &budget)).collect();
         Ok(self.gather(&self.shards, &[entry], read)?.remove(0))
     }
 
     /// Joins what `read` gives of each shard. A shard that lacks an entry has its folder's value for it, or nulls.
     fn gather(
         &self,
-        shards: &[Shard],
+        shards: &[InputShard],
         entries: &[usize],
-        read: impl Fn(&dyn Source, &[usize]) -> Result<Vec<ArrayRef>> + Sync,
+        read: impl Fn(&dyn FormatReader, &[usize]) -> Result<Vec<ArrayRef>> + Sync,
     ) -> Result<Vec<ArrayRef>> {
         if entries.is_empty() {
             return Ok(vec![]);
@@ -205,14 +214,14 @@ impl Shards {
     }
 
     /// Reads shards in parallel. An error is that of the first shard that has one.
-    fn each<T: Send>(&self, shards: &[Shard], read: impl Fn(&Shard) -> Result<T> + Sync) -> Result<Vec<T>> {
-        let read = |shard: &Shard| guarded(|| read(shard)).map_err(|error| blame(&shard.path, error));
+    fn each<T: Send>(&self, shards: &[InputShard], read: impl Fn(&InputShard) -> Result<T> + Sync) -> Result<Vec<T>> {
+        let read = |shard: &InputShard| guarded(|| read(shard)).map_err(|error| error.in_file(&shard.path));
         shards.par_iter().map(read).collect::<Vec<_>>().into_iter().collect()
     }
 }
 
 /// The entries of all shards in the order of their first appearance. Tells each shard where its own are among them.
-fn unite(shards: &mut [Shard]) -> Vec<Entry> {
+fn unite(shards: &mut [InputShard]) -> Vec<Entry> {
     let mut entries = Vec::<Entry>::new();
     // A name that a table has twice goes by which time it appears.
     let mut known = HashMap::<(&str, usize), usize>::new();
@@ -228,7 +237,9 @@ fn unite(shards: &mut [Shard]) -> Vec<Entry> {
             }
             places[at] = Some(place);
             // A column that is empty in one shard shows its kind in another.
-            if entries[at].kind == Kind::Other || (entries[at].kind, theirs.kind) == (Kind::Integer, Kind::Float) {
+            if entries[at].kind == EntryKind::Other
+                || (entries[at].kind, theirs.kind) == (EntryKind::Integer, EntryKind::Float)
+            {
                 entries[at] = Entry { rows: 0, ..theirs.clone() };
             }
         }
@@ -244,9 +255,9 @@ fn unite(shards: &mut [Shard]) -> Vec<Entry> {
     entries
 }
 
-impl Shard {
+impl InputShard {
     pub fn new(bytes: Bytes, path: PathBuf, hints: Hints) -> Result<Self> {
-        let source = formats::open(&path, bytes, hints).map_err(|error| blame(&path, error))?;
+        let source = formats::open(&path, bytes, hints).map_err(|error| error.in_file(&path))?;
         Ok(Self { path, source, places: vec![], partitions: vec![] })
     }
 
@@ -274,19 +285,7 @@ impl Shard {
     fn differs(&self, other: &Self) -> Error {
         let [ours, theirs] = [self, other].map(|shard| names::listed(shard.source.entries()));
         let other = other.path.display();
-        blame(
-            &self.path,
-            invalid!("it has {ours}, but {other} has {theirs}. Shards must agree in their vectors' names and widths"),
-        )
-    }
-}
-
-/// Puts the path before a message, unless that already begins with it or with one of its shards.
-fn blame(path: &Path, error: Error) -> Error {
-    let is_blamed =
-        |message: &str| message.strip_prefix(&*path.to_string_lossy()).is_some_and(|rest| rest.starts_with([':', '/']));
-    match error {
-        Error::Invalid(message) if !is_blamed(&message) => invalid!("{}: {message}", path.display()),
-        other => other,
+        invalid!("it has {ours}, but {other} has {theirs}. Shards must agree in their vectors' names and widths")
+            .in_file(&self.path)
     }
 }

@@ -2,10 +2,11 @@
 
 use arrow_array::ArrayRef;
 
-use super::{block::Block, budget::Budget};
+use super::budget::Budget;
 use crate::{
+    Metric,
     error::{Result, invalid},
-    settings::Metric,
+    vectors::Block,
 };
 
 /// A column of a table, or an array of an archive.
@@ -13,7 +14,7 @@ use crate::{
 pub struct Entry {
     pub name: String,
     pub rows: usize,
-    pub kind: Kind,
+    pub kind: EntryKind,
     /// The bytes of memory that each value takes once it is read as vectors: none if it stays in the file.
     pub cost: usize,
     /// Whether the file declares that this column names its rows, as a pandas index does.
@@ -25,19 +26,19 @@ pub struct Entry {
 }
 
 impl Entry {
-    pub fn new(name: impl Into<String>, rows: usize, kind: Kind) -> Self {
+    pub fn new(name: impl Into<String>, rows: usize, kind: EntryKind) -> Self {
         Self { name: name.into(), rows, kind, cost: 0, is_index: false, is_unnamed: false, is_ordered: false }
     }
 
     /// Fails if the entry is one that qvis does not read.
     pub fn check_readable(&self) -> Result<()> {
-        if let Kind::Refused(reason) = self.kind { Err(invalid!("`{}` {reason}", self.name)) } else { Ok(()) }
+        if let EntryKind::Refused(reason) = self.kind { Err(invalid!("`{}` {reason}", self.name)) } else { Ok(()) }
     }
 }
 
 /// What one row of an entry holds.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub enum EntryKind {
     /// `width` numbers. It is `even` if nearly all of the first rows have that many.
     Vector {
         width: usize,
@@ -52,7 +53,7 @@ pub enum Kind {
     Refused(&'static str),
 }
 
-impl Kind {
+impl EntryKind {
     /// Vectors as wide as the commonest of the first rows' `lengths`.
     pub fn of_lengths(lengths: impl Iterator<Item = usize>) -> Self {
         let lengths: Vec<_> = lengths.collect();
@@ -80,7 +81,7 @@ impl Kind {
 }
 
 /// One opened file. Its errors do not name the file: the caller adds that.
-pub trait Source: Send + Sync {
+pub trait FormatReader: Send + Sync {
     /// The format's name, for people.
     fn format(&self) -> String;
 

@@ -6,39 +6,40 @@ use arrow_array::{UInt32Array, cast::AsArray};
 use arrow_schema::DataType;
 
 use super::{
-    Column, Columns, Input, Join, Vectors,
+    Column, Columns, Input, Join,
     budget::Budget,
     choose, columns, features,
     formats::Hints,
     join::{IdColumn, Side, Subset},
     labels_file::LabelsFile,
-    names::{Lookup, listed},
+    names::{NameIndex, listed},
     shards::Shards,
-    source::{Entry, Kind},
+    source::{Entry, EntryKind},
 };
 use crate::{
     error::{Error, Result, invalid},
     files::Sidecar,
     matrix::Matrix,
+    vectors::Vectors,
 };
 
 /// The key of a result's metadata that names its column of labels.
 pub const LABELS_KEY: &str = "qvis.labels";
 const AXES: [&str; 3] = ["x", "y", "z"];
 
-pub struct Table {
+pub struct TableFile {
     data: Shards,
     /// The metadata that qvis kept beside the file, if it wrote it in a format that holds none.
     sidecar: Option<Sidecar>,
 }
 
 /// A map's points, and the entries of its table that they were read from.
-pub struct Points {
+pub struct MapPoints {
     pub positions: Matrix<f32>,
     entries: Vec<usize>,
 }
 
-impl Table {
+impl TableFile {
     /// The usual remedy for a table whose map is unclear.
     pub const NAME_THE_COORDINATES: &str = "Name the map's two or three columns, or its array, with --coordinates";
 
@@ -70,13 +71,13 @@ impl Table {
     /// The names that `patterns` match. An error says that `setting` gave them.
     pub fn matching(&self, patterns: &[String], setting: &str) -> Result<Vec<&str>> {
         let entries = self.data.entries();
-        let matches = Lookup::new(entries).matching(patterns, setting).map_err(|error| self.blame(error))?;
+        let matches = NameIndex::new(entries).matching(patterns, setting).map_err(|error| self.blame(error))?;
         Ok(matches.or(0..entries.len()).into_iter().map(|entry| entries[entry].name.as_str()).collect())
     }
 
     /// Columns with a value for each of `rows` rows. An error says that `user` needs them.
     pub fn columns(&self, names: &[&str], rows: usize, user: &str) -> Result<Vec<Column>> {
-        let (entries, lookup) = (self.data.entries(), Lookup::new(self.data.entries()));
+        let (entries, lookup) = (self.data.entries(), NameIndex::new(self.data.entries()));
         let find = |name: &&str| {
             let entry = lookup.find(name).filter(|&entry| entries[entry].rows == rows);
             entry.ok_or_else(|| {
@@ -98,12 +99,12 @@ impl Table {
     }
 
     /// All that the table has for each of its `points`, but for the columns with these names.
-    pub fn other_columns(&self, points: &Points, except: impl Fn(&str) -> bool) -> Result<Columns> {
+    pub fn other_columns(&self, points: &MapPoints, except: impl Fn(&str) -> bool) -> Result<Columns> {
         let entries = self.data.entries();
         let is_other = |&at: &usize| {
             let Entry { name, rows, kind, .. } = &entries[at];
             *rows == points.positions.rows()
-                && !matches!(kind, Kind::Refused(_))
+                && !matches!(kind, EntryKind::Refused(_))
                 && !points.entries.contains(&at)
                 && !except(name)
         };
@@ -117,7 +118,7 @@ impl Table {
 
     /// The map in this table: the `named` columns or array; else `x`, `y` and perhaps `z`; else its only two or three
     /// numbers a row. An error ends with `remedy`.
-    pub fn points(&self, named: Option<&[String]>, remedy: &str) -> Result<Points> {
+    pub fn points(&self, named: Option<&[String]>, remedy: &str) -> Result<MapPoints> {
         let entries = match named {
             Some(_) => choose::vectors(&self.data, named, &[]).map_err(|error| self.blame(error))?.entries,
             None => self.coordinates().map_err(|unclear| self.blame(invalid!("{unclear}. {remedy}")))?,
@@ -129,19 +130,19 @@ impl Table {
                 self.blame(invalid!("it is no map: it has {} numbers a row in {chosen}. {remedy}", shape.dimension))
             );
         }
-        let vectors = Vectors::of_entries(&self.data, &entries, &Budget::for_vectors(self.data.memory()))?;
+        let vectors = self.data.vectors(&entries, &Budget::for_vectors(self.data.memory()))?;
         let positions = vectors.to_f32();
         Vectors::from(positions.clone()).check().map_err(|error| self.blame(error))?;
-        Ok(Points { positions, entries })
+        Ok(MapPoints { positions, entries })
     }
 
     /// Whether the `points` are the table's first numbers, as those of a result are.
-    pub fn are_own_axes(&self, points: &Points) -> bool {
+    pub fn are_own_axes(&self, points: &MapPoints) -> bool {
         points.entries.iter().copied().eq(0..points.entries.len())
     }
 
     /// Joins this table's `points` to the rows of `input`.
-    pub fn join_to(&self, points: &Points, input: &Input) -> Result<Join> {
+    pub fn join_to(&self, points: &MapPoints, input: &Input) -> Result<Join> {
         input.side().join(&self.side(points, IdColumn::Found))
     }
 
@@ -150,7 +151,7 @@ impl Table {
     pub fn beside(
         &self,
         labels: &str,
-        points: &Points,
+        points: &MapPoints,
         rows: usize,
         id: Option<&str>,
         whole: Option<usize>,
@@ -164,10 +165,10 @@ impl Table {
     }
 
     /// A column that qvis wrote with a row or center number for each point, if it is there and still is that.
-    pub fn row_numbers(&self, name: &str, points: &Points) -> Result<Option<UInt32Array>> {
+    pub fn row_numbers(&self, name: &str, points: &MapPoints) -> Result<Option<UInt32Array>> {
         let is_whole = |&entry: &usize| {
             let Entry { rows, kind, .. } = self.data.entries()[entry];
-            (rows, kind) == (points.positions.rows(), Kind::Integer)
+            (rows, kind) == (points.positions.rows(), EntryKind::Integer)
         };
         let Some(entry) = self.find(name).filter(is_whole) else { return Ok(None) };
         let numbers = arrow_cast::cast(&self.data.columns(&[entry])?[0], &DataType::UInt32).ok();
@@ -183,7 +184,7 @@ impl Table {
         self.data.entries().iter().position(|entry| entry.name == name)
     }
 
-    fn side<'a>(&'a self, points: &'a Points, id: IdColumn) -> Side<'a> {
+    fn side<'a>(&'a self, points: &'a MapPoints, id: IdColumn) -> Side<'a> {
         Side { table: &self.data, rows: points.positions.rows(), id, values: &points.entries, subset: None }
     }
 

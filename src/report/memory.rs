@@ -1,10 +1,9 @@
 //! What a picture needs of memory, worked out before it is drawn.
 
-use indicatif::BinaryBytes;
-
-use super::{Options, Picture, Plot, image, options::Size, page};
+use super::{Picture, Plot, PlotOptions, image, options::Size, page};
 use crate::{
-    error::{Result, invalid},
+    Error, MemoryKind,
+    error::Result,
     input::{Columns, size_of_column},
 };
 
@@ -20,13 +19,13 @@ const BYTES_PER_PAGE_ROW: usize = 100;
 /// How many times a column's text is in memory while the page is put together.
 const TEXT_COPIES: usize = 5;
 
-pub struct Need {
+pub struct PictureNeed {
     bytes: usize,
     remedy: &'static str,
 }
 
-impl Need {
-    pub fn of_plot(picture: Picture, plot: &Plot, options: &Options) -> Self {
+impl PictureNeed {
+    pub fn of_plot(picture: Picture, plot: &Plot, options: &PlotOptions) -> Self {
         let (sheet, rows) = (&plot.sheets[0], plot.sheets.iter().map(|sheet| sheet.rows()).sum());
         let columns = sheet.color.iter().chain(&sheet.columns).map(|column| size_of_column(&column.values)).sum();
         let panels = if plot.animated { 1 } else { plot.sheets.len() };
@@ -34,10 +33,10 @@ impl Need {
     }
 
     pub fn of_map(picture: Picture, rows: usize, columns: &Columns) -> Self {
-        Self::new(picture, rows, 1, columns.bytes(), &Options::default())
+        Self::new(picture, rows, 1, columns.bytes(), &PlotOptions::default())
     }
 
-    fn new(picture: Picture, rows: usize, panels: usize, column_bytes: usize, options: &Options) -> Self {
+    fn new(picture: Picture, rows: usize, panels: usize, column_bytes: usize, options: &PlotOptions) -> Self {
         match picture {
             Picture::Image => {
                 let pixels = match options.size.unwrap_or(Size::LongerSide(image::usual_side(panels))) {
@@ -46,12 +45,18 @@ impl Need {
                 };
                 let inked = pixels.min(PIXELS_PER_DOT * rows);
                 let bytes = BYTES_PER_POINT * rows + BYTES_PER_PIXEL * panels * pixels + BYTES_PER_INKED_PIXEL * inked;
-                Self { bytes, remedy: "draw it smaller with `qvis plot --size`" }
+                Self {
+                    bytes,
+                    remedy: "draw it smaller with `qvis plot --size` (output.pictures = false turns a run's off)",
+                }
             }
             Picture::Page => {
                 let held = rows.min(options.sample.unwrap_or(page::DEFAULT_ROWS) as usize);
                 let text = (TEXT_COPIES as f64 * column_bytes as f64 * held as f64 / rows.max(1) as f64) as usize;
-                Self { bytes: BYTES_PER_PAGE_ROW * held + text, remedy: "give it fewer rows with `qvis plot --sample`" }
+                Self {
+                    bytes: BYTES_PER_PAGE_ROW * held + text,
+                    remedy: "give it fewer rows with `qvis plot --sample` (output.pictures = false turns a run's off)",
+                }
             }
         }
     }
@@ -60,11 +65,12 @@ impl Need {
         if self.bytes <= memory {
             return Ok(());
         }
-        let (need, free) = (BinaryBytes(self.bytes as u64), BinaryBytes(memory as u64));
-        Err(invalid!(
-            "the picture needs {need} of memory, and {free} is free: allow more with --memory, or {}. \
-             output.pictures = false turns a pipeline's pictures off",
-            self.remedy
-        ))
+        Err(Error::Memory {
+            task: "the picture".into(),
+            kind: MemoryKind::Host,
+            need: self.bytes,
+            free: memory,
+            remedy: self.remedy,
+        })
     }
 }

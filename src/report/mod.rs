@@ -16,7 +16,7 @@ mod view;
 
 use std::{io::Write, path::Path};
 
-pub use self::{options::Options, plot::Plot};
+pub use self::{options::PlotOptions, plot::Plot};
 use crate::{
     error::Result,
     input::Columns,
@@ -43,12 +43,12 @@ impl Picture {
     pub fn write(
         self,
         plot: &Plot,
-        options: &Options,
+        options: &PlotOptions,
         memory: usize,
         out: impl Write,
         note: &dyn Fn(&str),
     ) -> Result<()> {
-        memory::Need::of_plot(self, plot, options).check(memory)?;
+        memory::PictureNeed::of_plot(self, plot, options).check(memory)?;
         match self {
             Self::Image => image::write(plot, options, out, note),
             Self::Page => page::write(plot, options, out, note),
@@ -57,7 +57,7 @@ impl Picture {
 
     /// Fails if a picture of one map, with the default options, would not fit `memory`.
     pub fn check_memory(self, rows: usize, columns: &Columns, memory: usize) -> Result<()> {
-        memory::Need::of_map(self, rows, columns).check(memory)
+        memory::PictureNeed::of_map(self, rows, columns).check(memory)
     }
 }
 

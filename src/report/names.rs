@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::{
     pick, sample,
-    view::{Bounds, Plane},
+    view::{Plane, Viewport},
 };
 use crate::{input::MISSING, quantile::quantile};
 
@@ -25,7 +25,7 @@ const STRANGERS: usize = 3;
 
 /// A row at the heart of each class's main cluster within `bounds`, largest class first.
 /// A class that is scattered among others has none. `within` is about how many points lie there.
-pub fn places(plane: &Plane, codes: &[u32], bounds: Bounds, within: usize) -> Vec<u32> {
+pub fn places(plane: &Plane, codes: &[u32], bounds: Viewport, within: usize) -> Vec<u32> {
     let mut rows = sample(POINTS * plane.rows() / within.max(1), plane.rows());
     rows.retain(|&row| bounds.contains(plane.point(row)));
     let code = |row: u32| codes[row as usize];

@@ -2,7 +2,7 @@
 
 use std::{ops::RangeInclusive, path::PathBuf};
 
-use super::{Picture, view::Bounds};
+use super::{Picture, view::Viewport};
 use crate::{
     error::{Result, invalid},
     region::Region,
@@ -15,80 +15,83 @@ const POINT_SIZES: RangeInclusive<f32> = 1.0..=60.0;
 const IMAGE: &str = "For a PNG";
 const PAGE: &str = "For an HTML page";
 
-#[derive(Clone, Debug, Default, clap::Args)]
+#[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
 #[group(skip)]
-pub struct Options {
+pub struct PlotOptions {
     /// A column of the map, a file of labels, FILE:COLUMN, or `density` [default: the map's labels, or else density]
-    #[arg(long, visible_alias = "labels", value_name = "WHAT")]
+    #[cfg_attr(feature = "cli", arg(long, visible_alias = "labels", value_name = "WHAT"))]
     pub color: Option<String>,
     /// The map's two or three columns, or its array [default: x, y and perhaps z, or else its only such numbers]
-    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "A,B", value_delimiter = ','))]
     pub coordinates: Option<Vec<String>>,
     /// The column by which a file of labels is joined to the map; empty to join by position [default: ids that both have]
-    #[arg(long, value_name = "NAME")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "NAME"))]
     pub id: Option<String>,
     /// How to read the colours' column [default: text and a few whole numbers are classes]
-    #[arg(long = "as", value_name = "KIND")]
+    #[cfg_attr(feature = "cli", arg(long = "as", value_name = "KIND"))]
     pub reading: Option<Reading>,
     /// The background
-    #[arg(long, value_enum, default_value_t)]
+    #[cfg_attr(feature = "cli", arg(long, value_enum, default_value_t))]
     pub theme: Theme,
     /// A title above the map
-    #[arg(long)]
+    #[cfg_attr(feature = "cli", arg(long))]
     pub title: Option<String>,
     /// Show only what lies between two opposite corners
-    #[arg(long = "box", value_name = "X0,Y0,X1,Y1", value_parser = zoom, allow_hyphen_values = true)]
-    pub zoom: Option<Bounds>,
+    #[cfg_attr(feature = "cli", arg(long = "box", value_name = "X0,Y0,X1,Y1", value_parser = zoom, allow_hyphen_values = true))]
+    pub zoom: Option<Viewport>,
     /// Rows to pick out: numbers from 0 such as `7,100-120`, or COLUMN=VALUE. May be repeated
-    #[arg(long, value_name = "ROWS", value_parser = highlight)]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "ROWS", value_parser = highlight))]
     pub highlight: Vec<Highlight>,
     /// Where to look at a 3D map from, in degrees [default: 30,25]
-    #[arg(long, value_name = "AZIMUTH,ELEVATION", value_parser = angle, allow_hyphen_values = true)]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "AZIMUTH,ELEVATION", value_parser = angle, allow_hyphen_values = true))]
     pub angle: Option<[f32; 2]>,
     /// Of a file of snapshots, draw only the one taken at this iteration
-    #[arg(long, value_name = "N")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N"))]
     pub iteration: Option<u32>,
     /// The diameter of a point, in pixels [default: smaller the more points there are]
-    #[arg(long, value_name = "PIXELS", value_parser = point_size)]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "PIXELS", value_parser = point_size))]
     pub point_size: Option<f32>,
     /// Do not write the classes' names on the map
-    #[arg(long)]
+    #[cfg_attr(feature = "cli", arg(long))]
     pub no_names: bool,
 
     /// The pixels of each map, as its longer side or WIDTHxHEIGHT [default: 1600, or 1000 for several]
-    #[arg(long, value_name = "PIXELS", value_parser = size, help_heading = IMAGE)]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "PIXELS", value_parser = size, help_heading = IMAGE))]
     pub size: Option<Size>,
     /// Leave out the legend or colour bar
-    #[arg(long, help_heading = IMAGE)]
+    #[cfg_attr(feature = "cli", arg(long, help_heading = IMAGE))]
     pub no_legend: bool,
     /// Frame the map with numbered axes, from which to choose a --box
-    #[arg(long, help_heading = IMAGE)]
+    #[cfg_attr(feature = "cli", arg(long, help_heading = IMAGE))]
     pub axes: bool,
     /// Mark each anchor at the mean of its points
-    #[arg(long, help_heading = IMAGE)]
+    #[cfg_attr(feature = "cli", arg(long, help_heading = IMAGE))]
     pub anchors: bool,
     /// Draw the attraction and repulsion that snapshots recorded
-    #[arg(long, help_heading = IMAGE)]
+    #[cfg_attr(feature = "cli", arg(long, help_heading = IMAGE))]
     pub forces: bool,
     /// A TrueType or OpenType font, for scripts other than Latin, Greek and Cyrillic
-    #[arg(long, value_name = "FILE", help_heading = IMAGE)]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "FILE", help_heading = IMAGE))]
     pub font: Option<PathBuf>,
 
     /// More columns for the page to hold, as names or patterns [default: only row numbers and labels]
-    #[arg(long, value_name = "NAMES", value_delimiter = ',', help_heading = PAGE)]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "NAMES", value_delimiter = ',', help_heading = PAGE))]
     pub columns: Vec<String>,
     /// The most rows that the page holds: of more, it takes a sample [default: 1000000]
-    #[arg(long, value_name = "ROWS", value_parser = clap::value_parser!(u32).range(1..=5_000_000), help_heading = PAGE)]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "ROWS", value_parser = clap::value_parser!(u32).range(1..=5_000_000), help_heading = PAGE))]
     pub sample: Option<u32>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum Reading {
     Classes,
     Numbers,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum Theme {
     #[default]
     Light,
@@ -107,7 +110,7 @@ pub enum Size {
     Exactly(u32, u32),
 }
 
-impl Options {
+impl PlotOptions {
     /// Refuses an option that this kind of picture would ignore.
     pub fn check(&self, picture: Picture) -> Result<()> {
         let (foreign, extension) = match picture {
@@ -137,12 +140,12 @@ fn angle(text: &str) -> Result<[f32; 2], &'static str> {
     numbers.ok_or("give 2 numbers with a comma between them")
 }
 
-fn zoom(text: &str) -> Result<Bounds, &'static str> {
+fn zoom(text: &str) -> Result<Viewport, &'static str> {
     let bounds = match &text.parse::<Region>()?.0[..] {
-        [x, y] => Some(Bounds::of_box([*x.start(), *y.start(), *x.end(), *y.end()])),
+        [x, y] => Some(Viewport::of_box([*x.start(), *y.start(), *x.end(), *y.end()])),
         _ => None,
     };
-    let has_area = |bounds: &Bounds| bounds.sides().iter().all(|side| side.is_normal());
+    let has_area = |bounds: &Viewport| bounds.sides().iter().all(|side| side.is_normal());
     bounds.filter(has_area).ok_or("a picture's box has only X and Y, and a finite width and height")
 }
 

@@ -29,19 +29,19 @@ pub(super) struct Sheet {
     pub name: Option<String>,
     pub positions: Axes,
     /// The column that colours the points, unless density does.
-    pub color: Option<Column>,
+    pub color: Option<PlotColumn>,
     /// Further columns, for a page.
-    pub columns: Vec<Column>,
+    pub columns: Vec<PlotColumn>,
     /// Ascending.
     pub highlighted: Vec<u32>,
     /// Each point's center, if the anchors are to be drawn.
-    pub centers: Option<Column>,
+    pub centers: Option<PlotColumn>,
     /// Attraction and repulsion, if they are to be drawn.
     pub forces: Option<[Axes; 2]>,
 }
 
 #[derive(Clone)]
-pub(super) struct Column {
+pub(super) struct PlotColumn {
     pub name: String,
     pub values: ArrayRef,
     /// Whether these are the rows' labels.
@@ -57,7 +57,7 @@ pub(super) struct Axes(pub Vec<ScalarBuffer<f32>>);
 impl Plot {
     /// A map coloured by its labels. `names` are the other columns that a page is to hold.
     pub fn of_map(positions: &Matrix<f32>, columns: &Columns, names: &[String]) -> Result<Self> {
-        let column = |name: &String| Column::carried(columns, name);
+        let column = |name: &String| PlotColumn::carried(columns, name);
         let sheet = Sheet {
             positions: Axes::of(positions),
             color: columns.labels.as_ref().map(column).transpose()?,
@@ -84,7 +84,7 @@ impl Sheet {
     }
 }
 
-impl Column {
+impl PlotColumn {
     pub fn new(input::Column { name, values, is_ordered }: input::Column, is_labels: bool) -> Self {
         Self { name, values, is_labels, is_ordered }
     }
@@ -105,8 +105,8 @@ impl Axes {
         Self((0..positions.width()).map(|axis| positions.column(axis).into()).collect())
     }
 
-    pub fn new(columns: &[Column]) -> Result<Self> {
-        let axis = |Column { name, values, .. }: &Column| {
+    pub fn new(columns: &[PlotColumn]) -> Result<Self> {
+        let axis = |PlotColumn { name, values, .. }: &PlotColumn| {
             let numbers =
                 arrow_cast::cast(values, &DataType::Float32).map_err(|_| invalid!("`{name}` holds no numbers"))?;
             let numbers = numbers.as_primitive::<Float32Type>();

@@ -6,14 +6,14 @@ use arrow_array::{Array, cast::AsArray, types::UInt32Type};
 use arrow_schema::DataType;
 
 use super::{
-    Options, Picture,
+    Picture, PlotOptions,
     options::{DENSITY, Highlight},
-    plot::{Axes, Column, Plot, Sheet},
+    plot::{Axes, Plot, PlotColumn, Sheet},
 };
 use crate::{
     artifact::{AXES, FORCES, PROVENANCE_KEY, Provenance},
     error::{Result, invalid},
-    input::{Classes, Points, Table},
+    input::{Classes, MapPoints, TableFile},
 };
 
 impl Plot {
@@ -21,15 +21,15 @@ impl Plot {
     pub fn read(
         paths: &[PathBuf],
         picture: Picture,
-        options: &Options,
+        options: &PlotOptions,
         memory: usize,
         note: &dyn Fn(&str),
     ) -> Result<Self> {
         let mut plot = Self { sheets: vec![], animated: false };
         for (path, name) in paths.iter().zip(short_names(paths)) {
-            let table = Table::open(path, memory)?;
-            let points = table.points(options.coordinates.as_deref(), Table::NAME_THE_COORDINATES)?;
-            let mut sheets = File { table, points, options }.sheets(picture, note)?;
+            let table = TableFile::open(path, memory)?;
+            let points = table.points(options.coordinates.as_deref(), TableFile::NAME_THE_COORDINATES)?;
+            let mut sheets = PlottedFile { table, points, options }.sheets(picture, note)?;
             if paths.len() > 1 {
                 sheets.iter_mut().for_each(|sheet| sheet.name = Some(name.clone()));
             }
@@ -59,13 +59,13 @@ fn short_names(paths: &[PathBuf]) -> Vec<String> {
     paths.iter().map(|path| path[head..path.len() - tail].join("/")).collect()
 }
 
-struct File<'a> {
-    table: Table,
-    points: Points,
-    options: &'a Options,
+struct PlottedFile<'a> {
+    table: TableFile,
+    points: MapPoints,
+    options: &'a PlotOptions,
 }
 
-impl File<'_> {
+impl PlottedFile<'_> {
     fn sheets(&self, picture: Picture, note: &dyn Fn(&str)) -> Result<Vec<Sheet>> {
         let (table, options) = (&self.table, self.options);
         let positions = Axes::of(&self.points.positions);
@@ -99,9 +99,9 @@ impl File<'_> {
 
         let sheet = |Stretch { iteration, first, rows }| {
             // A column from another file has one value a point, for all snapshots.
-            let part = |column: &Column| {
+            let part = |column: &PlotColumn| {
                 let first = if column.values.len() == rows { 0 } else { first };
-                Column { values: column.values.slice(first, rows), ..column.clone() }
+                PlotColumn { values: column.values.slice(first, rows), ..column.clone() }
             };
             Sheet {
                 name: iteration.map(|iteration| format!("iteration {iteration}")),
@@ -167,7 +167,7 @@ impl File<'_> {
     }
 
     /// Colours from another file, for the `rows` points of the map or of one snapshot.
-    fn beside(&self, file: &str, rows: usize, note: &dyn Fn(&str)) -> Result<Column> {
+    fn beside(&self, file: &str, rows: usize, note: &dyn Fn(&str)) -> Result<PlotColumn> {
         let provenance =
             self.table.metadata(PROVENANCE_KEY).and_then(|json| serde_json::from_str::<Provenance>(json).ok());
         let (recorded, whole) =
@@ -175,7 +175,7 @@ impl File<'_> {
         let id = self.options.id.as_deref().or(recorded.as_deref().filter(|id| id.is_empty() || self.table.has(id)));
         let (labels, join) = self.table.beside(file, &self.points, rows, id, whole)?;
         note(&format!("{file}: {join}"));
-        Ok(Column::new(labels, true))
+        Ok(PlotColumn::new(labels, true))
     }
 
     fn force(&self, prefix: &str) -> Result<Axes> {
@@ -184,18 +184,21 @@ impl File<'_> {
         Axes::new(&self.columns(&names, "--forces")?).map_err(|error| self.table.blame(error))
     }
 
-    fn classes(&self, name: &str, user: &str) -> Result<Column> {
+    fn classes(&self, name: &str, user: &str) -> Result<PlotColumn> {
         let column = self.table.classes(name, self.points.positions.rows(), user)?;
-        Ok(Column::new(column, self.table.labels() == Some(name)))
+        Ok(PlotColumn::new(column, self.table.labels() == Some(name)))
     }
 
-    fn column(&self, name: &str, user: &str) -> Result<Column> {
+    fn column(&self, name: &str, user: &str) -> Result<PlotColumn> {
         Ok(self.columns(&[name], user)?.remove(0))
     }
 
-    fn columns(&self, names: &[&str], user: &str) -> Result<Vec<Column>> {
+    fn columns(&self, names: &[&str], user: &str) -> Result<Vec<PlotColumn>> {
         let columns = self.table.columns(names, self.points.positions.rows(), user)?.into_iter();
-        Ok(columns.zip(names).map(|(column, &name)| Column::new(column, self.table.labels() == Some(name))).collect())
+        Ok(columns
+            .zip(names)
+            .map(|(column, &name)| PlotColumn::new(column, self.table.labels() == Some(name)))
+            .collect())
     }
 }
 

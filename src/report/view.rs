@@ -36,7 +36,7 @@ pub struct Plane {
 
 /// A rectangle of the plane, with its edges.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Bounds {
+pub struct Viewport {
     pub low: [f32; 2],
     pub high: [f32; 2],
 }
@@ -79,23 +79,23 @@ impl Plane {
         self.x.par_chunks(RUN).zip(self.y.par_chunks(RUN)).map(|(x, y)| x.iter().zip(y).map(|(&x, &y)| [x, y]))
     }
 
-    pub fn rows_within(&self, bounds: Bounds) -> Vec<u32> {
+    pub fn rows_within(&self, bounds: Viewport) -> Vec<u32> {
         (0..self.rows() as u32).into_par_iter().filter(|&row| bounds.contains(self.point(row))).collect()
     }
 
     /// Holds the `wanted` rows, and all others but those so far out that they would squeeze the rest into a corner.
-    pub fn limits(&self, wanted: &[u32]) -> Bounds {
+    pub fn limits(&self, wanted: &[u32]) -> Viewport {
         let rows = sample(ESTIMATE, self.rows());
         // However short the tail, one wild row among a few dozen belongs to it.
         let tail = if rows.len() < 20 { 0.0 } else { TAIL.max(1.0 / rows.len() as f64) };
         let ends = |axis: &[f32]| quantiles(rows.iter().map(|&row| axis[row as usize]), [tail, 1.0 - tail]);
         let [[left, right], [bottom, top]] = [&self.x, &self.y].map(|axis| ends(axis).unwrap_or_default());
-        let bulk = Bounds::of_box([left, bottom, right, top]);
+        let bulk = Viewport::of_box([left, bottom, right, top]);
         let fence = bulk.grown(if bulk.longer_side() > 0.0 { REACH * bulk.longer_side() } else { f32::INFINITY });
 
-        let near = self.runs().map(|run| run.filter(|&point| fence.contains(point)).fold(bulk, Bounds::with));
+        let near = self.runs().map(|run| run.filter(|&point| fence.contains(point)).fold(bulk, Viewport::with));
         let near = near.reduce(|| bulk, |a, b| a.with(b.low).with(b.high));
-        let limits = wanted.iter().map(|&row| self.point(row)).fold(near, Bounds::with);
+        let limits = wanted.iter().map(|&row| self.point(row)).fold(near, Viewport::with);
         if limits.longer_side() > SPECK {
             limits
         } else {
@@ -104,7 +104,7 @@ impl Plane {
     }
 }
 
-impl Bounds {
+impl Viewport {
     pub fn of_box([left, bottom, right, top]: [f32; 4]) -> Self {
         Self { low: [left, bottom], high: [right, top] }
     }
@@ -156,9 +156,9 @@ mod tests {
 
     #[test]
     fn limits_keep_a_straggler_and_drop_a_wild_point() {
-        assert_eq!(lattice_and(&[[12.0, 3.0]]).limits(&[]), Bounds::of_box([0.0, 0.0, 12.0, 9.0]));
-        assert_eq!(lattice_and(&[[1e6, 3.0]]).limits(&[]), Bounds::of_box([0.0, 0.0, 9.0, 9.0]));
-        assert_eq!(lattice_and(&[[1e6, 3.0]]).limits(&[100]), Bounds::of_box([0.0, 0.0, 1e6, 9.0]));
+        assert_eq!(lattice_and(&[[12.0, 3.0]]).limits(&[]), Viewport::of_box([0.0, 0.0, 12.0, 9.0]));
+        assert_eq!(lattice_and(&[[1e6, 3.0]]).limits(&[]), Viewport::of_box([0.0, 0.0, 9.0, 9.0]));
+        assert_eq!(lattice_and(&[[1e6, 3.0]]).limits(&[100]), Viewport::of_box([0.0, 0.0, 1e6, 9.0]));
     }
 
     #[test]

@@ -1,27 +1,33 @@
 //! Trains the product quantiser: k-means of the residuals from the centers, in each subspace apart.
 
-use super::source::{Source, load_padded};
+use super::rows::{RowsInSpace, load_padded};
 use crate::{
     artifact::Codebook,
     device::{Device, ProductQuantizer, Scan, subspace},
     error::Result,
     matrix::Matrix,
     random::{Purpose, Random},
-    settings::QuantizeSettings,
 };
 
-const ROWS_PER_WORD: usize = 64;
+const ROWS_PER_CODEWORD: usize = 64;
 const ROUNDS: usize = 10;
+
+#[derive(Clone, Copy, Debug, serde::Serialize)]
+pub struct CodeParameters {
+    pub code_bytes: usize,
+    pub code_bits: usize,
+}
 
 pub fn train<D: Device>(
     device: &D,
-    source: Source,
+    source: RowsInSpace,
     centers: &Matrix<f32>,
-    settings: &QuantizeSettings,
+    parameters: CodeParameters,
+    seed: u64,
 ) -> Result<Codebook> {
-    let (dimension, width, subspaces) = (centers.width(), source.width(), settings.code_bytes);
-    let (count, random) = ((1 << settings.code_bits).min(source.rows()), Random::new(settings.seed, Purpose::Codebook));
-    let rows = random.sample(ROWS_PER_WORD * count, source.rows());
+    let (dimension, width, subspaces) = (centers.width(), source.width(), parameters.code_bytes);
+    let (count, random) = ((1 << parameters.code_bits).min(source.rows()), Random::new(seed, Purpose::Codebook));
+    let rows = random.sample(ROWS_PER_CODEWORD * count, source.rows());
     let (sample, center_table) =
         (source.load(device, rows.len(), |index| rows[index] as usize)?, load_padded(device, centers)?);
     let (nearest, _) = Scan::all(&sample, 0..rows.len(), &center_table).nearest(device, 1)?.read(device, 1)?;
@@ -48,9 +54,9 @@ pub fn train<D: Device>(
                 (*sum, *members) = (*sum + f64::from(residual(at / subspaces, axis)), *members + 1);
             }
         }
-        for (word, (sum, members)) in codewords.iter_mut().zip(sums).filter(|(_, (_, members))| *members > 0) {
-            *word = (sum / f64::from(members)) as f32;
+        for (codeword, (sum, members)) in codewords.iter_mut().zip(sums).filter(|(_, (_, members))| *members > 0) {
+            *codeword = (sum / f64::from(members)) as f32;
         }
     }
-    Ok(Codebook { subspaces, words: codewords })
+    Ok(Codebook { subspaces, codewords })
 }

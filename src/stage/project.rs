@@ -1,69 +1,134 @@
-//! Stage 4: t-SNE of the centers, by the same search, weights and descent that the points get.
+//! Stage 4: t-SNE of the centers, whose places on the map are the anchors.
+
+use serde::Serialize;
 
 use super::{
-    Monitor,
-    layout::{Descent, Order, jitter},
-    principal,
-    source::{load_padded, unpadded},
+    Context, Description, Need, Operands, Setup,
+    description::Stage,
+    memory::vector_bytes,
+    pca,
+    rows::unpadded,
+    tables::{LayoutSettings, Optimizer},
+    tsne::{
+        Descent, center_edges,
+        initialization::{jitter, standardize},
+    },
+    weights::{neighbors_for, perplexity_limit},
 };
 use crate::{
-    artifact::{Anchors, Centers},
-    device::{Calibration, Device, Edges, Scan, position_width},
-    error::Result,
-    matrix::Matrix,
-    settings::{AnchorStart, ProjectSettings},
+    artifact::{Anchors, Artifact, Centers, Kind},
+    device::{Device, points_bytes, position_width},
+    error::{Result, bad_setting},
+    schema::{at_most, table, words},
 };
 
-pub fn run<D: Device>(
-    device: &D,
-    monitor: &dyn Monitor,
-    centers: &Centers,
-    settings: &ProjectSettings,
-) -> Result<Anchors> {
-    let (count, dimensions, width) = (centers.vectors.rows(), settings.dimensions, position_width(settings.dimensions));
-    let layout = settings.descent(count)?;
-    let mut positions = match settings.start_from {
-        AnchorStart::Principal => principal::components(&centers.vectors, dimensions, width),
-        AnchorStart::Noise => vec![0.0; count * width],
+words! {
+    /// Where the anchors start.
+    AnchorStart {
+        /// At the centers' principal components, which keeps the large-scale arrangement.
+        Principal,
+        /// At random, as in the paper.
+        Noise,
+    }
+}
+
+table! {
+    /// Places the centers on the map, by t-SNE from their principal components.
+    ProjectSettings {
+        /// The map's dimensions. Default: `layout.dimensions`, and else 2.
+        dimensions: usize, in 2..=3, as Common;
+        /// The effective number of neighbouring centers. Default: 50, or a quarter of the centers where that is less.
+        perplexity: f64, in 1..=2000, as Common;
+        /// How many steps of gradient descent to take.
+        iterations: usize = 250, in 0..=1_000_000;
+        /// The anchors' standard deviation. 0 leaves them as t-SNE places them.
+        scale: f64 = 3.0, in 0..=1000;
+        /// How many neighbours each center has. With all the others, the t-SNE is exact. Default: about 1.5 times the
+        /// perplexity.
+        k: usize, in 1..=4096;
+        /// Where the anchors start.
+        start_from: AnchorStart = AnchorStart::Principal, as Paper;
+        /// How the gradient becomes a step.
+        optimizer: Optimizer = Optimizer::Scaled, as Paper;
+        /// The learning rate, as `layout.step`. Default: 1.6 for the scaled optimizer, and else 0.2.
+        step: f64, in 0.0001..=1000.0;
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ProjectParameters {
+    pub dimensions: usize,
+    pub perplexity: f64,
+    pub iterations: usize,
+    pub scale: f64,
+    pub k: usize,
+    pub start_from: AnchorStart,
+    pub optimizer: Optimizer,
+    #[serde(rename = "step")]
+    pub learning_rate: f64,
+    pub seed: u64,
+}
+
+impl Stage for ProjectParameters {
+    const DESCRIPTION: &Description = &Description {
+        reads: &[Kind::Centers],
+        command: Some("Stage 4: place the centers on the map, as anchors"),
+        further_keys: &["seed", "layout.dimensions"],
+        ..Description::new("project", 1, Kind::Anchors)
     };
-    positions.chunks_mut(width).enumerate().for_each(|(center, position)| jitter(&layout, center, position));
-    let edges = center_edges(device, &centers.vectors, settings.k, settings.perplexity)?;
-    (positions, _) = Descent { device, settings: &layout, edges, clusters: None }.run(positions, monitor)?;
-    let factor = if settings.scale > 0.0 { standardize(&mut positions, dimensions, settings.scale) } else { 1.0 };
-    let positions = unpadded(positions, width, dimensions);
-    Ok(Anchors {
-        positions,
-        shares: centers.shares.clone(),
-        variances: centers.variances.clone(),
-        vectors: centers.vectors.clone(),
-        factor,
-    })
-}
+    type Settings = ProjectSettings;
 
-/// The affinities among the centers. A lone center has none.
-pub fn center_edges<D: Device>(device: &D, vectors: &Matrix<f32>, k: usize, perplexity: f64) -> Result<Edges<D>> {
-    let (count, order) = (vectors.rows(), Order::unchanged(vectors.rows()));
-    if count == 1 {
-        return order.edges(device, &[0, 0], &[], &[]);
+    fn resolve(settings: &ProjectSettings, setup: &mut Setup) -> Result<Self> {
+        let centers = setup.centers;
+        let perplexity = settings.perplexity.unwrap_or((centers as f64 / 4.0).clamp(1.0, 50.0));
+        let k = at_most("project.k", settings.k, neighbors_for(perplexity, centers), centers - 1, "other centers")?;
+        let most = perplexity_limit(k);
+        if perplexity > most {
+            return Err(bad_setting!(
+                "project.perplexity",
+                "is {perplexity}, but {k} neighbouring centers support at most {most}: lower it, or raise project.k or \
+                 quantize.centers"
+            ));
+        }
+        setup.dimensions = settings.dimensions.or(setup.wanted_dimensions).unwrap_or(2);
+        Ok(Self {
+            dimensions: setup.dimensions,
+            perplexity,
+            iterations: settings.iterations(),
+            scale: settings.scale(),
+            k,
+            start_from: settings.start_from(),
+            optimizer: settings.optimizer(),
+            learning_rate: settings.step.unwrap_or(settings.optimizer().usual_learning_rate()),
+            seed: setup.seed,
+        })
     }
-    let table = load_padded(device, vectors)?;
-    let scan = Scan { first_query: Some(0), ..Scan::all(&table, 0..count, &table) };
-    let (ids, squares) = scan.nearest(device, k)?.read(device, k)?;
-    let calibration = Calibration { distances: &Matrix::new(squares, k), squared: true, perplexity: perplexity as f32 };
-    let sparse = device.symmetrize(&Matrix::new(ids, k), &device.calibrate(calibration)?)?;
-    order.edges(device, &sparse.offsets, &sparse.columns, &sparse.values)
-}
 
-/// Centers the positions and gives the average axis the standard deviation `scale`. Returns the factor that did so.
-pub fn standardize(positions: &mut [f32], dimensions: usize, scale: f64) -> f32 {
-    let width = position_width(dimensions);
-    let count = (positions.len() / width) as f64;
-    for axis in 0..dimensions {
-        let mean = positions[axis..].iter().step_by(width).map(|&value| f64::from(value)).sum::<f64>() / count;
-        positions[axis..].iter_mut().step_by(width).for_each(|value| *value -= mean as f32);
+    fn need(&self, setup: &Setup) -> Need {
+        let (vectors, edges) = (setup.centers * vector_bytes(setup.shape), 2 * setup.centers * self.k);
+        let buffers = vectors + 12 * edges + points_bytes(setup.centers, self.dimensions);
+        Need { task: "project", host: 3 * vectors + 12 * edges, buffers, batches: 0, remedy: "lower quantize.centers" }
     }
-    let variance = positions.iter().map(|&value| f64::from(value).powi(2)).sum::<f64>() / count / dimensions as f64;
-    let factor = if variance > 0.0 { (scale / variance.sqrt()) as f32 } else { 1.0 };
-    positions.iter_mut().for_each(|value| *value *= factor);
-    factor
+
+    fn run<D: Device>(&self, device: &D, context: &Context, operands: &Operands) -> Result<Artifact> {
+        let Centers { vectors, shares, variances, .. } = operands.get::<Centers>().clone();
+        let (count, dimensions, width) = (vectors.rows(), self.dimensions, position_width(self.dimensions));
+        let descent = LayoutSettings {
+            iterations: Some(self.iterations),
+            optimizer: Some(self.optimizer),
+            step: Some(self.learning_rate),
+            anchor_carry: Some(0.0),
+            ..LayoutSettings::default()
+        };
+        let parameters = &descent.resolve(count, dimensions, self.seed)?;
+        let mut start = match self.start_from {
+            AnchorStart::Principal => pca::components(&vectors, dimensions, width),
+            AnchorStart::Noise => vec![0.0; count * width],
+        };
+        start.chunks_mut(width).enumerate().for_each(|(center, position)| jitter(parameters, center, position));
+        let edges = center_edges(device, &vectors, self.k, self.perplexity)?;
+        let (mut end, _) = Descent { device, parameters, edges, clusters: None }.run(start, context.monitor)?;
+        let factor = if self.scale > 0.0 { standardize(&mut end, dimensions, self.scale) } else { 1.0 };
+        Ok(Anchors { positions: unpadded(end, width, dimensions), shares, variances, vectors, factor }.into())
+    }
 }

@@ -14,12 +14,12 @@ use super::{
     prepare::read_rows,
 };
 use crate::{
+    Metric,
     artifact::{Preparation, Space},
     error::{Result, invalid},
-    input::Vectors,
     quantile::{median, medians},
     random::{Purpose, Random},
-    settings::Metric,
+    vectors::Vectors,
 };
 
 /// How many rows the medians are taken over.

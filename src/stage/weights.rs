@@ -1,26 +1,155 @@
-//! Stage 3: distances become symmetric affinities.
+//! Stage 3: distances become t-SNE's symmetric affinities, with each point's Gaussian calibrated to a perplexity.
 
 use rayon::prelude::*;
+use serde::Serialize;
 
-use super::{Context, memory};
+use super::{
+    Context, Description, Need, Operands, Setup,
+    description::Stage,
+    graph::{MOST_K, USUAL_K, usual_k},
+};
 use crate::{
-    artifact::{Graph, Weights},
+    Metric,
+    artifact::{Artifact, Graph, Kind, Weights},
     device::{Calibration, Device, zeroed},
-    error::Result,
+    error::{Result, bad_setting},
     matrix::Matrix,
-    settings::{Metric, WeightsSettings},
+    schema::{refuse_idle, table},
+    vectors::Shape,
 };
 
-pub fn run<D: Device>(device: &D, context: &Context, graph: &Graph, settings: &WeightsSettings) -> Result<Weights> {
-    memory::weights(graph.neighbors.rows(), graph.neighbors.width(), graph.centers.width()).check(device, context)?;
+/// Perplexity over k, when one follows from the other. t-SNE usually has a third, but the far neighbours weigh little.
+const PERPLEXITY_PER_NEIGHBOR: f64 = 22.0 / USUAL_K as f64;
+/// Beyond this the weights are nearly flat, and the map keeps fewer true neighbours.
+const MOST_PERPLEXITY_PER_NEIGHBOR: f64 = 0.75;
+/// Symmetrising adds about half as many edges again to real data's graphs, and at most as many.
+const EDGES_PER_NEIGHBOR: f64 = 1.6;
+const MOST_FURTHER_PERPLEXITIES: usize = 16;
+
+table! {
+    /// Turns the graph's distances into symmetric affinities.
+    WeightsSettings {
+        /// The effective number of neighbours, which may be at most 0.75 k. Default: 22, or about two thirds of a k that is set.
+        perplexity: f64, in 1..=4096, as Common;
+        /// The effective number of centers that a point belongs to. Default: half of `graph.nearest_centers`.
+        center_perplexity: f64, in 1..;
+        /// Up to 16 further perplexities, whose affinities are averaged in. A large one beside the usual one keeps more
+        /// of the structure between neighbourhoods. Default: none.
+        more_perplexities: Vec<f64>, in 1..=4096;
+        /// Solves `perplexity` over neighbours and centers together, and halves the centers' weights, as the paper
+        /// does. The perplexity may then reach k.
+        joint: bool = false, as Paper;
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct WeightsParameters {
+    pub perplexity: f64,
+    /// This is `None` where the centers' weights are solved jointly with the neighbours'.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub center_perplexity: Option<f64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub more_perplexities: Vec<f64>,
+    joint: bool,
+}
+
+impl Stage for WeightsParameters {
+    const DESCRIPTION: &Description = &Description {
+        reads: &[Kind::Graph],
+        command: Some("Stage 3: turn the graph's distances into affinities"),
+        ..Description::new("weights", 1, Kind::Weights)
+    };
+    type Settings = WeightsSettings;
+
+    fn request(settings: &WeightsSettings, setup: &mut Setup) {
+        let (rows, set) =
+            (setup.shape.rows, settings.perplexity.iter().chain(settings.more_perplexities.iter().flatten()));
+        let main = settings.perplexity.unwrap_or(perplexity_for(usual_k(rows)));
+        setup.wanted_k =
+            set.copied().reduce(f64::max).map(|largest| neighbors_for(largest.max(main), rows).min(MOST_K));
+    }
+
+    fn resolve(settings: &WeightsSettings, setup: &mut Setup) -> Result<Self> {
+        let Setup { shape: Shape { rows, .. }, k, nearest_centers, .. } = *setup;
+        // The perplexity follows k, unless k has itself followed a larger perplexity beside the usual one.
+        let perplexity =
+            settings.perplexity.unwrap_or(perplexity_for(if setup.wanted_k == Some(k) { usual_k(rows) } else { k }));
+        let (more_perplexities, joint) = (settings.more_perplexities.clone().unwrap_or_default(), settings.joint());
+        if more_perplexities.len() > MOST_FURTHER_PERPLEXITIES {
+            return Err(bad_setting!(
+                "weights.more_perplexities",
+                "may have at most {MOST_FURTHER_PERPLEXITIES} values"
+            ));
+        }
+        let most = if joint { k as f64 } else { perplexity_limit(k) };
+        let largest = more_perplexities.iter().copied().fold(perplexity, f64::max);
+        if largest > most {
+            let (key, verb) =
+                if largest == perplexity { ("weights.perplexity", "is") } else { ("weights.more_perplexities", "has") };
+            let needed = if joint { largest } else { largest / MOST_PERPLEXITY_PER_NEIGHBOR }.ceil();
+            let remedy = match needed < rows.min(MOST_K + 1) as f64 {
+                true => format!("raise graph.k to at least {needed}, or lower the perplexity"),
+                false => {
+                    format!("{rows} rows allow a perplexity of at most {}", perplexity_limit(MOST_K.min(rows - 1)))
+                }
+            };
+            return Err(bad_setting!(key, "{verb} {largest}, but {k} neighbours support at most {most}: {remedy}"));
+        }
+        refuse_idle("weights.center_perplexity", &settings.center_perplexity, !joint, "while weights.joint is true")?;
+        let center_perplexity = settings.center_perplexity.unwrap_or((nearest_centers as f64 / 2.0).max(1.0));
+        if center_perplexity > nearest_centers as f64 {
+            return Err(bad_setting!(
+                "weights.center_perplexity",
+                "is {center_perplexity}, but each point has {nearest_centers} centers: lower it, or raise graph.nearest_centers"
+            ));
+        }
+        setup.edges = ((rows * k) as f64 * EDGES_PER_NEIGHBOR) as usize;
+        Ok(Self { perplexity, center_perplexity: (!joint).then_some(center_perplexity), more_perplexities, joint })
+    }
+
+    fn need(&self, setup: &Setup) -> Need {
+        let Setup { shape: Shape { rows, .. }, k, nearest_centers, edges, .. } = *setup;
+        Need {
+            task: "weights",
+            host: 8 * (rows * k + edges) + rows * (12 * nearest_centers + 12),
+            buffers: rows * (8 * k + 32),
+            batches: 0,
+            remedy: "map fewer rows, or lower graph.k",
+        }
+    }
+
+    fn run<D: Device>(&self, device: &D, context: &Context, operands: &Operands) -> Result<Artifact> {
+        affinities(device, context, operands.get(), self).map(Artifact::from)
+    }
+}
+
+/// Returns the k that suits a perplexity, among `rows` points.
+pub fn neighbors_for(perplexity: f64, rows: usize) -> usize {
+    ((perplexity / PERPLEXITY_PER_NEIGHBOR).ceil() as usize).min(rows.saturating_sub(1))
+}
+
+fn perplexity_for(k: usize) -> f64 {
+    (k as f64 * PERPLEXITY_PER_NEIGHBOR).max(1.0)
+}
+
+pub fn perplexity_limit(k: usize) -> f64 {
+    (k as f64 * MOST_PERPLEXITY_PER_NEIGHBOR).max(1.0)
+}
+
+fn affinities<D: Device>(
+    device: &D,
+    context: &Context,
+    graph: &Graph,
+    parameters: &WeightsParameters,
+) -> Result<Weights> {
     // One minus the cosine is half the squared distance between unit vectors.
     let squared = graph.search.metric != Metric::Euclidean;
     let calibrate = |distances: &Matrix<f32>, perplexity: f64| {
         device.calibrate(Calibration { distances, squared, perplexity: perplexity as f32 })
     };
     let averaged = |distances: &Matrix<f32>| {
-        let mut mean = device.download(&calibrate(distances, settings.perplexity)?)?;
-        for (count, &perplexity) in (2..).zip(&settings.more_perplexities) {
+        let mut mean = device.download(&calibrate(distances, parameters.perplexity)?)?;
+        for (count, &perplexity) in (2..).zip(&parameters.more_perplexities) {
             let next = device.download(&calibrate(distances, perplexity)?)?;
             mean.par_iter_mut().zip(next).for_each(|(mean, next)| *mean += (next - *mean) / count as f32);
         }
@@ -28,52 +157,53 @@ pub fn run<D: Device>(device: &D, context: &Context, graph: &Graph, settings: &W
     };
 
     let k = graph.neighbors.width();
-    let (probabilities, center_weights) = if settings.joint {
+    let (probabilities, center_weights) = if let Some(center_perplexity) = parameters.center_perplexity {
+        // In many dimensions centers are nearer than any neighbour, and solved together they take most of the weight.
+        let center_weights = device.download(&calibrate(&graph.center_distances, center_perplexity)?)?;
+        match parameters.more_perplexities.is_empty() {
+            true => (calibrate(&graph.distances, parameters.perplexity)?, center_weights),
+            false => (device.upload(&averaged(&graph.distances)?, k)?, center_weights),
+        }
+    } else {
         let (solved, center_weights) = solve_jointly(graph, averaged)?;
         let copy = |first: usize, rows: &mut [f32]| {
             (first..).zip(rows.chunks_mut(k)).for_each(|(row, out)| out.copy_from_slice(&solved.row(row)[..k]));
         };
         (device.build(solved.rows(), k, copy)?, center_weights)
-    } else {
-        // In many dimensions centers are nearer than any neighbour, and solved together they take most of the weight.
-        let center_weights = device.download(&calibrate(&graph.center_distances, settings.center_perplexity)?)?;
-        match settings.more_perplexities.is_empty() {
-            true => (calibrate(&graph.distances, settings.perplexity)?, center_weights),
-            false => (device.upload(&averaged(&graph.distances)?, k)?, center_weights),
-        }
     };
-    context.monitor.advance(1, 3);
-    let sparse = device.symmetrize(&graph.neighbors, &probabilities)?;
-    context.monitor.advance(3, 3);
+    context.monitor.advance(1, 3)?;
+    let csr = device.symmetrize(&graph.neighbors, &probabilities)?;
+    context.monitor.advance(3, 3)?;
     Ok(Weights {
-        offsets: sparse.offsets.into(),
-        neighbors: sparse.columns.into(),
-        weights: sparse.values.into(),
+        offsets: csr.offsets.into(),
+        neighbors: csr.columns.into(),
+        weights: csr.values.into(),
         centers: graph.centers.clone(),
         center_weights: Matrix::new(center_weights, graph.centers.width()),
     })
 }
 
-/// From one distribution over both: the neighbours' probabilities, which begin each row, and half the centers'.
+/// Solves one distribution over neighbours and centers. Returns rows that begin with the neighbours' probabilities, and
+/// half of the centers'.
 fn solve_jointly(graph: &Graph, solve: impl Fn(&Matrix<f32>) -> Result<Vec<f32>>) -> Result<(Matrix<f32>, Vec<f32>)> {
-    let (rows, k, ties) = (graph.distances.rows(), graph.distances.width(), graph.center_distances.width());
+    let (rows, k, centers_each) = (graph.distances.rows(), graph.distances.width(), graph.center_distances.width());
     // Where each of a row's centers stands once they are merged into its neighbours, nearest first.
     let places = |row: usize| {
         let nearer = move |&distance: &f32| graph.distances.row(row).partition_point(|&other| other < distance);
         graph.center_distances.row(row).iter().map(nearer).zip(0..).map(|(neighbors, centers)| neighbors + centers)
     };
-    let mut merged: Vec<f32> = zeroed(rows * (k + ties));
-    merged.par_chunks_mut(k + ties).enumerate().for_each(|(row, merged)| {
+    let mut merged: Vec<f32> = zeroed(rows * (k + centers_each));
+    merged.par_chunks_mut(k + centers_each).enumerate().for_each(|(row, merged)| {
         merged[..k].copy_from_slice(graph.distances.row(row));
         for (place, &distance) in places(row).zip(graph.center_distances.row(row)) {
-            merged.copy_within(place..k + ties - 1, place + 1);
+            merged.copy_within(place..k + centers_each - 1, place + 1);
             merged[place] = distance;
         }
     });
-    let mut solved = solve(&Matrix::new(merged, k + ties))?;
+    let mut solved = solve(&Matrix::new(merged, k + centers_each))?;
 
-    let mut center_weights = zeroed(rows * ties);
-    solved.par_chunks_mut(k + ties).zip(center_weights.par_chunks_mut(ties)).enumerate().for_each(
+    let mut center_weights = zeroed(rows * centers_each);
+    solved.par_chunks_mut(k + centers_each).zip(center_weights.par_chunks_mut(centers_each)).enumerate().for_each(
         |(row, (solved, weights))| {
             for ((taken, place), weight) in places(row).enumerate().zip(weights) {
                 *weight = 0.5 * solved[place - taken];
@@ -81,5 +211,5 @@ fn solve_jointly(graph: &Graph, solve: impl Fn(&Matrix<f32>) -> Result<Vec<f32>>
             }
         },
     );
-    Ok((Matrix::new(solved, k + ties), center_weights))
+    Ok((Matrix::new(solved, k + centers_each), center_weights))
 }

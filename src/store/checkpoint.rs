@@ -23,7 +23,7 @@ use crate::{
 const ALIGNMENT: usize = 64;
 
 #[derive(Serialize, Deserialize)]
-struct Header {
+struct CheckpointHeader {
     recipe: Recipe,
     device: String,
     /// Each part's length and hash.
@@ -52,7 +52,7 @@ impl Checkpoint {
 
     pub fn save(&self, parts: &[&[u8]]) -> Result<()> {
         let hashed = parts.iter().map(|part| (part.len(), Hash::of(part))).collect();
-        let header = Header { recipe: self.recipe.clone(), device: self.device.clone(), parts: hashed };
+        let header = CheckpointHeader { recipe: self.recipe.clone(), device: self.device.clone(), parts: hashed };
         let header = format!("{}\n", json(&header));
         let write = || -> io::Result<()> {
             let temp = Temp::new_in(&self.drafts)?;
@@ -70,7 +70,8 @@ impl Checkpoint {
     /// The parts, unless the file is missing, damaged, or from another recipe or kind of device.
     pub fn restore(&self) -> Option<Vec<Buffer>> {
         let (header, parts) = read(&self.path)?;
-        (header.recipe == self.recipe && header.device == self.device && is_intact(&header, &parts)).then_some(parts)
+        (header.recipe.key() == self.recipe.key() && header.device == self.device && is_intact(&header, &parts))
+            .then_some(parts)
     }
 
     pub fn discard(&self) {
@@ -86,14 +87,14 @@ pub(super) fn is_sound(path: &Path) -> bool {
     read(path).is_some_and(|(header, parts)| is_intact(&header, &parts))
 }
 
-fn is_intact(header: &Header, parts: &[Buffer]) -> bool {
+fn is_intact(header: &CheckpointHeader, parts: &[Buffer]) -> bool {
     parts.iter().zip(&header.parts).all(|(part, &(_, hash))| Hash::of(part) == hash)
 }
 
-fn read(path: &Path) -> Option<(Header, Vec<Buffer>)> {
+fn read(path: &Path) -> Option<(CheckpointHeader, Vec<Buffer>)> {
     let file = Buffer::from(map_file(path).ok()?);
     let mut end = file.iter().position(|&byte| byte == b'\n')? + 1;
-    let header: Header = serde_json::from_slice(&file[..end]).ok()?;
+    let header: CheckpointHeader = serde_json::from_slice(&file[..end]).ok()?;
     let mut parts = Vec::new();
     for &(length, _) in &header.parts {
         let start = end.next_multiple_of(ALIGNMENT);

@@ -11,7 +11,7 @@ use std::{
 
 use serde::Serialize;
 
-use super::{Bucket, Entry, Record, Run, Store, checkpoint};
+use super::{Bucket, Record, Run, Store, StoredFile, checkpoint};
 use crate::{
     error::Result,
     files::Temp,
@@ -119,7 +119,7 @@ impl Collector<'_> {
         Ok(())
     }
 
-    fn remove_objects(&mut self, mut objects: Vec<Entry>, records: &[(Entry, Option<Record>)]) -> Result<()> {
+    fn remove_objects(&mut self, mut objects: Vec<StoredFile>, records: &[(StoredFile, Option<Record>)]) -> Result<()> {
         let makers: BTreeMap<_, _> = records
             .iter()
             .filter_map(|(entry, record)| record.as_ref().map(|record| (record.output, (entry.touched, record))))
@@ -146,7 +146,7 @@ impl Collector<'_> {
     }
 
     /// The records of a kept object's ancestors stay too, since it is found by following them from the input.
-    fn remove_records(&mut self, records: &[(Entry, Option<Record>)]) -> Result<()> {
+    fn remove_records(&mut self, records: &[(StoredFile, Option<Record>)]) -> Result<()> {
         let mut counted = 0;
         while counted != self.used.len() {
             counted = self.used.len();
@@ -161,7 +161,7 @@ impl Collector<'_> {
         unused.try_for_each(|&(entry, _)| self.remove(entry))
     }
 
-    fn remove(&self, entry: Entry) -> Result<()> {
+    fn remove(&self, entry: StoredFile) -> Result<()> {
         if self.policy.dry_run { Ok(()) } else { self.store.remove(&self.store.path(entry.bucket, entry.name)) }
     }
 

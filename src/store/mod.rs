@@ -64,7 +64,7 @@ impl Bucket {
 
 /// One file of a bucket.
 #[derive(Clone, Copy, Debug)]
-struct Entry {
+struct StoredFile {
     bucket: Bucket,
     name: Hash,
     bytes: u64,
@@ -110,7 +110,7 @@ impl Store {
     }
 
     pub fn checkpoint(&self, recipe: Recipe, device: &str) -> Checkpoint {
-        let path = self.path(Bucket::Checkpoints, Hash::of_value(&(&recipe, device)));
+        let path = self.path(Bucket::Checkpoints, Hash::of_value(&(recipe.spelled_out(), device)));
         Checkpoint::new(path, self.folder("tmp"), recipe, device)
     }
 
@@ -132,11 +132,11 @@ impl Store {
     }
 
     /// Passes over any file that qvis did not name.
-    fn entries(&self, bucket: Bucket) -> Vec<Entry> {
+    fn entries(&self, bucket: Bucket) -> Vec<StoredFile> {
         let describe = |entry: fs::DirEntry| {
             let name: Hash = entry.file_name().to_str()?.parse().ok()?;
             let file = entry.metadata().ok().filter(|file| file.is_file() && entry.file_name() == *name.to_string())?;
-            Some(Entry { bucket, name, bytes: file.len(), touched: file.modified().ok()? })
+            Some(StoredFile { bucket, name, bytes: file.len(), touched: file.modified().ok()? })
         };
         fs::read_dir(self.folder(bucket.name())).into_iter().flatten().flatten().filter_map(describe).collect()
     }

@@ -11,14 +11,13 @@ use rayon::prelude::*;
 
 use super::{Hints, damaged, rows};
 use crate::{
+    Metric,
     error::{Result, invalid},
     input::{
-        block::Block,
         budget::{Budget, size_of_column},
-        element::Element,
-        source::{Entry, Kind, Source},
+        source::{Entry, EntryKind, FormatReader},
     },
-    settings::Metric,
+    vectors::{Block, Element},
 };
 
 /// An array's values.
@@ -50,7 +49,7 @@ impl Values {
 
 /// What loading an array gives.
 #[derive(Clone, Copy)]
-pub enum Form {
+pub enum ArrayForm {
     /// Numbers that stay in a mapped file.
     InPlace(Element),
     /// Numbers in memory.
@@ -88,17 +87,17 @@ impl Arrays {
         &mut self,
         name: &str,
         shape: &[usize],
-        form: Form,
+        form: ArrayForm,
         load: impl Fn() -> Result<Values> + Send + Sync + 'static,
     ) -> Option<&mut Entry> {
         let (&rows, rest) = shape.split_first()?;
         let kind = match form {
-            Form::Column => Kind::Other,
-            _ if !rest.is_empty() => Kind::Vector { width: width(shape), even: true },
-            Form::InPlace(element) | Form::Decoded(element) if element.is_integer() => Kind::Integer,
-            _ => Kind::Float,
+            ArrayForm::Column => EntryKind::Other,
+            _ if !rest.is_empty() => EntryKind::Vector { width: width(shape), even: true },
+            ArrayForm::InPlace(element) | ArrayForm::Decoded(element) if element.is_integer() => EntryKind::Integer,
+            _ => EntryKind::Float,
         };
-        let cost = if let Form::Decoded(element) = form { element.size() } else { 0 };
+        let cost = if let ArrayForm::Decoded(element) = form { element.size() } else { 0 };
         self.entries.push(Entry { cost, ..Entry::new(name, rows, kind) });
         self.loads.push(Box::new(load));
         self.entries.last_mut()
@@ -118,7 +117,7 @@ impl Arrays {
     pub fn add_in_place(&mut self, name: &str, shape: &[usize], element: Element, bytes: Bytes) {
         let width = width(shape);
         let block = move || Block::packed(bytes.clone().into(), element, width);
-        self.add(name, shape, Form::InPlace(element), move || {
+        self.add(name, shape, ArrayForm::InPlace(element), move || {
             Ok(Values::Numbers(Vec::from_iter((width > 0).then(&block))))
         });
     }
@@ -135,7 +134,7 @@ impl Arrays {
 
     /// Lists something that qvis does not read. That is an error only if it is needed.
     pub fn refuse(&mut self, name: &str, reason: &'static str) {
-        self.entries.push(Entry::new(name, 0, Kind::Refused(reason)));
+        self.entries.push(Entry::new(name, 0, EntryKind::Refused(reason)));
         self.loads.push(Box::new(move || Err(invalid!("an array {reason}"))));
     }
 }
@@ -150,7 +149,7 @@ pub fn sole_name(hints: Hints) -> &'static str {
     if hints.labels.is_some() { "label" } else { "array" }
 }
 
-impl Source for Arrays {
+impl FormatReader for Arrays {
     fn format(&self) -> String {
         self.format.clone()
     }

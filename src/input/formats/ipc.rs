@@ -13,12 +13,12 @@ use bytes::Bytes;
 
 use super::{
     damaged,
-    table::{Parts, Table, Take},
+    table::{ColumnarFile, Parts, Take},
 };
 use crate::{
     error::Result,
     files::ipc::{footer, malformed, schema},
-    input::{budget::Budget, source::Source},
+    input::{budget::Budget, source::FormatReader},
 };
 
 const MAGIC: &[u8] = b"ARROW1";
@@ -31,20 +31,20 @@ struct Ipc {
 }
 
 struct Batch {
-    frame: Frame,
+    frame: IpcFrame,
     rows: usize,
     /// A stream may replace a dictionary between batches.
     dictionaries: Arc<HashMap<i64, ArrayRef>>,
 }
 
 /// A message and its body.
-struct Frame {
+struct IpcFrame {
     header: Bytes,
     body: Buffer,
     end: usize,
 }
 
-impl Frame {
+impl IpcFrame {
     /// `None` at the end of a stream.
     fn at(bytes: &Bytes, mut at: usize) -> Result<Option<Self>> {
         if at == bytes.len() {
@@ -102,7 +102,7 @@ fn message(header: &[u8]) -> Result<Message<'_>> {
     arrow_ipc::root_as_message(header).map_err(malformed)
 }
 
-pub fn open(bytes: Bytes, memory: usize) -> Result<Box<dyn Source>> {
+pub fn open(bytes: Bytes, memory: usize) -> Result<Box<dyn FormatReader>> {
     let (schema, frames) = if bytes.starts_with(MAGIC) { file_frames(&bytes)? } else { stream_frames(&bytes)? };
     let mut ipc = Ipc { schema, batches: vec![], compressed: false };
     let (mut dictionaries, budget) = (Arc::default(), Budget::for_columns(memory));
@@ -118,20 +118,20 @@ pub fn open(bytes: Bytes, memory: usize) -> Result<Box<dyn Source>> {
             ipc.batches.push(Batch { rows: batch.length() as usize, frame, dictionaries: dictionaries.clone() });
         }
     }
-    Table::open(ipc, memory)
+    ColumnarFile::open(ipc, memory)
 }
 
-fn file_frames(bytes: &Bytes) -> Result<(SchemaRef, Vec<Frame>)> {
+fn file_frames(bytes: &Bytes) -> Result<(SchemaRef, Vec<IpcFrame>)> {
     let footer = footer(bytes)?;
     let blocks = [footer.dictionaries(), footer.recordBatches()].into_iter().flatten().flatten();
     let frames =
-        blocks.map(|block| Frame::at(bytes, block.offset() as usize)?.ok_or_else(|| damaged("a batch is missing")));
+        blocks.map(|block| IpcFrame::at(bytes, block.offset() as usize)?.ok_or_else(|| damaged("a batch is missing")));
     Ok((schema(footer.schema())?, frames.collect::<Result<_>>()?))
 }
 
-fn stream_frames(bytes: &Bytes) -> Result<(SchemaRef, Vec<Frame>)> {
-    let mut frames: Vec<Frame> = vec![];
-    while let Some(frame) = Frame::at(bytes, frames.last().map_or(0, |last| last.end))? {
+fn stream_frames(bytes: &Bytes) -> Result<(SchemaRef, Vec<IpcFrame>)> {
+    let mut frames: Vec<IpcFrame> = vec![];
+    while let Some(frame) = IpcFrame::at(bytes, frames.last().map_or(0, |last| last.end))? {
         frames.push(frame);
     }
     let first = frames.first().map(|first| message(&first.header)).transpose()?;

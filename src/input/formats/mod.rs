@@ -18,10 +18,11 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
-use super::{element::Element, source::Source};
+use super::source::FormatReader;
 use crate::{
     error::{Result, invalid},
     files::{damaged, guarded},
+    vectors::Element,
 };
 
 const SPARSE: &str = "is a sparse matrix, which qvis does not read. Reduce it to 50 or so dense columns first, \
@@ -63,7 +64,7 @@ pub struct ExpectedLabels {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Format {
+enum InputFormat {
     Npy,
     Zip,
     Parquet,
@@ -76,7 +77,7 @@ enum Format {
     Refused(&'static str),
 }
 
-impl Format {
+impl InputFormat {
     fn named(extension: &str) -> Option<Self> {
         Some(match extension {
             "npy" => Self::Npy,
@@ -126,32 +127,35 @@ impl Format {
     }
 }
 
-pub fn open(path: &Path, mut bytes: Bytes, hints: Hints) -> Result<Box<dyn Source>> {
+pub fn open(path: &Path, mut bytes: Bytes, hints: Hints) -> Result<Box<dyn FormatReader>> {
     let (extension, compressed) = extension(path);
-    let unsigned = matches!(Format::named(&extension), Some(Format::Vecs(_) | Format::Bin(_) | Format::Safetensors));
+    let unsigned = matches!(
+        InputFormat::named(&extension),
+        Some(InputFormat::Vecs(_) | InputFormat::Bin(_) | InputFormat::Safetensors)
+    );
     if compressed || !unsigned {
         bytes = expand::decompressed(bytes, hints.memory)?;
     }
     if bytes.is_empty() {
         // A text without rows is written so, but every other format has a header.
-        return match Format::of(&extension, &bytes) {
-            Format::Text => Ok(Box::new(arrays::Arrays::new("empty"))),
+        return match InputFormat::of(&extension, &bytes) {
+            InputFormat::Text => Ok(Box::new(arrays::Arrays::new("empty"))),
             _ => Err(invalid!(
                 "it is empty, as a failed write leaves a file, and so has no rows. Write it again, or remove it"
             )),
         };
     }
-    guarded(|| match Format::of(&extension, &bytes) {
-        Format::Npy => npy::open(bytes, hints),
-        Format::Zip => npz::open(bytes, hints.memory),
-        Format::Parquet => parquet::open(bytes, hints.memory),
-        Format::Ipc => ipc::open(bytes, hints.memory),
-        Format::Safetensors => safetensors::open(bytes),
-        Format::Hdf5 => hdf5::open(bytes, hints.memory),
-        Format::Vecs(element) => vecs::open_vecs(bytes, element, &extension, hints),
-        Format::Bin(element) => vecs::open_bin(bytes, element, &extension, hints),
-        Format::Text => text::open(bytes, &extension, hints),
-        Format::Refused(reason) => Err(invalid!("it {reason}")),
+    guarded(|| match InputFormat::of(&extension, &bytes) {
+        InputFormat::Npy => npy::open(bytes, hints),
+        InputFormat::Zip => npz::open(bytes, hints.memory),
+        InputFormat::Parquet => parquet::open(bytes, hints.memory),
+        InputFormat::Ipc => ipc::open(bytes, hints.memory),
+        InputFormat::Safetensors => safetensors::open(bytes),
+        InputFormat::Hdf5 => hdf5::open(bytes, hints.memory),
+        InputFormat::Vecs(element) => vecs::open_vecs(bytes, element, &extension, hints),
+        InputFormat::Bin(element) => vecs::open_bin(bytes, element, &extension, hints),
+        InputFormat::Text => text::open(bytes, &extension, hints),
+        InputFormat::Refused(reason) => Err(invalid!("it {reason}")),
     })
 }
 
@@ -169,9 +173,9 @@ fn extension(path: &Path) -> (String, bool) {
 pub fn shards(files: Vec<PathBuf>) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
     let rank = |file: &Path| {
         let (extension, _) = extension(file);
-        let rank = match Format::named(&extension) {
-            Some(Format::Refused(_)) => 0,
-            Some(Format::Text) => 2,
+        let rank = match InputFormat::named(&extension) {
+            Some(InputFormat::Refused(_)) => 0,
+            Some(InputFormat::Text) => 2,
             Some(_) => 3,
             None => usize::from(["txt", "json"].contains(&extension.as_str())),
         };

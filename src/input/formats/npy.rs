@@ -10,21 +10,17 @@ use npyz::{DType, Endianness, NpyHeader, Order, TimeUnits, TypeChar, TypeStr};
 use super::{
     Hints, PICKLE,
     arrays::{
-        Arrays, Form, Values, sole_name, {self},
+        ArrayForm, Arrays, Values, sole_name, {self},
     },
     damaged,
 };
 use crate::{
     error::{Result, invalid},
-    input::{
-        block::{Block, from_fortran, in_spans},
-        element::Element,
-        limits,
-        source::Source,
-    },
+    input::{limits, source::FormatReader},
+    vectors::{Block, Element, check_shape, from_fortran, in_spans},
 };
 
-pub fn open(bytes: Bytes, hints: Hints) -> Result<Box<dyn Source>> {
+pub fn open(bytes: Bytes, hints: Hints) -> Result<Box<dyn FormatReader>> {
     let header = Header::read(&mut &bytes[..], bytes.len())?;
     let mut arrays = Arrays::new("npy");
     header.add_to(&mut arrays, sole_name(hints), move || Ok(bytes.clone()));
@@ -93,7 +89,7 @@ impl Header {
         };
         arrays.add(name, &layout.shape.clone(), form, move || {
             let data = file()?.slice(layout.start..);
-            let (Form::InPlace(element) | Form::Decoded(element)) = form else {
+            let (ArrayForm::InPlace(element) | ArrayForm::Decoded(element)) = form else {
                 return layout.column(&data).map(Values::Column);
             };
             let blocks = layout.blocks(data, element)?;
@@ -103,19 +99,19 @@ impl Header {
 }
 
 impl Layout {
-    fn form(&self) -> Option<Form> {
+    fn form(&self) -> Option<ArrayForm> {
         let size = self.item.size_field() as usize;
         let element = match self.item.type_char() {
             TypeChar::Bool | TypeChar::Uint => Element::integer(size, false)?,
             TypeChar::Int => Element::integer(size, true)?,
             TypeChar::Float => Element::float(size)?,
             TypeChar::ByteStr | TypeChar::UnicodeStr if size > 0 && arrays::width(&self.shape) == 1 => {
-                return Some(Form::Column);
+                return Some(ArrayForm::Column);
             }
-            _ if self.time_type().is_some() && arrays::width(&self.shape) == 1 => return Some(Form::Column),
+            _ if self.time_type().is_some() && arrays::width(&self.shape) == 1 => return Some(ArrayForm::Column),
             _ => return None,
         };
-        Some(if self.fortran || self.is_swapped() { Form::Decoded(element) } else { Form::InPlace(element) })
+        Some(if self.fortran || self.is_swapped() { ArrayForm::Decoded(element) } else { ArrayForm::InPlace(element) })
     }
 
     fn is_swapped(&self) -> bool {
@@ -125,7 +121,7 @@ impl Layout {
     /// The rows in place, or rearranged if they are big-endian or in Fortran order.
     fn blocks(&self, data: Bytes, element: Element) -> Result<Vec<Block>> {
         let (rows, width) = (self.shape[0], arrays::width(&self.shape));
-        limits::check_shape(rows, width)?;
+        check_shape(rows, width)?;
         let packed = |bytes: Bytes| Block::packed(bytes.into(), element, width);
         let stride = width * element.size();
         Ok(match (self.fortran, self.is_swapped()) {

@@ -9,10 +9,10 @@ use zip::{CompressionMethod, ZipArchive};
 use super::{SPARSE, arrays::Arrays, damaged, expand, npy::Header};
 use crate::{
     error::{Result, invalid},
-    input::{limits, source::Source},
+    input::{limits, source::FormatReader},
 };
 
-pub fn open(bytes: Bytes, memory: usize) -> Result<Box<dyn Source>> {
+pub fn open(bytes: Bytes, memory: usize) -> Result<Box<dyn FormatReader>> {
     let mut archive = ZipArchive::new(Cursor::new(bytes.clone())).map_err(damaged)?;
     let has = |name| archive.index_for_name(name).is_some();
     if has("format.npy") && has("shape.npy") && has("data.npy") {

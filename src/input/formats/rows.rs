@@ -7,36 +7,34 @@ use arrow_schema::DataType;
 use super::{damaged, spark};
 use crate::{
     error::Result,
-    input::{
-        block::Block,
-        element::Element,
-        faults::Faults,
-        source::{Entry, Kind},
-    },
+    input::source::{Entry, EntryKind},
+    vectors::{Block, Element, Faults},
 };
 
 /// The width of a list is left to `measure`.
-pub fn kind(data_type: &DataType) -> Kind {
+pub fn kind(data_type: &DataType) -> EntryKind {
     match data_type {
         DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _)
-            if kind(item.data_type()) != Kind::Other && !spark::is_vector(item.data_type()) =>
+            if kind(item.data_type()) != EntryKind::Other && !spark::is_vector(item.data_type()) =>
         {
-            Kind::Vector { width: 0, even: true }
+            EntryKind::Vector { width: 0, even: true }
         }
-        _ if spark::is_vector(data_type) => Kind::Vector { width: 0, even: true },
-        _ if data_type.is_integer() || *data_type == DataType::Boolean => Kind::Integer,
-        _ if data_type.is_numeric() => Kind::Float,
-        _ => Kind::Other,
+        _ if spark::is_vector(data_type) => EntryKind::Vector { width: 0, even: true },
+        _ if data_type.is_integer() || *data_type == DataType::Boolean => EntryKind::Integer,
+        _ if data_type.is_numeric() => EntryKind::Float,
+        _ => EntryKind::Other,
     }
 }
 
 /// The commonest length among the first lists.
-pub fn measure(head: &ArrayRef) -> Result<Kind> {
+pub fn measure(head: &ArrayRef) -> Result<EntryKind> {
     if spark::is_vector(head.data_type()) {
-        return Ok(Kind::of_lengths(spark::vectors(head)?.iter().flatten().map(spark::Vector::length)));
+        return Ok(EntryKind::of_lengths(spark::vectors(head)?.iter().flatten().map(spark::Vector::length)));
     }
     let Lists { bounds, missing, .. } = Lists::new(head);
-    Ok(Kind::of_lengths(bounds.windows(2).zip(missing).filter(|(_, missing)| !missing).map(|(row, _)| row[1] - row[0])))
+    Ok(EntryKind::of_lengths(
+        bounds.windows(2).zip(missing).filter(|(_, missing)| !missing).map(|(row, _)| row[1] - row[0]),
+    ))
 }
 
 /// A column of lists, however nested, as runs of its innermost values.

@@ -4,12 +4,9 @@ use bytes::Bytes;
 use safetensors::{Dtype, SafeTensors};
 
 use super::{arrays::Arrays, damaged};
-use crate::{
-    error::Result,
-    input::{element::Element, source::Source},
-};
+use crate::{error::Result, input::source::FormatReader, vectors::Element};
 
-pub fn open(bytes: Bytes) -> Result<Box<dyn Source>> {
+pub fn open(bytes: Bytes) -> Result<Box<dyn FormatReader>> {
     // This also checks every tensor's shape against its place in the file.
     let (header, metadata) = SafeTensors::read_metadata(&bytes).map_err(damaged)?;
     let data = bytes.slice(size_of::<u64>() + header..);

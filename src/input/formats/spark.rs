@@ -11,7 +11,7 @@ use arrow_schema::{DataType, Field};
 use serde::Deserialize;
 
 use super::damaged;
-use crate::{error::Result, input::limits};
+use crate::{error::Result, vectors::MOST_DIMENSIONS};
 
 /// One vector. A sparse one has a size, and the indices of its values.
 #[derive(Deserialize)]
@@ -44,7 +44,7 @@ impl Vector {
     /// Every value, unless the vector contradicts itself or is past the limit.
     pub fn dense(self) -> Option<Vec<f64>> {
         let Some((size, indices)) = self.size.zip(self.indices) else { return Some(self.values) };
-        if size > limits::DIMENSION || indices.len() != self.values.len() {
+        if size > MOST_DIMENSIONS || indices.len() != self.values.len() {
             return None;
         }
         let mut dense = vec![0.0; size];

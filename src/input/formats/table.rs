@@ -12,12 +12,11 @@ use super::{
 use crate::{
     error::Result,
     input::{
-        block::{BLOCK, Block},
         budget::{Budget, size_of_column},
         concatenate::concatenate,
-        faults::Faults,
-        source::{Entry, Kind, Source},
+        source::{Entry, EntryKind, FormatReader},
     },
+    vectors::{BLOCK, Block, Faults},
 };
 
 /// How many rows tell the width of a list column.
@@ -55,13 +54,13 @@ pub trait Parts: Send + Sync {
 
 pub type Take<'a> = dyn FnMut(Vec<ArrayRef>) -> Result<bool> + 'a;
 
-pub struct Table<P> {
+pub struct ColumnarFile<P> {
     file: P,
     entries: Vec<Entry>,
 }
 
-impl<P: Parts + 'static> Table<P> {
-    pub fn open(file: P, memory: usize) -> Result<Box<dyn Source>> {
+impl<P: Parts + 'static> ColumnarFile<P> {
+    pub fn open(file: P, memory: usize) -> Result<Box<dyn FormatReader>> {
         let rows = file.parts().iter().fold(0usize, |sum, &rows| sum.saturating_add(rows));
         // pandas stores a frame's index as columns, and lists them in the metadata.
         let pandas = file.schema().metadata().get("pandas").and_then(|json| serde_json::from_str(json).ok());
@@ -94,20 +93,20 @@ impl<P: Parts + 'static> Table<P> {
         for (&column, head) in lists.iter().zip(self.columns(&lists, HEAD, &Budget::for_vectors(memory))?) {
             self.entries[column].kind = measure(&head.slice(0, head.len().min(HEAD)))?;
         }
-        let has_lists = self.entries.iter().any(|entry| matches!(entry.kind, Kind::Vector { even: true, .. }));
+        let has_lists = self.entries.iter().any(|entry| matches!(entry.kind, EntryKind::Vector { even: true, .. }));
         // Text that is too large to look at can only be passed over.
         let heads = self.columns(&texts, HEAD, &Budget::for_columns(memory)).unwrap_or_default();
         for (&column, head) in texts.iter().zip(heads) {
             // Beside real lists, printed ones are mapped only if they are named.
-            if let Kind::Vector { width, even } = printed::kind(&head.slice(0, head.len().min(HEAD)))? {
-                self.entries[column].kind = Kind::Vector { width, even: even && !has_lists };
+            if let EntryKind::Vector { width, even } = printed::kind(&head.slice(0, head.len().min(HEAD)))? {
+                self.entries[column].kind = EntryKind::Vector { width, even: even && !has_lists };
             }
         }
         Ok(())
     }
 }
 
-impl<P: Parts> Table<P> {
+impl<P: Parts> ColumnarFile<P> {
     fn is_text(&self, column: usize) -> bool {
         let data_type = self.file.schema().field(column).data_type();
         matches!(data_type, DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View)
@@ -131,7 +130,7 @@ impl<P: Parts> Table<P> {
             let arrays: Vec<_> = arrays.iter().map(|array| array.slice(first, rows)).collect();
             let converted = match entries[0].kind {
                 _ if is_text => printed::block(&arrays[0], entries[0], single)?,
-                Kind::Vector { width, .. } => Some(from_lists(&arrays[0], width)?),
+                EntryKind::Vector { width, .. } => Some(from_lists(&arrays[0], width)?),
                 _ => Some(side_by_side(&arrays, &entries)?),
             };
             let Some((block, faults)) = converted else { return Ok(None) };
@@ -145,12 +144,12 @@ impl<P: Parts> Table<P> {
                 budget.check(self.unpacked_size(part, columns))?;
             }
             let faultless = match entries[0].kind {
-                Kind::Vector { .. }
+                EntryKind::Vector { .. }
                     if is_text || spark::is_vector(self.file.schema().field(columns[0]).data_type()) =>
                 {
                     None
                 }
-                Kind::Vector { .. } => self.file.even_lists(part, columns[0], width),
+                EntryKind::Vector { .. } => self.file.even_lists(part, columns[0], width),
                 _ => self.file.full_columns(part, columns, step, batch),
             };
             if let Some(blocks) = faultless {
@@ -180,7 +179,7 @@ impl<P: Parts> Table<P> {
     }
 }
 
-impl<P: Parts> Source for Table<P> {
+impl<P: Parts> FormatReader for ColumnarFile<P> {
     fn format(&self) -> String {
         P::FORMAT.into()
     }

@@ -5,15 +5,16 @@ use rayon::prelude::*;
 
 use super::{
     Hints,
-    arrays::{Arrays, Form, Values, sole_name},
+    arrays::{ArrayForm, Arrays, Values, sole_name},
 };
 use crate::{
     error::{Result, invalid},
-    input::{block::Block, element::Element, faults::Faults, limits, source::Source},
+    input::{limits, source::FormatReader},
+    vectors::{Block, Element, Faults, check_shape},
 };
 
 /// Each row is its length as a 32-bit integer, then its values.
-pub fn open_vecs(bytes: Bytes, element: Element, format: &str, hints: Hints) -> Result<Box<dyn Source>> {
+pub fn open_vecs(bytes: Bytes, element: Element, format: &str, hints: Hints) -> Result<Box<dyn FormatReader>> {
     let width = count_at(&bytes, 0)?;
     let stride = 4 + width * element.size();
     let rows = bytes.len() / stride;
@@ -27,7 +28,7 @@ pub fn open_vecs(bytes: Bytes, element: Element, format: &str, hints: Hints) -> 
         check_lengths(&bytes, element, width)?;
         return Err(invalid!("it is truncated: row {rows} (counting from 0) stops short of its {width} values"));
     }
-    arrays.add(sole_name(hints), &[rows, width], Form::InPlace(element), move || {
+    arrays.add(sole_name(hints), &[rows, width], ArrayForm::InPlace(element), move || {
         if !bytes.par_chunks(stride).with_min_len(1024).all(|row| row[..4] == bytes[..4]) {
             check_lengths(&bytes, element, width)?;
         }
@@ -50,10 +51,10 @@ fn check_lengths(bytes: &[u8], element: Element, width: usize) -> Result<()> {
 }
 
 /// The rows and the dimension as 32-bit integers, then all the values.
-pub fn open_bin(bytes: Bytes, element: Element, format: &str, hints: Hints) -> Result<Box<dyn Source>> {
+pub fn open_bin(bytes: Bytes, element: Element, format: &str, hints: Hints) -> Result<Box<dyn FormatReader>> {
     let (rows, width) = (count_at(&bytes, 0)?, count_at(&bytes, 4)?);
     limits::check_size(&[rows, width, element.size()], bytes.len() - 8)?;
-    limits::check_shape(rows, width)?;
+    check_shape(rows, width)?;
     let mut arrays = Arrays::new(format);
     arrays.add_in_place(sole_name(hints), &[rows, width], element, bytes.slice(8..));
     Ok(Box::new(arrays))

@@ -1,9 +1,9 @@
 //! One matrix, as real writers save it.
 
 use super::*;
-use crate::input::{
-    block::{Block, consolidate},
-    element::Element,
+use crate::{
+    Metric,
+    vectors::{Block, Element, Vectors, consolidate},
 };
 
 #[test]

@@ -16,7 +16,7 @@ use arrow_array::{ArrayRef, RecordBatch};
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 
 use super::*;
-use crate::{error::Result, settings::Metric};
+use crate::error::Result;
 
 const MEMORY: usize = 256 << 20;
 
@@ -38,7 +38,7 @@ struct Read {
     rows: Vec<Vec<f64>>,
     hash: blake3::Hash,
     columns: Columns,
-    description: Description,
+    description: InputDescription,
     imbalance: Option<String>,
 }
 
@@ -83,7 +83,9 @@ impl Read {
 
 #[track_caller]
 fn assert_refused(result: Result<Read>, words: &[&str]) {
-    let Err(crate::Error::Invalid(message)) = result else { panic!("not refused as bad input: {result:?}") };
+    let error = result.expect_err("not refused");
+    assert!(error.is_callers(), "not refused as bad input: {error:?}");
+    let message = error.to_string();
     assert!(words.iter().all(|word| message.contains(word)), "wanted {words:?} in: {message}");
 }
 

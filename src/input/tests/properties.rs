@@ -7,8 +7,11 @@ use proptest::{
     test_runner::RngSeed,
 };
 
-use super::{super::block::Block, *};
-use crate::{input::element::Element, matrix::Matrix};
+use super::*;
+use crate::{
+    matrix::Matrix,
+    vectors::{Block, Element, Vectors},
+};
 
 fn config(cases: u32) -> ProptestConfig {
     ProptestConfig { cases, rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..ProptestConfig::default() }
@@ -19,7 +22,7 @@ fn assert_no_panic(name: &str, bytes: &[u8]) {
     let has_library = ["parquet", "arrow", "arrows", "feather", "h5", "h5ad", "hdf5", "loom", "mat"]
         .contains(&name.rsplit('.').next().unwrap());
     for error in fuzz::read_all(name, bytes).into_iter().filter_map(Result::err) {
-        assert!(matches!(error, crate::Error::Invalid(_)), "{error}");
+        assert!(error.is_callers(), "{error}");
         assert!(has_library || !error.to_string().contains("gave up"), "{name}: {}", bytes.escape_ascii());
     }
 }

@@ -5,6 +5,7 @@ use std::{io::Write, sync::Arc};
 use arrow_array::{Float32Array, ListArray, StringArray, types::Float32Type};
 
 use super::*;
+use crate::vectors::MOST_DIMENSIONS;
 
 #[test]
 fn values_that_are_not_finite_are_found_in_every_type() {
@@ -124,7 +125,7 @@ fn readers_keep_to_the_memory() {
         assert!(input.vectors().is_ok() && input.some_columns(&[], 1 << 20).is_ok() && input.columns(4 << 20).is_ok());
         assert!(input.columns(1 << 20).unwrap_err().to_string().contains("--carry"), "{name}");
         let error = opened(200).and_then(|input| input.vectors()).unwrap_err();
-        assert!(error.to_string().contains("--memory"), "{name}: {error}");
+        assert!(matches!(error, crate::Error::Memory { .. }), "{name}: {error}");
     }
 }
 
@@ -141,7 +142,7 @@ fn sparse_data_may_unpack_to_far_more_than_its_size() {
 
 #[test]
 fn limits_and_lying_headers_are_refused() {
-    let wide = limits::DIMENSION + 1;
+    let wide = MOST_DIMENSIONS + 1;
     assert_refused(Read::file("a.npy", npy("'|u1'", &format!("(1, {wide})"), &vec![0; wide]), ""), &["limit"]);
     assert_refused(
         Read::file("a.npy", npy("'<f8'", "(4000000000, 4000000000, 4000000000)", &[0; 8]), ""),

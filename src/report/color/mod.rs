@@ -11,9 +11,9 @@ pub use self::{
     palette::{Colors, Rgb, SHADES},
 };
 use super::{
-    ESTIMATE, Options,
+    ESTIMATE, PlotOptions,
     options::{DENSITY, Reading, Theme},
-    plot::{Column, Sheet},
+    plot::{PlotColumn, Sheet},
     sample,
     ticks::Tick,
     view::Plane,
@@ -27,12 +27,12 @@ pub struct Coloring {
     pub title: String,
     /// For the rows of all sheets in turn: a class, or a level of a scale, counted from 1.
     pub codes: Vec<u32>,
-    pub key: Key,
+    pub key: ColorKey,
     pub has_missing: bool,
 }
 
 /// What the codes stand for.
-pub enum Key {
+pub enum ColorKey {
     /// Each class's name and number of rows.
     Classes(Vec<(String, usize)>),
     /// The marks on a scale that runs from level 1 to the last shade.
@@ -40,7 +40,7 @@ pub enum Key {
 }
 
 impl Coloring {
-    pub fn of_sheets(sheets: &[Sheet], planes: &[Plane], options: &Options) -> Result<Self> {
+    pub fn of_sheets(sheets: &[Sheet], planes: &[Plane], options: &PlotOptions) -> Result<Self> {
         match sheets.iter().map(|sheet| sheet.color.as_ref()).collect::<Option<Vec<_>>>() {
             Some(columns) if Self::is_by_column(&sheets[0], options)? => Self::of_column(&columns, options.reading),
             _ => Ok(Self::of_density(planes)),
@@ -49,7 +49,7 @@ impl Coloring {
 
     /// Unless asked for, labels that few rows share, such as words or ids, give way to density:
     /// their colours would be noise.
-    pub fn is_by_column(sheet: &Sheet, options: &Options) -> Result<bool> {
+    pub fn is_by_column(sheet: &Sheet, options: &PlotOptions) -> Result<bool> {
         let Some(column) = &sheet.color else { return Ok(false) };
         if options.color.is_some() || options.reading.is_some() || column.values.data_type().is_numeric() {
             return Ok(true);
@@ -59,7 +59,7 @@ impl Coloring {
     }
 
     /// One key for the same column of several sheets.
-    pub fn of_column(columns: &[&Column], reading: Option<Reading>) -> Result<Self> {
+    pub fn of_column(columns: &[&PlotColumn], reading: Option<Reading>) -> Result<Self> {
         let title = columns[0].name.clone();
         let parts: Vec<ArrayRef> = columns.iter().map(|column| column.values.clone()).collect();
         let is_numeric = parts.iter().all(|part| part.data_type().is_numeric());
@@ -74,7 +74,7 @@ impl Coloring {
                 let Classes { codes, names, counts } =
                     if columns[0].is_ordered { classes.in_order_of(&parts[0])? } else { classes };
                 let has_missing = counts.iter().sum::<usize>() < codes.len();
-                Ok(Self { title, codes, key: Key::Classes(names.into_iter().zip(counts).collect()), has_missing })
+                Ok(Self { title, codes, key: ColorKey::Classes(names.into_iter().zip(counts).collect()), has_missing })
             }
         }
     }
@@ -84,15 +84,15 @@ impl Coloring {
             codes.extend(more);
             codes
         });
-        let key = Key::Scale(density::ticks());
+        let key = ColorKey::Scale(density::ticks());
         Self { title: DENSITY.into(), codes: codes.unwrap_or_default(), key, has_missing: false }
     }
 
     /// The colour of each shade.
     pub fn palette(&self, theme: Theme) -> [Rgb; SHADES] {
         match self.key {
-            Key::Classes(_) => palette::for_classes(theme),
-            Key::Scale(_) => palette::for_scale(theme),
+            ColorKey::Classes(_) => palette::for_classes(theme),
+            ColorKey::Scale(_) => palette::for_scale(theme),
         }
     }
 }

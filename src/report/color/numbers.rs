@@ -5,7 +5,7 @@ use arrow_schema::{ArrowError, DataType};
 use arrow_select::take::take;
 use rayon::prelude::*;
 
-use super::{Coloring, Key, level};
+use super::{ColorKey, Coloring, level};
 use crate::{
     error::{Error, Result, invalid},
     input::MISSING,
@@ -58,7 +58,7 @@ pub fn color(title: String, parts: &[ArrayRef]) -> Result<Coloring> {
         })?;
     }
     let has_missing = codes.par_chunks(RUN).any(|run| run.contains(&MISSING));
-    Ok(Coloring { title, codes, key: Key::Scale(ticks::between(low, high)), has_missing })
+    Ok(Coloring { title, codes, key: ColorKey::Scale(ticks::between(low, high)), has_missing })
 }
 
 /// The finite numbers among a sample of rows, or among all if that has no two that differ.

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     input::MISSING,
     report::{
-        color::{Key, Rgb, SHADES, shade},
+        color::{ColorKey, Rgb, SHADES, shade},
         grouped,
         ticks::Tick,
     },
@@ -26,10 +26,10 @@ const LARGEST: usize = 20;
 
 pub struct Legend<'a> {
     look: &'a Look<'a>,
-    lines: Vec<Line<'a>>,
+    lines: Vec<LegendLine<'a>>,
 }
 
-enum Line<'a> {
+enum LegendLine<'a> {
     Heading(String),
     Dot(Rgb, String),
     Arrow(Rgb, String),
@@ -44,25 +44,28 @@ impl<'a> Legend<'a> {
         let (coloring, colors) = (look.coloring, &look.colors);
         let fit = |text: &str| look.font.fit(text, TEXT * look.unit, WIDEST_TEXT * look.unit);
         let mut closing = vec![];
-        closing.extend(coloring.has_missing.then(|| Line::Dot(look.palette[MISSING as usize], "missing".into())));
+        closing.extend(coloring.has_missing.then(|| LegendLine::Dot(look.palette[MISSING as usize], "missing".into())));
         if look.options.anchors {
-            closing.extend([Line::Blank, Line::Dot(colors.text, "anchor".into())]);
+            closing.extend([LegendLine::Blank, LegendLine::Dot(colors.text, "anchor".into())]);
         }
         if look.options.forces {
             let arrows = [(colors.attraction, "attraction"), (colors.repulsion, "repulsion")];
-            closing
-                .extend([Line::Blank].into_iter().chain(arrows.map(|(color, name)| Line::Arrow(color, name.into()))));
+            closing.extend(
+                [LegendLine::Blank]
+                    .into_iter()
+                    .chain(arrows.map(|(color, name)| LegendLine::Arrow(color, name.into()))),
+            );
         }
         let room = ((height / (LINE * look.unit)) as usize).saturating_sub(1 + closing.len()).max(2);
 
-        let mut lines = vec![Line::Heading(fit(&coloring.title))];
+        let mut lines = vec![LegendLine::Heading(fit(&coloring.title))];
         match &coloring.key {
-            Key::Scale(ticks) => {
+            ColorKey::Scale(ticks) => {
                 let length = BAR_LINES.min(room);
-                lines.push(Line::Bar(ticks, length));
-                lines.extend((1..length).map(|_| Line::Blank));
+                lines.push(LegendLine::Bar(ticks, length));
+                lines.extend((1..length).map(|_| LegendLine::Blank));
             }
-            Key::Classes(classes) => {
+            ColorKey::Classes(classes) => {
                 let mut listed = Vec::from_iter(0..classes.len());
                 if classes.len() > room {
                     let count = LARGEST.min(room - 1);
@@ -71,9 +74,9 @@ impl<'a> Legend<'a> {
                     listed.sort_unstable();
                 }
                 let color = |class: usize| look.palette[usize::from(shade(class as u32 + 1))];
-                lines.extend(listed.iter().map(|&class| Line::Dot(color(class), fit(&classes[class].0))));
+                lines.extend(listed.iter().map(|&class| LegendLine::Dot(color(class), fit(&classes[class].0))));
                 let more = classes.len() - listed.len();
-                lines.extend((more > 0).then(|| Line::Heading(format!("and {} more", grouped(more)))));
+                lines.extend((more > 0).then(|| LegendLine::Heading(format!("and {} more", grouped(more)))));
             }
         }
         lines.extend(closing);
@@ -83,11 +86,11 @@ impl<'a> Legend<'a> {
     /// In pixels.
     pub fn size(&self) -> [f32; 2] {
         let text = |text: &str| self.look.font.width(text, TEXT);
-        let width = |line: &Line| match line {
-            Line::Heading(heading) => text(heading),
-            Line::Dot(_, name) | Line::Arrow(_, name) => INDENT + text(name),
-            Line::Bar(ticks, _) => INDENT + ticks.iter().map(|tick| text(&tick.text)).fold(0.0, f32::max),
-            Line::Blank => 0.0,
+        let width = |line: &LegendLine| match line {
+            LegendLine::Heading(heading) => text(heading),
+            LegendLine::Dot(_, name) | LegendLine::Arrow(_, name) => INDENT + text(name),
+            LegendLine::Bar(ticks, _) => INDENT + ticks.iter().map(|tick| text(&tick.text)).fold(0.0, f32::max),
+            LegendLine::Blank => 0.0,
         };
         [self.lines.iter().map(width).fold(0.0, f32::max), LINE * self.lines.len() as f32]
             .map(|side| side * self.look.unit)
@@ -101,16 +104,16 @@ impl<'a> Legend<'a> {
         for (number, line) in self.lines.iter().enumerate() {
             let y = top + (number as f32 + 0.5) * LINE * unit;
             match line {
-                Line::Heading(text) => canvas.text(font, text, [left, y], Style::new(TEXT * unit, colors.muted)),
-                Line::Dot(color, name) => {
+                LegendLine::Heading(text) => canvas.text(font, text, [left, y], Style::new(TEXT * unit, colors.muted)),
+                LegendLine::Dot(color, name) => {
                     canvas.disc([left + 7.0 * unit, y], 6.5 * unit, *color);
                     label(canvas, name, y);
                 }
-                Line::Arrow(color, name) => {
+                LegendLine::Arrow(color, name) => {
                     canvas.arrow([left, y], [left + 16.0 * unit, y], 1.5 * unit, *color);
                     label(canvas, name, y);
                 }
-                Line::Bar(ticks, lines) => {
+                LegendLine::Bar(ticks, lines) => {
                     let (top, length) = (y.round(), ((lines - 1) as f32 * LINE * unit).round());
                     let right = left + 14.0 * unit;
                     for step in (0..length as usize).map(|step| step as f32) {
@@ -123,7 +126,7 @@ impl<'a> Legend<'a> {
                         label(canvas, &tick.text, y);
                     }
                 }
-                Line::Blank => {}
+                LegendLine::Blank => {}
             }
         }
     }

@@ -25,11 +25,11 @@ use self::{
     raster::{Ink, Window},
 };
 use super::{
-    Options, Plot,
-    color::{Coloring, Colors, Key, Rgb, SHADES},
+    Plot, PlotOptions,
+    color::{ColorKey, Coloring, Colors, Rgb, SHADES},
     options::Size,
     plot::Sheet,
-    view::{Bounds, Camera, Plane},
+    view::{Camera, Plane, Viewport},
 };
 use crate::error::{Error, IoContext, Result, failed};
 
@@ -38,7 +38,7 @@ const PADDING: f32 = 0.02;
 
 /// What all parts of an image share.
 struct Look<'a> {
-    options: &'a Options,
+    options: &'a PlotOptions,
     coloring: &'a Coloring,
     palette: [Rgb; SHADES],
     colors: Colors,
@@ -50,11 +50,11 @@ struct Look<'a> {
 
 impl Look<'_> {
     fn ink(&self) -> Ink<'_> {
-        Ink { palette: &self.palette, is_scale: matches!(self.coloring.key, Key::Scale(_)) }
+        Ink { palette: &self.palette, is_scale: matches!(self.coloring.key, ColorKey::Scale(_)) }
     }
 }
 
-pub fn write(plot: &Plot, options: &Options, out: impl Write, note: &dyn Fn(&str)) -> Result<()> {
+pub fn write(plot: &Plot, options: &PlotOptions, out: impl Write, note: &dyn Fn(&str)) -> Result<()> {
     let (sheets, camera) = (&plot.sheets, Camera::new(options.angle));
     let font = options.font.as_ref().map(|path| fs::read(path).reading(path)).transpose()?;
     let planes: Vec<_> = sheets.iter().map(|sheet| camera.see(&sheet.positions)).collect();
@@ -105,7 +105,7 @@ pub fn usual_side(panels: usize) -> u32 {
 }
 
 /// A lone map or a box gives the panel its shape, within reason. Maps that differ get squares.
-fn panel_size(options: &Options, views: &[Bounds]) -> [u32; 2] {
+fn panel_size(options: &PlotOptions, views: &[Viewport]) -> [u32; 2] {
     let longer = match options.size {
         Some(Size::Exactly(width, height)) => return [width, height],
         Some(Size::LongerSide(side)) => side,

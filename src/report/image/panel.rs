@@ -12,11 +12,11 @@ use crate::{
     input::{Classes, MISSING},
     quantile::quantile,
     report::{
-        color::Key,
+        color::ColorKey,
         grouped, names,
-        plot::{Axes, Column, Sheet},
+        plot::{Axes, PlotColumn, Sheet},
         sample,
-        view::{Bounds, Plane},
+        view::{Plane, Viewport},
     },
 };
 
@@ -67,7 +67,7 @@ impl<'a> Panel<'a> {
             (None, 1) => self.footnote("1 far row is out of view"),
             (None, beyond) => self.footnote(&format!("{} far rows are out of view", grouped(beyond))),
         }
-        if let (Key::Classes(classes), false) = (&look.coloring.key, options.no_names) {
+        if let (ColorKey::Classes(classes), false) = (&look.coloring.key, options.no_names) {
             self.names(classes, raster.points);
         }
         Ok(self.canvas)
@@ -103,7 +103,7 @@ impl<'a> Panel<'a> {
     }
 
     /// Each at the mean of its points, with an area that follows their number.
-    fn anchors(&mut self, centers: &Column) -> Result<()> {
+    fn anchors(&mut self, centers: &PlotColumn) -> Result<()> {
         let Classes { codes, counts, .. } = Classes::of(std::slice::from_ref(&centers.values))?;
         let sums: Vec<_> = [&self.plane.x, &self.plane.y]
             .par_iter()
@@ -168,7 +168,7 @@ impl<'a> Panel<'a> {
         let mut inset = Canvas::new(window.size, look.colors.paper);
         let raster = Raster::new(&plane, &codes, &window, look.ink());
         raster.paint(&mut inset, raster.fitting_diameter(), 0.8);
-        let Bounds { low, high } = self.window.bounds();
+        let Viewport { low, high } = self.window.bounds();
         let corner = |point| window.pixel(point).map(|at| at.clamp(0.0, side as f32));
         inset.frame(corner([low[0], high[1]]), corner([high[0], low[1]]), 1.5 * look.unit, look.colors.text);
         inset.frame([0.0; 2], [side as f32; 2], 2.0 * look.unit, look.colors.muted);

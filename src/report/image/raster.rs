@@ -16,7 +16,7 @@ use crate::{
         ESTIMATE, RUN,
         color::{Rgb, SHADES, shade},
         sample,
-        view::{Bounds, Plane},
+        view::{Plane, Viewport},
     },
 };
 
@@ -36,7 +36,7 @@ pub struct Window {
 
 impl Window {
     /// As close as shows all of `bounds`.
-    pub fn onto(bounds: Bounds, size: [u32; 2]) -> Self {
+    pub fn onto(bounds: Viewport, size: [u32; 2]) -> Self {
         let [width, height] = bounds.sides();
         Self { size, scale: (size[0] as f32 / width).min(size[1] as f32 / height), middle: bounds.middle() }
     }
@@ -46,9 +46,9 @@ impl Window {
         [width / 2.0 + (x - self.middle[0]) * self.scale, height / 2.0 - (y - self.middle[1]) * self.scale]
     }
 
-    pub fn bounds(&self) -> Bounds {
+    pub fn bounds(&self) -> Viewport {
         let edges = |sign: f32| [0, 1].map(|axis| self.middle[axis] + sign * self.size[axis] as f32 / 2.0 / self.scale);
-        Bounds { low: edges(-1.0), high: edges(1.0) }
+        Viewport { low: edges(-1.0), high: edges(1.0) }
     }
 }
 
@@ -240,7 +240,7 @@ mod tests {
     /// Shade 1 is red, and any other is as green as its number.
     fn draw(plane: &Plane, codes: &[u32], is_scale: bool, diameter: f32) -> impl Fn(usize, usize) -> Rgb + use<> {
         let palette = array::from_fn(|shade| if shade == 1 { [200, 0, 0] } else { [0, shade as u8, 0] });
-        let window = Window::onto(Bounds::of_box([0.0, 0.0, 100.0, 100.0]), [100, 100]);
+        let window = Window::onto(Viewport::of_box([0.0, 0.0, 100.0, 100.0]), [100, 100]);
         let mut canvas = Canvas::new(window.size, [0; 3]);
         Raster::new(plane, codes, &window, Ink { palette: &palette, is_scale }).paint(&mut canvas, diameter, 1.0);
         move |x, y| canvas.pixels[(99 - y) * 100 + x]

@@ -8,15 +8,15 @@ use bytemuck::{NoUninit, cast_slice};
 use serde::Serialize;
 
 use super::{
-    Options, Plot,
-    color::{Coloring, Colors, Key, Rgb, as_numbers},
+    Plot, PlotOptions,
+    color::{ColorKey, Coloring, Colors, Rgb, as_numbers},
     grouped, names,
     options::Reading,
     pick,
-    plot::{Column, Sheet},
+    plot::{PlotColumn, Sheet},
     sample,
     ticks::Tick,
-    view::{Bounds, Camera, Plane},
+    view::{Camera, Plane, Viewport},
 };
 use crate::error::{Result, failed, invalid};
 
@@ -29,7 +29,7 @@ const EXACT: f64 = (1u64 << 53) as f64;
 /// What `viewer.js` reads.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Data<'a> {
+struct PageData<'a> {
     title: Option<&'a str>,
     summary: String,
     /// The map's row for each point, unless the page has them all.
@@ -83,7 +83,7 @@ impl Packed {
     }
 }
 
-pub fn write(plot: &Plot, options: &Options, mut out: impl Write, note: &dyn Fn(&str)) -> Result<()> {
+pub fn write(plot: &Plot, options: &PlotOptions, mut out: impl Write, note: &dyn Fn(&str)) -> Result<()> {
     let (whole, camera) = (&plot.sheets[0], Camera::new(options.angle));
     let within = options.zoom.map(|zoom| camera.see(&whole.positions).rows_within(zoom));
     let eligible = within.as_ref().map_or(whole.rows(), Vec::len);
@@ -103,7 +103,7 @@ pub fn write(plot: &Plot, options: &Options, mut out: impl Write, note: &dyn Fn(
     }
     let (columns, color) = columns(&sheet, &plane, limits, options)?;
     let Colors { paper, text, muted, .. } = Colors::of(options.theme);
-    let data = Data {
+    let data = PageData {
         title: options.title.as_deref(),
         summary,
         rows: (rows.len() < whole.rows()).then(|| Packed::new("Uint32Array", &rows)),
@@ -143,20 +143,20 @@ fn choose_rows(sheet: &Sheet, within: Option<&[u32]>, most: usize) -> Vec<u32> {
 }
 
 /// The sheet's columns and then the density, and which of them to colour by.
-fn columns(sheet: &Sheet, plane: &Plane, limits: Bounds, options: &Options) -> Result<(Vec<Shown>, usize)> {
+fn columns(sheet: &Sheet, plane: &Plane, limits: Viewport, options: &PlotOptions) -> Result<(Vec<Shown>, usize)> {
     let shown = |coloring: Coloring, values| {
         let (codes, palette) = (Packed::of_codes(&coloring.codes), coloring.palette(options.theme).into());
         let (classes, ticks) = match coloring.key {
-            Key::Classes(classes) => (Some(Vec::from_iter(classes.into_iter().map(|(name, _)| name))), None),
-            Key::Scale(ticks) => (None, Some(ticks)),
+            ColorKey::Classes(classes) => (Some(Vec::from_iter(classes.into_iter().map(|(name, _)| name))), None),
+            ColorKey::Scale(ticks) => (None, Some(ticks)),
         };
         let is_named = classes.is_some() && !options.no_names;
         let places = if is_named { names::places(plane, &coloring.codes, limits, plane.rows()) } else { vec![] };
         Shown { name: coloring.title, codes, palette, classes, places, ticks, values }
     };
-    let column = |column: &Column, reading| -> Result<Shown> {
+    let column = |column: &PlotColumn, reading| -> Result<Shown> {
         let coloring = Coloring::of_column(&[column], reading)?;
-        let Key::Scale(_) = coloring.key else { return Ok(shown(coloring, None)) };
+        let ColorKey::Scale(_) = coloring.key else { return Ok(shown(coloring, None)) };
         let numbers = as_numbers(&column.values)?;
         if column.values.data_type().is_integer() && numbers.iter().any(|number| number.abs() >= EXACT) {
             return Ok(shown(Coloring::of_column(&[column], Some(Reading::Classes))?, None));

@@ -10,14 +10,16 @@
 //! The first term needs only the sample's neighbours. The second needs theirs too, so it is taken from a few draws;
 //! it is the same for every map of one input.
 
-use super::{Neighbors, apart, mean};
+use super::{
+    ExactNeighbors,
+    sample::{apart, mean},
+};
 use crate::{
     device::{Bounds, Calibration, Device, Points, RepulsionPlan, position_width, zeroed},
     error::Result,
     matrix::Matrix,
     random::Random,
-    settings::LayoutChoices,
-    stage::{graph::Corpus, layout::Planner},
+    stage::{graph::Corpus, tsne::GridPlanner},
 };
 
 /// Up to this many rows, Z is summed exactly.
@@ -35,13 +37,13 @@ pub fn neighbors(perplexity: f64, rows: usize) -> usize {
 /// The first two terms.
 pub fn unnormalized<D: Device>(
     corpus: &Corpus<D>,
-    truth: &Neighbors,
+    truth: &ExactNeighbors,
     positions: &Matrix<f32>,
     perplexity: f64,
     random: Random,
 ) -> Result<f64> {
-    let (device, k) = (corpus.device, neighbors(perplexity, positions.rows()));
-    let calibrate = |found: &Neighbors| -> Result<_> {
+    let (device, k) = (&corpus.device, neighbors(perplexity, positions.rows()));
+    let calibrate = |found: &ExactNeighbors| -> Result<_> {
         let squares = Vec::from_iter((0..found.rows.len()).flat_map(|index| &found.squares.row(index)[..k]).copied());
         let calibration =
             Calibration { distances: &Matrix::new(squares, k), squared: true, perplexity: perplexity as f32 };
@@ -68,7 +70,7 @@ pub fn unnormalized<D: Device>(
         (other, (truth.rows[index], p))
     };
     let (partners, draws): (Vec<_>, Vec<_>) = (0..DRAWS).map(draw).unzip();
-    let partners = Neighbors::search(corpus, &partners, k)?;
+    let partners = ExactNeighbors::search(corpus, &partners, k)?;
     let back = calibrate(&partners)?;
     let term = |(index, (row, p)): (usize, (u32, f64))| {
         let back = partners.ids.row(index).iter().position(|&id| id == row).map_or(0.0, |at| back.row(index)[at]);
@@ -84,7 +86,7 @@ pub fn mean_similarity<D: Device>(device: &D, positions: &Matrix<f32>) -> Result
     let copies = padded.chunks_mut(width).zip(positions.values().chunks(dimensions));
     copies.for_each(|(to, from): (&mut [f32], _)| to[..dimensions].copy_from_slice(from));
 
-    let mut planner = Planner::new(rows, &LayoutChoices::default().resolve(rows, dimensions, 0)?);
+    let mut planner = GridPlanner::new(rows, dimensions, 1.0);
     let bounds = Bounds::of(&padded, width);
     let repulsion = if rows <= ALL_PAIRS_UP_TO {
         RepulsionPlan::AllPairs

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use rayon::prelude::*;
 
-use super::{apart, mean};
+use super::sample::{apart, mean};
 use crate::matrix::Matrix;
 
 /// The share of rows whose label wins a vote among their `k` nearest. Of tied labels the first wins.

@@ -1,100 +1,154 @@
-//! Scores any map against its input, on a sample of rows that is searched exactly against all rows.
+//! Scores any map against its input, on a sample of rows that is searched for exactly among all rows.
 
 mod divergence;
 mod labels;
 mod ranks;
+mod sample;
 
 use rayon::prelude::*;
+use serde::Serialize;
 
+use self::sample::{ExactNeighbors, Subject};
 use super::{
-    Context,
+    Context, Description, Need, Operands, Setup, UserInput,
+    description::Stage,
     graph::Corpus,
-    memory::{
-        Need, {self},
-    },
+    memory::{LEAST_BATCH, batch_bytes, vector_bytes},
+    rows::RowsInSpace,
+    tsne::grid_bytes,
 };
 use crate::{
-    artifact::{Graph, Space},
-    device::Device,
-    error::{Result, invalid},
-    input::Vectors,
+    Metric,
+    artifact::{Artifact, Kind, Map, Scores, Space},
+    device::{Device, points_bytes},
+    error::{Result, bad_setting, invalid},
     matrix::Matrix,
     quantile::{median, quantile},
     random::{Purpose, Random},
-    settings::{EvaluateSettings, Metric, Shape},
-    stage::source::Source,
+    schema::{at_most, table},
+    vectors::{Shape, Vectors},
 };
 
 /// Scores over all pairs of sampled rows take at most this many rows.
 const MOST_PAIRED: usize = 4096;
 
-/// A map, and what it is scored against.
-pub struct Subject<'a> {
-    pub vectors: &'a Vectors,
-    pub space: &'a Space,
-    pub positions: &'a Matrix<f32>,
-    /// Each row's class, numbered from 1; 0 for a row that has none.
-    pub labels: Option<&'a [u32]>,
-    pub graph: Option<&'a Graph>,
-}
-
-/// Each score's name and value. A score that the subject does not allow is left out.
-pub type Scores = Vec<(String, f64)>;
-
-/// Some rows' exact nearest other rows, with their d².
-struct Neighbors {
-    rows: Vec<u32>,
-    ids: Matrix<u32>,
-    squares: Matrix<f32>,
-}
-
-impl Neighbors {
-    fn search<D: Device>(corpus: &Corpus<D>, rows: &[u32], k: usize) -> Result<Self> {
-        let (ids, squares) = corpus.search_rows(rows, k, None)?;
-        Ok(Self { rows: rows.into(), ids: Matrix::new(ids, k), squares: Matrix::new(squares, k) })
+table! {
+    /// Scores a map against its input.
+    EvaluateSettings {
+        /// How many rows to score. Each is searched for among all rows. Default: 2,000.
+        sample: usize, in 1.., as Common;
+        /// The numbers of neighbours to score at. Default: 1, 10 and 100.
+        k: Vec<usize>, in 1..=1000, as Common;
+        /// The perplexity that the KL divergence is taken for, whatever the map's own. Default: 30.
+        perplexity: f64, in 1..=1000;
     }
 }
 
-/// How many exact neighbours each sampled row needs.
-fn depth(shape: Shape, graph_k: usize, settings: &EvaluateSettings) -> usize {
-    settings.k.iter().copied().fold(graph_k, usize::max).max(divergence::neighbors(settings.perplexity, shape.rows))
+#[derive(Clone, Debug, Serialize)]
+pub struct EvaluateParameters {
+    pub sample: usize,
+    pub k: Vec<usize>,
+    pub perplexity: f64,
+    pub metric: Metric,
+    pub seed: u64,
 }
 
-/// The memory for a map of these `dimensions`, with a graph of `graph_k` neighbours.
-pub fn need(shape: Shape, graph_k: usize, dimensions: usize, settings: &EvaluateSettings) -> Need {
-    let sample = settings.sample.min(shape.rows);
-    memory::evaluate(shape, sample, sample.min(MOST_PAIRED), depth(shape, graph_k, settings), dimensions)
+impl Stage for EvaluateParameters {
+    const DESCRIPTION: &Description = &Description {
+        inputs: &[UserInput::Vectors, UserInput::Labels],
+        reads: &[Kind::Preparation, Kind::Map],
+        reads_if_made: &[Kind::Graph],
+        further_keys: &["seed"],
+        ..Description::new("evaluate", 2, Kind::Scores)
+    };
+    type Settings = EvaluateSettings;
+
+    fn resolve(settings: &EvaluateSettings, setup: &mut Setup) -> Result<Self> {
+        let rows = setup.shape.rows;
+        if rows < 2 {
+            return Err(invalid!("scores need at least 2 rows, and the input has {rows}"));
+        }
+        let usual = [1, 10, 100].into_iter().filter(|&k| k == 1 || 2 * k < rows);
+        let mut k = settings.k.clone().filter(|k| !k.is_empty()).unwrap_or_else(|| usual.collect());
+        k.sort_unstable();
+        k.dedup();
+        at_most("evaluate.k", k.last().copied(), 1, rows - 1, "other rows")?;
+        let perplexity = settings.perplexity.unwrap_or(((rows - 1) as f64 / 3.0).clamp(1.0, 30.0));
+        if perplexity >= rows as f64 {
+            return Err(bad_setting!(
+                "evaluate.perplexity",
+                "is {perplexity}, but there are only {rows} rows: lower it"
+            ));
+        }
+        let sample = at_most("evaluate.sample", settings.sample, 2000, rows, "rows")?;
+        Ok(Self { sample, k, perplexity, metric: setup.space.metric, seed: setup.seed })
+    }
+
+    fn need(&self, setup: &Setup) -> Need {
+        self.need_for(setup.shape, setup.k, setup.dimensions)
+    }
+
+    fn run<D: Device>(&self, device: &D, context: &Context, operands: &Operands) -> Result<Artifact> {
+        let (vectors, positions) = (operands.vectors(), &operands.get::<Map>().positions);
+        let space = &Space::fit(vectors, self.metric, operands.find())?;
+        let subject = Subject { vectors, space, positions, labels: operands.labels.as_deref(), graph: operands.find() };
+        let (values, main_k) = (score(device, context, &subject, self)?, self.k[self.k.len() / 2]);
+        Ok(Scores { metric: self.metric, rows: positions.rows(), sample: self.sample, main_k, values }.into())
+    }
 }
 
-pub fn run<D: Device>(device: &D, context: &Context, subject: &Subject, settings: &EvaluateSettings) -> Result<Scores> {
-    let (shape, random) = (subject.vectors.shape(), Random::new(settings.seed, Purpose::Evaluate));
-    let [sample, paired] = [usize::MAX, MOST_PAIRED].map(|most| random.sample(settings.sample.min(most), shape.rows));
-    let widest = settings.k.iter().copied().max().unwrap_or(1);
+impl EvaluateParameters {
+    /// Returns how many exact neighbours each sampled row needs, beside a graph that has `graph_k`.
+    fn depth(&self, shape: Shape, graph_k: usize) -> usize {
+        self.k.iter().copied().fold(graph_k, usize::max).max(divergence::neighbors(self.perplexity, shape.rows))
+    }
+
+    fn need_for(&self, shape: Shape, graph_k: usize, dimensions: usize) -> Need {
+        let depth = self.depth(shape, graph_k);
+        let pairs = self.sample.min(MOST_PAIRED) * (vector_bytes(shape) + 4 * LEAST_BATCH) + 8 * self.sample * depth;
+        // The repulsion is summed once the search is over, and so shares its memory.
+        let repulsion = points_bytes(shape.rows, dimensions) + grid_bytes(shape.rows, dimensions);
+        let batches = batch_bytes(shape, depth, 0).max(repulsion);
+        let host = 32 * (shape.rows + self.sample * depth);
+        Need { task: "evaluate", host, buffers: pairs + batches, batches, remedy: "lower evaluate.sample" }
+    }
+}
+
+/// Returns each score's name and value. A score that the subject does not allow is left out.
+fn score<D: Device>(
+    device: &D,
+    context: &Context,
+    subject: &Subject,
+    parameters: &EvaluateParameters,
+) -> Result<Vec<(String, f64)>> {
+    let (shape, random) = (subject.vectors.shape(), Random::new(parameters.seed, Purpose::Evaluate));
+    let [sample, paired] = [usize::MAX, MOST_PAIRED].map(|most| random.sample(parameters.sample.min(most), shape.rows));
+    let widest = parameters.k.iter().copied().max().unwrap_or(1);
     let graph_k = subject.graph.map_or(0, |graph| graph.neighbors.width());
-    let (depth, need) = (depth(shape, graph_k, settings), need(shape, graph_k, subject.positions.width(), settings));
-    need.check(device, context)?;
-    let (room, no_centers) = (need.spare(device, context), Matrix::new(vec![0.0], 1));
+    let (depth, no_centers) = (parameters.depth(shape, graph_k), Matrix::new(vec![0.0], 1));
+    let room = parameters.need_for(shape, graph_k, subject.positions.width()).spare(device, context)?;
 
     let on_map = {
         let vectors = Vectors::from(subject.positions.clone());
         let space = Space::fit(&vectors, Metric::Euclidean, None).map_err(|error| invalid!("in the map, {error}"))?;
-        let corpus = Corpus::new(device, Source { vectors: &vectors, space: &space }, &no_centers, room, widest, 0.0)?;
-        Neighbors::search(&corpus, &sample, widest)?.ids
+        let corpus =
+            Corpus::new(device, RowsInSpace { vectors: &vectors, space: &space }, &no_centers, room, widest, 0.0)?;
+        ExactNeighbors::search(&corpus, &sample, widest)?.ids
     };
-    context.monitor.advance(1, 8);
-    let source = Source { vectors: subject.vectors, space: subject.space };
+    context.monitor.advance(1, 8)?;
+    let source = RowsInSpace { vectors: subject.vectors, space: subject.space };
     let corpus = Corpus::new(device, source, &no_centers, room, depth, 0.0)?;
-    let truth = Neighbors::search(&corpus, &sample, depth)?;
-    context.monitor.advance(6, 8);
+    let truth = ExactNeighbors::search(&corpus, &sample, depth)?;
+    context.monitor.advance(6, 8)?;
 
-    let mut scores = ranks::scores(&corpus, subject, &truth, &on_map, &paired, &settings.k)?;
+    let mut scores = ranks::scores(&corpus, subject, &truth, &on_map, &paired, &parameters.k)?;
     if let Some(labels) = subject.labels {
         let accuracy = |&k: &usize| (format!("acc{k}"), labels::accuracy(labels, &sample, &on_map, k));
-        scores.extend(settings.k.iter().map(accuracy));
+        scores.extend(parameters.k.iter().map(accuracy));
         scores.push(("sep".into(), labels::silhouette(labels, &paired, subject.positions)));
     }
     let unnormalized =
-        divergence::unnormalized(&corpus, &truth, subject.positions, settings.perplexity, random.fork(0))?;
+        divergence::unnormalized(&corpus, &truth, subject.positions, parameters.perplexity, random.fork(0))?;
     drop(corpus);
     match divergence::mean_similarity(device, subject.positions)? {
         Some(similarity) => scores.push(("kl".into(), unnormalized + similarity.ln())),
@@ -105,19 +159,7 @@ pub fn run<D: Device>(device: &D, context: &Context, subject: &Subject, settings
     Ok(scores)
 }
 
-/// The distance between two rows on the map.
-fn apart(positions: &Matrix<f32>, a: u32, b: u32) -> f64 {
-    let offsets = positions.row(a as usize).iter().zip(positions.row(b as usize));
-    offsets.map(|(&a, &b)| (f64::from(a) - f64::from(b)).powi(2)).sum::<f64>().sqrt()
-}
-
-/// NaN if there are no values.
-fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
-    let (sum, count) = values.into_iter().fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
-    sum / count
-}
-
-/// The radius of the farthest point, over the radius that holds 99% of them.
+/// Returns the radius of the farthest point, over the radius that holds 99% of them.
 fn stray(positions: &Matrix<f32>, sample: &[u32]) -> f64 {
     let middle = |axis: usize| median(sample.iter().map(|&row| f64::from(positions.row(row as usize)[axis])));
     let middle = Vec::from_iter((0..positions.width()).filter_map(middle));

@@ -2,7 +2,10 @@
 
 use rayon::prelude::*;
 
-use super::{Neighbors, Scores, Subject, apart, mean};
+use super::{
+    ExactNeighbors, Subject,
+    sample::{apart, mean},
+};
 use crate::{
     device::Device,
     error::Result,
@@ -18,7 +21,7 @@ const PAIRS: usize = 1 << 18;
 const TIE: f32 = 1.0 - 2e-5;
 
 /// What is found for one sampled row.
-struct Row {
+struct RowRanks {
     /// The ranks, from 1, of its neighbours on the map, and then of those in the graph.
     ranks: Vec<f32>,
     /// Distances to some other rows, in the input and on the map.
@@ -29,12 +32,12 @@ struct Row {
 pub fn scores<D: Device>(
     corpus: &Corpus<D>,
     subject: &Subject,
-    truth: &Neighbors,
+    truth: &ExactNeighbors,
     on_map: &Matrix<u32>,
     paired: &[u32],
     ks: &[usize],
-) -> Result<Scores> {
-    let (device, source, all) = (corpus.device, corpus.source, corpus.source.rows());
+) -> Result<Vec<(String, f64)>> {
+    let (device, source, all) = (&corpus.device, corpus.source(), corpus.source().rows());
     let stride = (truth.rows.len() * paired.len()).div_ceil(PAIRS);
     let measure = |scratch: &mut Vec<f32>, index: usize, distances: &mut [f32]| {
         let row = truth.rows[index];
@@ -54,7 +57,7 @@ pub fn scores<D: Device>(
             let among = paired.len() - usize::from(own.is_ok()) - usize::from(paired.binary_search(other).is_ok());
             (ahead as f32 * (all - 2) as f32 / among as f32).max(nearer as f32) + 1.0
         };
-        Row {
+        RowRanks {
             ranks: source.squares(row as usize, &others, scratch).into_iter().zip(&others).map(rank).collect(),
             pairs,
         }
@@ -74,7 +77,7 @@ pub fn scores<D: Device>(
         |first: usize, k: usize| rows.iter().flat_map(move |row| &row.ranks[first..][..k]).map(|&rank| f64::from(rank));
     let kept = |first: usize, k: usize| mean(ranks(first, k).map(|rank| f64::from(rank <= k as f64)));
     let mut scores =
-        Scores::from_iter(subject.graph.map(|graph| ("recall".into(), kept(on_map.width(), graph.neighbors.width()))));
+        Vec::from_iter(subject.graph.map(|graph| ("recall".into(), kept(on_map.width(), graph.neighbors.width()))));
     scores.extend(ks.iter().map(|&k| (format!("nn{k}"), kept(0, k))));
     scores.push(("top1_error".into(), 1.0 - kept(0, 1)));
     // Venna and Kaski (2001). The divisor is the worst case only while k is under half the rows.

@@ -5,61 +5,60 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::{
+    GraphParameters, SearchIndex,
+    builder::{GraphBuilder, Ranking},
     corpus::{Corpus, without_themselves},
-    found::{Found, Ranking},
-    given::{Given, Unit},
     lookup::Lookup,
+    precomputed::DistanceUnit,
 };
 use crate::{
-    artifact::{Centers, Graph, Search},
+    artifact::{Centers, Graph, SearchSummary},
     device::{Device, MISSING},
     error::{Result, invalid},
-    input::{Faults, Vectors},
     random::{Purpose, Random},
-    settings::{GraphSettings, Index},
-    stage::{Context, memory, source::Source},
+    stage::{Context, PrecomputedNeighbors, rows::RowsInSpace},
+    vectors::{Faults, Vectors},
 };
 
 /// How many rows tell what the distances are, and the recall.
 const SAMPLE: usize = 256;
 /// How many rows one task takes.
 const RUN: usize = 1024;
-pub fn run<D: Device>(
+
+pub fn adopt<D: Device>(
     device: &D,
     context: &Context,
     vectors: &Vectors,
     centers: &Centers,
-    given: &Given,
-    settings: &GraphSettings,
+    given: &PrecomputedNeighbors,
+    parameters: &GraphParameters,
     rows: Range<usize>,
 ) -> Result<Graph> {
-    let source = Source { vectors, space: &centers.space };
-    let (k, lists, note) = (settings.k, centers.vectors.rows(), |line: &str| context.monitor.note(line));
-    let settings = &GraphSettings {
-        index: if settings.index == Index::Exact { Index::Exact } else { Index::Ivf },
-        ..settings.clone()
-    };
+    let source = RowsInSpace { vectors, space: &centers.space };
+    let (k, lists, note) = (parameters.k, centers.vectors.rows(), |line: &str| context.monitor.note(line));
+    // Only the few rows that lack neighbours are searched for, so codes would save nothing.
+    let index = parameters.index.nprobe().map_or(SearchIndex::Exact, |nprobe| SearchIndex::Ivf { nprobe });
+    let parameters = &GraphParameters { index, ..parameters.clone() };
     let sample = Random::new(0, Purpose::Recall).sample(SAMPLE, source.rows());
     let unit = given.unit(source, &sample);
     match unit {
-        Unit::Distances => {}
-        Unit::Squares => note("the given distances are squares, so their roots are taken"),
-        Unit::Unusable => note("the given neighbours' distances are measured from the vectors"),
+        DistanceUnit::Distances => {}
+        DistanceUnit::Squares => note("the given distances are squares, so their roots are taken"),
+        DistanceUnit::Unusable => note("the given neighbours' distances are measured from the vectors"),
     }
-    let need = memory::graph(source.vectors.shape(), rows.len(), lists, 0, settings);
-    need.check(device, context)?;
+    let room = parameters.need_for(vectors.shape(), rows.len(), lists, 0).spare(device, context)?;
 
-    let mut found = Found::new(rows.len(), settings, &());
+    let mut found = GraphBuilder::new(rows.len(), parameters, &());
     let [neighbors, nearest] = &mut found.tables;
     copy(given, source, unit, rows.start, neighbors).map_err(|error| invalid!("in graph.neighbors, {error}"))?;
 
-    let corpus = Corpus::for_index(device, source, centers, need.spare(device, context), settings)?;
+    let corpus = Corpus::for_index(device, source, centers, room, k, index)?;
     let batch_rows = corpus.batch_rows(nearest.width, 0.0);
     for first in (0..rows.len()).step_by(batch_rows) {
         let batch = first..rows.len().min(first + batch_rows);
         let probes = corpus.probe(&corpus.queries(rows.start + batch.start..rows.start + batch.end)?, nearest.width)?;
         probes.read_into(device, nearest.width, nearest.rows(batch.clone()), |square| source.space.distance(square))?;
-        context.monitor.advance(batch.end, rows.len());
+        context.monitor.advance(batch.end, rows.len())?;
     }
     let recall = recall(&corpus, given, unit, &sample, k)?;
 
@@ -67,19 +66,25 @@ pub fn run<D: Device>(
     let short = Vec::from_iter(rows.clone().filter(is_short).map(|row| row as u32));
     if !short.is_empty() {
         note(&format!("{} rows were given fewer than {k} neighbours, so qvis searches for theirs", short.len()));
-        let hits = Lookup::new(corpus, None, settings, context.monitor)?.nearest(source, &short, k + 1)?;
-        let (ids, squares) = without_themselves(&short, k, (&hits.ids, &hits.squares));
+        let hits = Lookup::new(corpus, None, k, index, context.monitor)?.nearest(source, &short, k + 1)?;
+        let (ids, squares) = without_themselves(&short, k, &hits.ids, &hits.squares);
         for (&row, hits) in short.iter().zip(ids.chunks(k).zip(squares.chunks(k))) {
             let (ids, distances) = neighbors.rows(row as usize - rows.start..row as usize - rows.start + 1);
             ids.copy_from_slice(hits.0);
             distances.iter_mut().zip(hits.1).for_each(|(distance, &square)| *distance = source.space.distance(square));
         }
     }
-    Ok(found.into_graph(Search { metric: source.space.metric, lists, probes: 0, recall }))
+    Ok(found.into_graph(SearchSummary { metric: source.space.metric, lists, probes: 0, recall }))
 }
 
 /// Fills `neighbors` with the given rows from `first` on, and pads those that are short with [`MISSING`].
-fn copy(given: &Given, source: Source, unit: Unit, first: usize, neighbors: &mut Ranking) -> Result<()> {
+fn copy(
+    given: &PrecomputedNeighbors,
+    source: RowsInSpace,
+    unit: DistanceUnit,
+    first: usize,
+    neighbors: &mut Ranking,
+) -> Result<()> {
     let k = neighbors.width;
     let runs = neighbors.ids.par_chunks_mut(RUN * k).zip(neighbors.distances.par_chunks_mut(RUN * k)).enumerate();
     let faults = runs.map_init(Vec::new, |scratch, (run, (ids, distances))| {
@@ -98,8 +103,14 @@ fn copy(given: &Given, source: Source, unit: Unit, first: usize, neighbors: &mut
 }
 
 /// The share of the `sample`'s given neighbours that are no farther than the true k-th.
-fn recall<D: Device>(corpus: &Corpus<D>, given: &Given, unit: Unit, sample: &[u32], k: usize) -> Result<f64> {
-    let (source, (truth, _)) = (corpus.source, corpus.search_rows(sample, k, None)?);
+fn recall<D: Device>(
+    corpus: &Corpus<D>,
+    given: &PrecomputedNeighbors,
+    unit: DistanceUnit,
+    sample: &[u32],
+    k: usize,
+) -> Result<f64> {
+    let (source, (truth, _)) = (corpus.source(), corpus.search_rows(sample, k, None)?);
     let hits = |(&row, truth): (&u32, &[u32])| {
         let ranked = given.ranked(source, unit, row as usize, &mut Vec::new()).unwrap_or_default();
         let ids = Vec::from_iter(truth[k - 1..].iter().copied().chain(ranked.into_iter().take(k).map(|(_, id)| id)));

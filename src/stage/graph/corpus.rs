@@ -2,29 +2,34 @@
 
 use std::{ops::Range, sync::Arc};
 
-use super::coded::{Coded, rerank};
+use super::{
+    SearchIndex,
+    ivf_pq::{EncodedRows, rerank},
+};
 use crate::{
-    artifact::{Centers, Codebook},
+    artifact::{Centers, Codebook, Space},
     device::{Device, DeviceMatrix, Groups, InvertedLists, LANES, MISSING, Route, Scan, TopK, USUAL_TOLERANCE},
-    error::{Result, invalid},
+    error::Result,
     matrix::Matrix,
-    settings::{GraphSettings, Index},
     stage::{
         memory::{LEAST_BATCH, query_bytes},
-        source::{Source, load_padded},
+        rows::{RowsInSpace, load_padded},
     },
+    vectors::Vectors,
 };
 
-pub struct Corpus<'a, D: Device> {
-    pub device: &'a D,
-    pub source: Source<'a>,
+/// It owns all that it needs, so that a model can keep it between searches.
+pub struct Corpus<D: Device> {
+    pub device: D,
+    vectors: Vectors,
+    space: Space,
     pub centers: DeviceMatrix<D>,
     resident: Option<Arc<DeviceMatrix<D>>>,
     block_rows: usize,
     /// Each block's rows by center, once they are indexed.
     lists: Vec<InvertedLists<D>>,
     /// The rows as codes, which searches of the lists then read instead.
-    coded: Option<Coded<D>>,
+    coded: Option<EncodedRows<D>>,
     /// The bytes left for a batch of queries.
     room: usize,
     k: usize,
@@ -50,11 +55,11 @@ impl<D: Device> Queries<D> {
     }
 }
 
-impl<'a, D: Device> Corpus<'a, D> {
+impl<D: Device> Corpus<D> {
     /// Plans the use of `room` bytes on the device, for searches of about `k` neighbours.
     pub fn new(
-        device: &'a D,
-        source: Source<'a>,
+        device: &D,
+        source: RowsInSpace,
         centers: &Matrix<f32>,
         room: usize,
         k: usize,
@@ -66,56 +71,82 @@ impl<'a, D: Device> Corpus<'a, D> {
         let block_rows = if fits { rows } else { (room / 3 / row_bytes).clamp(1, rows) };
         let resident = fits.then(|| source.load(device, rows, |row| row).map(Arc::new)).transpose()?;
         let (centers, room) = (load_padded(device, centers)?, room - block_rows * row_bytes);
-        Ok(Self { device, source, centers, resident, block_rows, lists: Vec::new(), coded: None, room, k, tolerance })
+        Ok(Self { resident, block_rows, room, k, tolerance, ..Self::empty(device, source, centers) })
     }
 
-    /// The same for the index that `settings` name.
+    /// Does as [`Self::new`], for one kind of index.
     pub fn for_index(
-        device: &'a D,
-        source: Source<'a>,
+        device: &D,
+        source: RowsInSpace,
         centers: &Centers,
         room: usize,
-        settings: &GraphSettings,
+        k: usize,
+        index: SearchIndex,
     ) -> Result<Self> {
-        match (settings.index, &centers.codebook) {
-            (Index::Exact, _) => Self::new(device, source, &centers.vectors, room, settings.k, 0.0),
-            (Index::Ivf, _) => Self::new(device, source, &centers.vectors, room, settings.k, USUAL_TOLERANCE),
-            (Index::IvfPq, Some(codebook)) => Self::coded(device, source, &centers.vectors, codebook, room, settings),
-            (Index::IvfPq, None) => Err(invalid!(
-                "graph.index is ivf_pq, but the centers have no codebook: make them with quantize.code_bytes above 0"
-            )),
+        match (index, &centers.codebook) {
+            (SearchIndex::Exact, _) => Self::new(device, source, &centers.vectors, room, k, 0.0),
+            (SearchIndex::IvfPq { rerank, .. }, Some(codebook)) => {
+                Self::coded(device, source, &centers.vectors, codebook, room, k, rerank)
+            }
+            _ => Self::new(device, source, &centers.vectors, room, k, USUAL_TOLERANCE),
         }
     }
 
     /// Under IVF-PQ the codes are resident, and the rows never are.
     fn coded(
-        device: &'a D,
-        source: Source<'a>,
+        device: &D,
+        source: RowsInSpace,
         centers: &Matrix<f32>,
         codebook: &Codebook,
         room: usize,
-        settings: &GraphSettings,
+        k: usize,
+        rerank: usize,
     ) -> Result<Self> {
-        let coded = Some(Coded::new(device, codebook, centers.width(), settings.rerank)?);
-        let (row_bytes, k, tolerance) = (4 * source.width(), settings.k * settings.rerank, USUAL_TOLERANCE);
+        let coded = Some(EncodedRows::new(device, codebook, centers.width(), rerank)?);
+        let (row_bytes, k, tolerance) = (4 * source.width(), k * rerank, USUAL_TOLERANCE);
         let block_rows = (room / 3 / row_bytes).clamp(1, D::BATCH_ROWS);
         let (centers, room) = (load_padded(device, centers)?, room - block_rows * row_bytes);
-        Ok(Self { device, source, centers, resident: None, block_rows, lists: Vec::new(), coded, room, k, tolerance })
+        Ok(Self { block_rows, coded, room, k, tolerance, ..Self::empty(device, source, centers) })
+    }
+
+    fn empty(device: &D, source: RowsInSpace, centers: DeviceMatrix<D>) -> Self {
+        Self {
+            device: device.clone(),
+            vectors: source.vectors.clone(),
+            space: source.space.clone(),
+            centers,
+            resident: None,
+            block_rows: 0,
+            lists: Vec::new(),
+            coded: None,
+            room: 0,
+            k: 0,
+            tolerance: 0.0,
+        }
+    }
+
+    pub fn source(&self) -> RowsInSpace<'_> {
+        RowsInSpace { vectors: &self.vectors, space: &self.space }
+    }
+
+    pub fn is_coded(&self) -> bool {
+        self.coded.is_some()
     }
 
     /// Puts each row into the list of its center, or into none if that is [`MISSING`].
     pub fn index(&mut self, assignment: &[u32]) -> Result<()> {
         for (first, block) in (0..).step_by(self.block_rows).zip(assignment.chunks(self.block_rows)) {
             if let Some(coded) = &mut self.coded {
+                let source = RowsInSpace { vectors: &self.vectors, space: &self.space };
                 coded.push(
-                    self.device,
-                    &self.source.load(self.device, block.len(), |row| first + row)?,
+                    &self.device,
+                    &source.load(&self.device, block.len(), |row| first + row)?,
                     &self.centers,
                     block,
                 )?;
             }
             let center = |row: usize| Some(block[row]).filter(|&center| center != MISSING);
-            self.lists.push(InvertedLists::new(self.device, &Groups::new(block.len(), self.centers.rows, center))?);
+            self.lists.push(InvertedLists::new(&self.device, &Groups::new(block.len(), self.centers.rows, center))?);
         }
         Ok(())
     }
@@ -124,20 +155,20 @@ impl<'a, D: Device> Corpus<'a, D> {
     pub fn batch_rows(&self, probes: usize, candidates: f64) -> usize {
         let (most_rows, most_work) = (D::BATCH_ROWS, D::BATCH_WORK);
         let copy =
-            if self.resident.is_some() && self.source.space.is_symmetric() { 0 } else { 4 * self.source.width() };
+            if self.resident.is_some() && self.source().space.is_symmetric() { 0 } else { 4 * self.source().width() };
         // A quarter is kept for the rows that must probe on.
         let by_memory = self.room / 4 * 3 / (copy + query_bytes(self.k, probes));
-        let by_work = (most_work / (candidates * self.source.width() as f64)) as usize;
+        let by_work = (most_work / (candidates * self.source().width() as f64)) as usize;
         // A device counts a batch's probes in 32 bits.
         let most = by_memory.min(by_work.max(LEAST_BATCH)).min(most_rows).min(u32::MAX as usize / probes.max(1)).max(1);
-        self.source.rows().div_ceil(self.source.rows().div_ceil(most))
+        self.source().rows().div_ceil(self.source().rows().div_ceil(most))
     }
 
     pub fn queries(&self, rows: Range<usize>) -> Result<Queries<D>> {
-        if self.source.space.is_symmetric() {
+        if self.source().space.is_symmetric() {
             return self.block(rows);
         }
-        let table = self.source.load_queries(self.device, rows.len(), |row| rows.start + row)?;
+        let table = self.source().load_queries(&self.device, rows.len(), |row| rows.start + row)?;
         Ok(Queries { first_id: Some(rows.start), ..Queries::new(table) })
     }
 
@@ -146,35 +177,36 @@ impl<'a, D: Device> Corpus<'a, D> {
         let first_id = Some(rows.start);
         Ok(match &self.resident {
             Some(table) => Queries { table: table.clone(), rows, first_id },
-            None => {
-                Queries { first_id, ..Queries::new(self.source.load(self.device, rows.len(), |row| rows.start + row)?) }
-            }
+            None => Queries {
+                first_id,
+                ..Queries::new(self.source().load(&self.device, rows.len(), |row| rows.start + row)?)
+            },
         })
     }
 
     /// How many queries to take at once, where they are copied to the device.
     pub fn gathered_rows(&self, k: usize, probes: Option<usize>) -> usize {
-        let bytes = 4 * self.source.width() + query_bytes(k.max(self.k) + LANES, probes.unwrap_or(0));
+        let bytes = 4 * self.source().width() + query_bytes(k.max(self.k) + LANES, probes.unwrap_or(0));
         (self.room / 4 / bytes).clamp(1, 1 << 16)
     }
 
     /// Any rows of the corpus.
     pub fn gather(&self, rows: &[u32]) -> Result<Queries<D>> {
-        Ok(Queries::new(self.source.load_queries(self.device, rows.len(), |index| rows[index] as usize)?))
+        Ok(Queries::new(self.source().load_queries(&self.device, rows.len(), |index| rows[index] as usize)?))
     }
 
     /// Each query's `nprobe` nearest centers.
     pub fn probe(&self, queries: &Queries<D>, nprobe: usize) -> Result<TopK<D>> {
         let scan = Scan { tolerance: self.tolerance, ..Scan::all(&queries.table, queries.rows.clone(), &self.centers) };
-        scan.nearest(self.device, nprobe)
+        scan.nearest(&self.device, nprobe)
     }
 
     /// Each query's `k` nearest rows: in the lists of its first so many probes, or among all rows.
     pub fn search(&self, queries: &Queries<D>, k: usize, probes: Option<(&TopK<D>, usize)>) -> Result<TopK<D>> {
-        let (mut nearest, rows) = (TopK::new(self.device, queries.len(), k)?, self.source.rows());
+        let (mut nearest, rows) = (TopK::new(&self.device, queries.len(), k)?, self.source().rows());
         for (block, first) in (0..rows).step_by(self.block_rows).enumerate() {
             let candidates = match self.coded.as_ref().filter(|_| probes.is_some()) {
-                Some(coded) => Arc::new(coded.decode(self.device, block, &self.centers)?),
+                Some(coded) => Arc::new(coded.decode(&self.device, block, &self.centers)?),
                 None => self.block(first..rows.min(first + self.block_rows))?.table,
             };
             let scan = Scan {
@@ -198,17 +230,18 @@ impl<'a, D: Device> Corpus<'a, D> {
     /// neighbours with `unit(d²)` for each.
     pub fn search_into(
         &self,
-        (queries, row): (&Queries<D>, impl Fn(usize) -> usize + Sync),
+        queries: &Queries<D>,
+        row: impl Fn(usize) -> usize + Sync,
         probes: Option<(&TopK<D>, usize)>,
         out: (&mut [u32], &mut [f32]),
         unit: impl Fn(f32) -> f32 + Sync,
     ) -> Result<()> {
         let k = out.0.len() / queries.len();
         let Some(coded) = self.coded.as_ref().filter(|_| probes.is_some()) else {
-            return self.search(queries, k, probes)?.read_into(self.device, k, out, unit);
+            return self.search(queries, k, probes)?.read_into(&self.device, k, out, unit);
         };
-        let (shortlists, _) = self.search(queries, k * coded.rerank, probes)?.read(self.device, k * coded.rerank)?;
-        rerank(self.source, row, &Matrix::new(shortlists, k * coded.rerank), out, unit);
+        let (shortlists, _) = self.search(queries, k * coded.rerank, probes)?.read(&self.device, k * coded.rerank)?;
+        rerank(self.source(), row, &Matrix::new(shortlists, k * coded.rerank), out, unit);
         Ok(())
     }
 
@@ -222,15 +255,21 @@ impl<'a, D: Device> Corpus<'a, D> {
         {
             let queries = self.gather(rows)?;
             let probes = nprobe.map(|nprobe| self.probe(&queries, nprobe)).transpose()?;
-            let queries = (&queries, |index: usize| rows[index] as usize);
-            self.search_into(queries, probes.as_ref().zip(nprobe), out, |square| square)?;
+
+            self.search_into(
+                &queries,
+                |index| rows[index] as usize,
+                probes.as_ref().zip(nprobe),
+                out,
+                |square| square,
+            )?;
         }
-        Ok(without_themselves(rows, k, (&ids, &squares)))
+        Ok(without_themselves(rows, k, &ids, &squares))
     }
 }
 
 /// The `k` nearest others to each of `rows`, from its `k` + 1 nearest.
-pub fn without_themselves(rows: &[u32], k: usize, (ids, squares): (&[u32], &[f32])) -> (Vec<u32>, Vec<f32>) {
+pub fn without_themselves(rows: &[u32], k: usize, ids: &[u32], squares: &[f32]) -> (Vec<u32>, Vec<f32>) {
     let each = rows.iter().zip(ids.chunks(k + 1).zip(squares.chunks(k + 1)));
     each.flat_map(|(row, (ids, squares))| ids.iter().zip(squares).filter(move |(id, _)| *id != row).take(k)).unzip()
 }

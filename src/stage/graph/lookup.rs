@@ -1,19 +1,20 @@
 //! Searches an input for any rows, which need not be its own.
 
 use super::{
+    SearchIndex,
     corpus::{Corpus, Queries},
-    lists::{Routing, assign, probe_on},
+    inverted_lists::{Routing, assign, probe_on},
 };
 use crate::{
+    artifact::Space,
     device::Device,
     error::Result,
-    settings::{GraphSettings, Index},
-    stage::{Monitor, source::Source},
+    stage::{Monitor, rows::RowsInSpace},
 };
 
 /// A corpus with its lists made and its probes chosen, from its own rows alone.
-pub struct Lookup<'a, D: Device> {
-    corpus: Corpus<'a, D>,
+pub struct Lookup<D: Device> {
+    corpus: Corpus<D>,
     nprobe: Option<usize>,
 }
 
@@ -27,37 +28,44 @@ pub struct Hits {
     pub centers: Vec<u32>,
 }
 
-impl<'a, D: Device> Lookup<'a, D> {
+impl<D: Device> Lookup<D> {
     /// `nearest` is each row's nearest center, if a graph has found that already.
     pub fn new(
-        mut corpus: Corpus<'a, D>,
+        mut corpus: Corpus<D>,
         nearest: Option<&[u32]>,
-        settings: &GraphSettings,
+        k: usize,
+        index: SearchIndex,
         monitor: &dyn Monitor,
     ) -> Result<Self> {
-        if settings.index == Index::Exact {
-            return Ok(Self { corpus, nprobe: None });
-        }
-        let assignment = match nearest.filter(|_| corpus.source.space.is_symmetric()) {
+        let Some(nprobe) = index.nprobe() else { return Ok(Self { corpus, nprobe: None }) };
+        let assignment = match nearest.filter(|_| corpus.source().space.is_symmetric()) {
             Some(nearest) => nearest.to_vec(),
             None => assign(&corpus, 1)?.0,
         };
-        let Routing { nprobe, .. } = Routing::through_lists(&mut corpus, assignment, settings, monitor)?;
+        let Routing { nprobe, .. } = Routing::through_lists(&mut corpus, assignment, k, nprobe, monitor)?;
         Ok(Self { corpus, nprobe })
     }
 
+    pub fn device(&self) -> &D {
+        &self.corpus.device
+    }
+
+    pub fn space(&self) -> &Space {
+        self.corpus.source().space
+    }
+
     /// What is found for a row depends on no other of `rows`.
-    pub fn nearest(&self, source: Source, rows: &[u32], k: usize) -> Result<Hits> {
+    pub fn nearest(&self, source: RowsInSpace, rows: &[u32], k: usize) -> Result<Hits> {
         let mut hits = self.nearest_within(self.nprobe, source, rows, k)?;
-        probe_on((k, self.nprobe), (&mut hits.ids, &mut hits.squares), |short, nprobe| {
+        probe_on(k, self.nprobe, &mut hits.ids, &mut hits.squares, |short, nprobe| {
             let rows = Vec::from_iter(short.iter().map(|&query| rows[query]));
             self.nearest_within(Some(nprobe), source, &rows, k).map(|deeper| (deeper.ids, deeper.squares))
         })?;
         Ok(hits)
     }
 
-    fn nearest_within(&self, nprobe: Option<usize>, source: Source, rows: &[u32], k: usize) -> Result<Hits> {
-        let (corpus, device, mut hits) = (&self.corpus, self.corpus.device, Hits::default());
+    fn nearest_within(&self, nprobe: Option<usize>, source: RowsInSpace, rows: &[u32], k: usize) -> Result<Hits> {
+        let (corpus, device, mut hits) = (&self.corpus, &self.corpus.device, Hits::default());
         let nprobe = nprobe.filter(|&nprobe| nprobe < corpus.centers.rows);
         for rows in rows.chunks(corpus.gathered_rows(k, nprobe)) {
             let queries = Queries::new(source.load_queries(device, rows.len(), |index| rows[index] as usize)?);

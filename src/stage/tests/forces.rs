@@ -6,8 +6,7 @@ use crate::{
         Bounds, CenterWeight, Device, DeviceMemory, MiniBatch, NegativeSample, Points, RepulsionPlan, Step,
         position_width,
     },
-    settings::LayoutChoices,
-    stage::layout::{Order, Planner, phase},
+    stage::tsne::{GridPlanner, Order, phase},
 };
 
 on_each_device!(
@@ -55,8 +54,7 @@ fn repulsion_errors<D: Device>(
     }
     let pushes: Vec<f32> = pushes.into_iter().map(|push| push as f32).collect();
 
-    let mut planner =
-        Planner::new(count, &LayoutChoices { tail: Some(tail), ..Default::default() }.resolve(count, dimensions, 0)?);
+    let mut planner = GridPlanner::new(count, dimensions, tail);
     let field = [RepulsionPlan::Field(planner.grid(&Bounds::of(positions.values(), width), [0.0, 0.4, 0.9]))];
     let ways = if ways.is_empty() { &field[..] } else { &ways };
     let (mut points, mut workspace) =
@@ -114,16 +112,16 @@ fn the_field_matches_exact_sums(context: &Context) {
 
 /// An island that moves one cell an iteration stands still against a fixed grid, and so keeps one error in its own push.
 fn no_island_can_ride_the_grid(context: &Context) {
-    let settings = LayoutChoices::default().resolve(2, 2, 0).unwrap();
+    let settings = LayoutSettings::default().resolve(2, 2, 0).unwrap();
     let shifts = Vec::from_iter((0..settings.iterations).map(|iteration| phase(&settings, iteration).grid_shift));
-    let pushes = on_device!(context, |device| own_pushes(device, &mut Planner::new(2, &settings), &shifts)).unwrap();
+    let pushes = on_device!(context, |device| own_pushes(device, &mut GridPlanner::new(2, 2, 1.0), &shifts)).unwrap();
     let worst = pushes.iter().fold(0.0, |worst, push| push.abs().max(worst));
     let mean = pushes.iter().sum::<f32>() / pushes.len() as f32;
     assert!(mean.abs() < 0.25 * worst, "{mean} on average, and at worst {worst}");
 }
 
 /// Along x, on a point that is far from any other, for each shift of the grid.
-fn own_pushes<D: Device>(device: &D, planner: &mut Planner, shifts: &[[f32; 3]]) -> Result<Vec<f32>> {
+fn own_pushes<D: Device>(device: &D, planner: &mut GridPlanner, shifts: &[[f32; 3]]) -> Result<Vec<f32>> {
     let positions = [0.2, 0.0, 0.0, 100.0];
     let (mut points, mut workspace) = (Points::new(device, &positions, 2, 1.0)?, D::Workspace::default());
     let push = |&shift: &[f32; 3]| {

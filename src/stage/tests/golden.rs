@@ -8,7 +8,6 @@ use std::{collections::BTreeMap, fs, sync::Mutex};
 use bytemuck::cast_slice;
 
 use super::*;
-use crate::settings::{AnchorStart, Index, Metric, Optimizer, RepulsionMethod};
 
 on_each_device!(results_are_those_of_their_versions);
 
@@ -20,8 +19,8 @@ fn results_are_those_of_their_versions(context: &Context) {
     for (case, job) in cases() {
         let mut versions = String::new();
         for (stage, hash) in hashes(context, &job) {
-            versions += &format!(".{}", stage.version());
-            found.insert(format!("{instructions} {case} {}{versions}", stage.name()), hash);
+            versions += &format!(".{}", stage.stage().version);
+            found.insert(format!("{instructions} {case} {}{versions}", stage.stage().name), hash);
         }
     }
 
@@ -48,58 +47,59 @@ fn results_are_those_of_their_versions(context: &Context) {
 
 /// Between them, the cases reach every kernel.
 fn cases() -> [(&'static str, Job); 4] {
-    let large = Job::new(&blobs(9000, 40, 12, 1.5), |choices| {
-        choices.space.metric = Some(Metric::Cosine);
-        choices.space.pca = Some(24);
-        choices.graph.index = Some(Index::Ivf);
-        choices.layout.iterations = Some(40);
+    let large = Job::new(&blobs(9000, 40, 12, 1.5), |settings| {
+        settings.input.metric = Some(Metric::Cosine);
+        settings.input.pca = Some(24);
+        settings.graph.index = Some(Index::Ivf);
+        settings.layout.iterations = Some(40);
     });
-    let solid = Job::new(&blobs(17_000, 8, 6, 3.0), |choices| {
-        choices.space.standardize = Some(true);
-        choices.weights.more_perplexities = Some(vec![8.0]);
-        choices.layout.dimensions = Some(3);
-        choices.layout.tail = Some(1.5);
-        choices.layout.iterations = Some(15);
+    let solid = Job::new(&blobs(17_000, 8, 6, 3.0), |settings| {
+        settings.input.standardize = Some(true);
+        settings.weights.more_perplexities = Some(vec![8.0]);
+        settings.layout.dimensions = Some(3);
+        settings.layout.tail = Some(1.5);
+        settings.layout.iterations = Some(15);
     });
-    let paper = Job::new(&blobs(1200, 200, 5, 1.0), |choices| {
-        choices.graph.index = Some(Index::IvfPq);
-        choices.weights.joint = Some(true);
-        choices.project.start_from = Some(AnchorStart::Noise);
-        choices.project.optimizer = Some(Optimizer::Gains);
-        choices.layout.repulsion = Some(RepulsionMethod::Sampled);
-        choices.layout.optimizer = Some(Optimizer::Sgd);
-        choices.layout.neighbor_repulsion = Some(0.5);
-        choices.layout.center_pull = Some(1.0);
-        choices.layout.iterations = Some(20);
+    let paper = Job::new(&blobs(1200, 200, 5, 1.0), |settings| {
+        settings.graph.index = Some(Index::IvfPq);
+        settings.weights.joint = Some(true);
+        settings.project.start_from = Some(AnchorStart::Noise);
+        settings.project.optimizer = Some(Optimizer::Gains);
+        settings.layout.repulsion = Some(RepulsionMethod::Sampled);
+        settings.layout.optimizer = Some(Optimizer::Sgd);
+        settings.layout.neighbor_repulsion = Some(0.5);
+        settings.layout.center_pull = Some(1.0);
+        settings.layout.iterations = Some(20);
     });
     [("small", Job::new(&blobs(500, 10, 4, 3.0), |_| ())), ("large", large), ("3d", solid), ("paper", paper)]
 }
 
-fn hashes(context: &Context, job: &Job) -> Vec<(Stage, String)> {
+fn hashes(context: &Context, job: &Job) -> Vec<(Kind, String)> {
     let hash = |parts: &[&[u8]]| blake3::hash(&parts.concat()).to_hex()[..16].to_owned();
-    let (settings, centers) = (&job.settings, job.centers(context));
-    let graph = graph(context, &job.vectors, &centers, &settings.graph, 0..job.vectors.shape().rows).unwrap();
-    let weights = crate::stage::weights(context, &graph, &settings.weights).unwrap();
-    let anchors = project(context, &centers, &settings.project).unwrap();
-    let map = layout(context, &weights, &anchors, None, &settings.layout).unwrap();
+    let mut made = operands(Some(&job.vectors), []);
+    for task in job.plan().tasks {
+        made.insert(task.run(context, &made).unwrap());
+    }
+    let (centers, graph, weights): (&Centers, &Graph, &Weights) = (made.get(), made.get(), made.get());
+    let (anchors, map): (&Anchors, &Map) = (made.get(), made.get());
 
     // The last bits of these f64 values depend on the processor, whichever instructions the device is held to.
     let fitted = centers.space.preparation.iter().flat_map(|fit| [&fit.means, &fit.factors, &fit.loadings]).flatten();
     let fitted = Vec::from_iter(fitted.map(|&value| value as f32));
-    let codewords = centers.codebook.as_ref().map_or(&[][..], |codebook| &codebook.words);
+    let codewords = centers.codebook.as_ref().map_or(&[][..], |codebook| &codebook.codewords);
     let [vectors, distances, center_distances, center_weights] =
         [&centers.vectors, &graph.distances, &graph.center_distances, &weights.center_weights]
             .map(|matrix| cast_slice(matrix.values()));
     let [neighbors, nearest_centers] = [&graph.neighbors, &graph.centers].map(|matrix| cast_slice(matrix.values()));
     vec![
-        (Stage::Prepare, hash(&[cast_slice(&fitted)])),
+        (Kind::Preparation, hash(&[cast_slice(&fitted)])),
         (
-            Stage::Quantize,
+            Kind::Centers,
             hash(&[vectors, cast_slice(&centers.shares), cast_slice(&centers.variances), cast_slice(codewords)]),
         ),
-        (Stage::Graph, hash(&[neighbors, distances, nearest_centers, center_distances])),
-        (Stage::Weights, hash(&[cast_slice(&weights.neighbors), cast_slice(&weights.weights), center_weights])),
-        (Stage::Project, hash(&[cast_slice(anchors.positions.values())])),
-        (Stage::Layout, hash(&[cast_slice(map.positions.values())])),
+        (Kind::Graph, hash(&[neighbors, distances, nearest_centers, center_distances])),
+        (Kind::Weights, hash(&[cast_slice(&weights.neighbors), cast_slice(&weights.weights), center_weights])),
+        (Kind::Anchors, hash(&[cast_slice(anchors.positions.values())])),
+        (Kind::Map, hash(&[cast_slice(map.positions.values())])),
     ]
 }

@@ -2,11 +2,10 @@
 
 use std::sync::Mutex;
 
+use arrow_buffer::Buffer;
+
 use super::*;
-use crate::{
-    error::failed,
-    settings::{Index, Optimizer, RepulsionMethod},
-};
+use crate::error::failed;
 
 on_each_device!(
     the_descent_turns_a_poor_map_into_a_good_one,
@@ -53,8 +52,8 @@ fn the_descent_turns_a_poor_map_into_a_good_one(context: &Context) {
     // Enough rows for the field on either device.
     let data = blobs(9000, 6, 6, 4.0);
     let kept = |dimensions, iterations| {
-        let job = Job::new(&data, |choices| {
-            (choices.layout.dimensions, choices.layout.iterations) = (Some(dimensions), Some(iterations))
+        let job = Job::new(&data, |settings| {
+            (settings.layout.dimensions, settings.layout.iterations) = (Some(dimensions), Some(iterations))
         });
         kept_neighbors(&data, &job.map(context))
     };
@@ -72,7 +71,7 @@ fn a_small_map_of_noise_settles(context: &Context) {
 fn many_copies_of_a_row_do_not_shake_the_map(context: &Context) {
     let rows = blobs(2000, 30, 10, 1.0);
     let data = Matrix::new([&rows.values()[..], &rows.row(0).repeat(900)].concat(), 30);
-    let job = Job::new(&data, |choices| choices.layout.snapshot_every = Some(399));
+    let job = Job::new(&data, |settings| settings.layout.snapshot_every = Some(399));
     let map = layout(context, &job.weights(context), &job.anchors(context), None, &job.settings.layout).unwrap();
     let last_step = |row: usize| distance(map.positions.row(row), map.snapshots[1].positions.row(row));
     let mean = (0..2900).map(last_step).sum::<f64>() / 2900.0;
@@ -81,7 +80,7 @@ fn many_copies_of_a_row_do_not_shake_the_map(context: &Context) {
 
 fn anchors_keep_the_order_of_a_line(context: &Context) {
     let line = Matrix::new((0..2000 * 9).map(|at| (at / 9) as f32 + noise(4)(at)).collect::<Vec<_>>(), 9);
-    let anchors = Job::new(&line, |choices| choices.project.scale = Some(7.0)).anchors(context);
+    let anchors = Job::new(&line, |settings| settings.project.scale = Some(7.0)).anchors(context);
     assert!(distance_correlation(&anchors.vectors, &anchors.positions) > 0.95);
     let values = anchors.positions.values();
     assert!((distance(values, &vec![0.0; values.len()]) / (values.len() as f64).sqrt() - 7.0).abs() < 1e-3);
@@ -92,7 +91,7 @@ fn the_carry_keeps_large_distances(context: &Context) {
     let place = |at: usize| if at % 8 < 2 { 40.0 * noise(5)(at % 160).powi(3) } else { 0.0 };
     let data = Matrix::new((0..1400 * 8).map(|at| place(at) + noise(6)(at)).collect::<Vec<_>>(), 8);
     let correlation = |carry| {
-        distance_correlation(&data, &Job::new(&data, |choices| choices.layout.anchor_carry = carry).map(context))
+        distance_correlation(&data, &Job::new(&data, |settings| settings.layout.anchor_carry = carry).map(context))
     };
     let (without, with) = (correlation(Some(0.0)), correlation(None));
     assert!(with > without + 0.1, "{with} with the carry, {without} without");
@@ -120,7 +119,7 @@ fn diffuse_clusters_lie_outside_tight_ones(context: &Context) {
 fn a_few_rows_give_distinct_finite_points(context: &Context) {
     for (rows, dimensions) in [(2, 2), (3, 3), (10, 2), (31, 3)] {
         let map =
-            Job::new(&blobs(rows, 10, 1, 0.0), |choices| choices.layout.dimensions = Some(dimensions)).map(context);
+            Job::new(&blobs(rows, 10, 1, 0.0), |settings| settings.layout.dimensions = Some(dimensions)).map(context);
         let apart = |a, b| (1e-4..1e4).contains(&distance(map.row(a), map.row(b)));
         assert!(map.rows() == rows && (0..rows).all(|a| (0..a).all(|b| apart(a, b))), "{rows} rows: {map:?}");
     }
@@ -128,18 +127,18 @@ fn a_few_rows_give_distinct_finite_points(context: &Context) {
 
 /// A job that takes every threaded path, briefly.
 fn brief_job(dimensions: usize) -> Job {
-    Job::new(&blobs(20_000, 8, 5, 3.0), |choices| {
-        (choices.graph.index, choices.quantize.centers) = (Some(Index::Ivf), Some(100));
-        (choices.layout.iterations, choices.layout.dimensions) = (Some(22), Some(dimensions));
+    Job::new(&blobs(20_000, 8, 5, 3.0), |settings| {
+        (settings.graph.index, settings.quantize.centers) = (Some(Index::Ivf), Some(100));
+        (settings.layout.iterations, settings.layout.dimensions) = (Some(22), Some(dimensions));
     })
 }
 
 fn short_launches_change_no_byte(context: &Context) {
     let watched = context.backend.with_watchdog();
     for (index, dimension) in [(Index::Ivf, 8), (Index::IvfPq, 8), (Index::Exact, 200)] {
-        let job = Job::new(&blobs(3000, dimension, 5, 3.0), |choices| {
-            (choices.graph.index, choices.quantize.centers) = (Some(index), Some(20));
-            (choices.layout.iterations, choices.layout.repulsion) = (Some(10), Some(RepulsionMethod::Sampled));
+        let job = Job::new(&blobs(3000, dimension, 5, 3.0), |settings| {
+            (settings.graph.index, settings.quantize.centers) = (Some(index), Some(20));
+            (settings.layout.iterations, settings.layout.repulsion) = (Some(10), Some(RepulsionMethod::Sampled));
         });
         assert!(job.map(&Context { backend: &watched, ..*context }) == job.map(context), "{index:?}");
     }
@@ -190,14 +189,13 @@ fn stages_resume_to_the_same_bytes(context: &Context) {
     );
 
     for optimizer in [Optimizer::Gains, Optimizer::Sgd] {
-        let (repulsion, center_pull, snapshot_every, snapshot_forces) = (RepulsionMethod::Sampled, 1.0, 4, true);
         let settings = LayoutSettings {
-            optimizer,
-            repulsion,
-            negatives: 9,
-            center_pull,
-            snapshot_every,
-            snapshot_forces,
+            optimizer: Some(optimizer),
+            repulsion: Some(RepulsionMethod::Sampled),
+            negatives: Some(9),
+            center_pull: Some(1.0),
+            snapshot_every: Some(4),
+            snapshot_forces: Some(true),
             ..job.settings.layout.clone()
         };
         let stage = |context: &Context| layout(context, &weights, &anchors, None, &settings);
@@ -214,11 +212,7 @@ fn stages_resume_to_the_same_bytes(context: &Context) {
 
 fn a_job_that_cannot_fit_says_so(context: &Context) {
     let job = brief_job(2);
-    let check = |context: &Context| {
-        let stages: &[Stage] = clap::ValueEnum::value_variants();
-        let mut needs = stages.iter().filter_map(|&stage| need(stage, job.vectors.shape(), &job.settings));
-        needs.try_for_each(|need| need.check_in(context))
-    };
+    let check = |context: &Context| job.plan().tasks.iter().try_for_each(|task| task.need.check(context));
     check(context).unwrap();
     let small = context.backend.with_room(1 << 20);
     let message = check(&Context { backend: &small, monitor: &(), memory: 1 << 20 }).unwrap_err().to_string();

@@ -25,23 +25,29 @@ macro_rules! on_each_device {
 }
 
 mod forces;
-mod given;
+
 mod golden;
 mod maps;
 mod neighbors;
 mod options;
 mod placing;
+mod precomputed;
 mod scores;
 mod spaces;
 mod weights;
 
-use std::io::Write;
+use std::{io::Write, ops::Range};
 
-use super::*;
+use super::{tables::*, *};
 use crate::{
+    artifact::{Anchors, Artifact, ArtifactType, Centers, Graph, Kind, Map, Weights},
+    device::{Backend, on_device},
+    engine::Plan,
+    error::Result,
     matrix::Matrix,
+    metric::Metric,
     random::{Purpose, Random},
-    settings::{Choices, Settings},
+    vectors::{Shape, Vectors},
 };
 
 fn context(backend: &Backend) -> Context<'_> {
@@ -72,6 +78,44 @@ fn distance(a: &[f32], b: &[f32]) -> f64 {
     a.iter().zip(b).map(|(&a, &b)| (f64::from(a) - f64::from(b)).powi(2)).sum::<f64>().sqrt()
 }
 
+/// Runs the stages that lead from the `operands` to a `T`, for an input of so many `rows`.
+fn make<T: ArtifactType>(context: &Context, settings: &Settings, rows: usize, mut operands: Operands) -> Result<T> {
+    let shape = operands.vectors.as_ref().map_or(Shape { rows, dimension: 1 }, Vectors::shape);
+    for task in Plan::new(settings, Setup::new(shape), &operands, &[T::KIND])?.tasks {
+        task.check(&operands)?;
+        operands.insert(task.run(context, &operands)?);
+    }
+    Ok(operands.get::<T>().clone())
+}
+
+fn operands<const N: usize>(vectors: Option<&Vectors>, artifacts: [Artifact; N]) -> Operands {
+    let artifacts = artifacts.into_iter().map(|artifact| (artifact.kind(), artifact)).collect();
+    Operands { vectors: vectors.cloned(), artifacts, ..Operands::default() }
+}
+
+fn graph(
+    context: &Context,
+    vectors: &Vectors,
+    centers: &Centers,
+    settings: &GraphSettings,
+    rows: Range<usize>,
+) -> Result<Graph> {
+    let operands = Operands { shard: Some(rows), ..operands(Some(vectors), [centers.clone().into()]) };
+    make(context, &Settings { graph: settings.clone(), ..Settings::default() }, 0, operands)
+}
+
+fn layout(
+    context: &Context,
+    weights: &Weights,
+    anchors: &Anchors,
+    start: Option<&Matrix<f32>>,
+    settings: &LayoutSettings,
+) -> Result<Map> {
+    let operands =
+        Operands { start: start.cloned(), ..operands(None, [weights.clone().into(), anchors.clone().into()]) };
+    make(context, &Settings { layout: settings.clone(), ..Settings::default() }, weights.centers.rows(), operands)
+}
+
 /// An input with its settings.
 struct Job {
     vectors: Vectors,
@@ -79,31 +123,37 @@ struct Job {
 }
 
 impl Job {
-    fn new(data: &Matrix<f32>, choose: impl FnOnce(&mut Choices)) -> Self {
-        let (vectors, mut choices) = (Vectors::from(data.clone()), Choices::default());
-        choose(&mut choices);
-        Self { settings: choices.resolve(vectors.shape()).unwrap(), vectors }
+    fn new(data: &Matrix<f32>, choose: impl FnOnce(&mut Settings)) -> Self {
+        let mut settings = Settings::default();
+        choose(&mut settings);
+        Self { vectors: data.clone().into(), settings }
+    }
+
+    fn plan(&self) -> Plan {
+        Plan::new(&self.settings, Setup::new(self.vectors.shape()), &Operands::default(), &[Kind::Map]).unwrap()
+    }
+
+    fn make<T: ArtifactType>(&self, context: &Context) -> Result<T> {
+        make(context, &self.settings, 0, operands(Some(&self.vectors), []))
     }
 
     fn centers(&self, context: &Context) -> Centers {
-        let preparation = self.settings.prepare.is_needed().then(|| prepare(&self.vectors, &self.settings.prepare));
-        quantize(context, &self.vectors, preparation.as_ref(), &self.settings.quantize).unwrap()
+        self.make(context).unwrap()
     }
 
     fn graph(&self, context: &Context) -> Graph {
-        graph(context, &self.vectors, &self.centers(context), &self.settings.graph, 0..self.vectors.shape().rows)
-            .unwrap()
+        self.make(context).unwrap()
     }
 
     fn weights(&self, context: &Context) -> Weights {
-        super::weights(context, &self.graph(context), &self.settings.weights).unwrap()
+        self.make(context).unwrap()
     }
 
     fn anchors(&self, context: &Context) -> Anchors {
-        project(context, &self.centers(context), &self.settings.project).unwrap()
+        self.make(context).unwrap()
     }
 
     fn map(&self, context: &Context) -> Matrix<f32> {
-        layout(context, &self.weights(context), &self.anchors(context), None, &self.settings.layout).unwrap().positions
+        self.make::<Map>(context).unwrap().positions
     }
 }

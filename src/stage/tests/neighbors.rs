@@ -1,7 +1,6 @@
 //! The graph against brute force in f64.
 
 use super::*;
-use crate::settings::{Index, Metric};
 
 on_each_device!(
     exact_search_finds_every_neighbor,
@@ -57,7 +56,7 @@ const SHAPES: [(usize, usize, usize); 9] = [
 fn exact_search_finds_every_neighbor(context: &Context) {
     for (rows, dimension, k) in SHAPES {
         let data = blobs(rows, dimension, 5, 2.0);
-        let job = Job::new(&data, |choices| (choices.graph.k, choices.graph.index) = (Some(k), Some(Index::Exact)));
+        let job = Job::new(&data, |settings| (settings.graph.k, settings.graph.index) = (Some(k), Some(Index::Exact)));
         assert_eq!(recall(&data, &job.graph(context), 1e-5, distance), 1.0, "{rows} × {dimension}, k = {k}");
     }
 }
@@ -65,8 +64,8 @@ fn exact_search_finds_every_neighbor(context: &Context) {
 fn ivf_over_every_list_finds_every_neighbor(context: &Context) {
     for (rows, dimension, k) in SHAPES {
         let (data, lists) = (blobs(rows, dimension, 5, 2.0), Some(rows.min(7)));
-        let job = Job::new(&data, |choices| {
-            (choices.graph.k, choices.graph.probes, choices.quantize.centers) = (Some(k), lists, lists)
+        let job = Job::new(&data, |settings| {
+            (settings.graph.k, settings.graph.probes, settings.quantize.centers) = (Some(k), lists, lists)
         });
         assert_eq!(recall(&data, &job.graph(context), 5e-3, distance), 1.0, "{rows} × {dimension}, k = {k}");
     }
@@ -75,9 +74,10 @@ fn ivf_over_every_list_finds_every_neighbor(context: &Context) {
 fn ivf_reaches_the_recall_that_it_reports(context: &Context) {
     let data = blobs(12_000, 12, 4, 3.0);
     let search = |target| {
-        let graph =
-            Job::new(&data, |choices| (choices.graph.recall, choices.graph.index) = (Some(target), Some(Index::Ivf)))
-                .graph(context);
+        let graph = Job::new(&data, |settings| {
+            (settings.graph.recall, settings.graph.index) = (Some(target), Some(Index::Ivf))
+        })
+        .graph(context);
         let found = recall(&data, &graph, 2e-3, distance);
         assert!(
             found >= target && (found - graph.search.recall).abs() < 0.04,
@@ -93,10 +93,10 @@ fn ivf_reaches_the_recall_that_it_reports(context: &Context) {
 fn codes_find_more_with_more_bytes_bits_and_candidates(context: &Context) {
     let data = blobs(5000, 21, 4, 3.0);
     let search = |bytes, bits, rerank| {
-        let job = Job::new(&data, |choices| {
-            (choices.quantize.code_bytes, choices.quantize.code_bits, choices.quantize.centers) =
+        let job = Job::new(&data, |settings| {
+            (settings.quantize.code_bytes, settings.quantize.code_bits, settings.quantize.centers) =
                 (bytes, bits, Some(20));
-            (choices.graph.index, choices.graph.rerank) = (Some(Index::IvfPq), rerank);
+            (settings.graph.index, settings.graph.rerank) = (Some(Index::IvfPq), rerank);
         });
         let graph = job.graph(context);
         let found = recall(&data, &graph, 1e-5, distance);
@@ -110,7 +110,7 @@ fn codes_find_more_with_more_bytes_bits_and_candidates(context: &Context) {
 
 fn short_lists_probe_on(context: &Context) {
     let data = blobs(2000, 4, 1, 0.0);
-    let job = Job::new(&data, |choices| (choices.graph.k, choices.graph.probes) = (Some(100), Some(1)));
+    let job = Job::new(&data, |settings| (settings.graph.k, settings.graph.probes) = (Some(100), Some(1)));
     assert!(recall(&data, &job.graph(context), 5e-3, distance) > 0.7);
 }
 
@@ -132,7 +132,7 @@ fn awkward_data_keeps_its_neighbors(context: &Context) {
     for (name, data) in cases {
         for (index, least) in [(Index::Exact, 1.0), (Index::Ivf, 0.95)] {
             let job =
-                Job::new(&data, |choices| (choices.graph.index, choices.quantize.centers) = (Some(index), Some(40)));
+                Job::new(&data, |settings| (settings.graph.index, settings.quantize.centers) = (Some(index), Some(40)));
             let found = recall(&data, &job.graph(context), 5e-3, distance);
             assert!(found >= least, "{name}, {index:?}: recall {found}");
         }
@@ -141,7 +141,7 @@ fn awkward_data_keeps_its_neighbors(context: &Context) {
 
 fn cosine_distances_are_one_minus_the_cosine(context: &Context) {
     let data = blobs(800, 24, 3, 1.0);
-    let graph = Job::new(&data, |choices| choices.space.metric = Some(Metric::Cosine)).graph(context);
+    let graph = Job::new(&data, |settings| settings.input.metric = Some(Metric::Cosine)).graph(context);
     let cosine = |a: &[f32], b: &[f32]| {
         let dot = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(&a, &b)| f64::from(a) * f64::from(b)).sum::<f64>();
         1.0 - dot(a, b) / (dot(a, a) * dot(b, b)).sqrt()
@@ -151,8 +151,9 @@ fn cosine_distances_are_one_minus_the_cosine(context: &Context) {
 
 fn centers_are_the_nearest_and_the_means_of_their_rows(context: &Context) {
     let data = blobs(1500, 35, 4, 3.0);
-    let job = Job::new(&data, |choices| {
-        (choices.quantize.centers, choices.quantize.sample, choices.quantize.rounds) = (Some(12), Some(1500), Some(80));
+    let job = Job::new(&data, |settings| {
+        (settings.quantize.centers, settings.quantize.sample, settings.quantize.rounds) =
+            (Some(12), Some(1500), Some(80));
     });
     let (centers, graph) = (job.centers(context), job.graph(context));
     let restore = |(&value, offset): (&f32, &f64)| (f64::from(value) * centers.space.scale + offset) as f32;
@@ -180,7 +181,8 @@ fn centers_are_the_nearest_and_the_means_of_their_rows(context: &Context) {
 fn row_ranges_and_memory_change_no_byte(context: &Context) {
     let data = blobs(9000, 200, 30, 0.5);
     for index in [Index::Ivf, Index::Exact, Index::IvfPq] {
-        let job = Job::new(&data, |choices| (choices.graph.index, choices.quantize.centers) = (Some(index), Some(30)));
+        let job =
+            Job::new(&data, |settings| (settings.graph.index, settings.quantize.centers) = (Some(index), Some(30)));
         let (centers, whole) = (job.centers(context), job.graph(context));
         let part = |context: &Context, rows| graph(context, &job.vectors, &centers, &job.settings.graph, rows).unwrap();
 

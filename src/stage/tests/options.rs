@@ -6,7 +6,6 @@ use super::{
     maps::{distance_correlation, kept_neighbors},
     *,
 };
-use crate::settings::{LayoutChoices, ProjectChoices};
 
 on_each_device!(
     no_layout_setting_is_ignored,
@@ -28,34 +27,29 @@ struct Scene<'a> {
 impl<'a> Scene<'a> {
     fn new(context: &'a Context) -> Self {
         let data = blobs(600, 6, 6, 4.0);
-        let job = Job::new(&data, |choices| choices.quantize.centers = Some(24));
+        let job = Job::new(&data, |settings| settings.quantize.centers = Some(24));
         Self { context, weights: job.weights(context), anchors: job.anchors(context), data }
     }
 
-    fn map_from(&self, start: Option<&Matrix<f32>>, choices: Value) -> Result<Map> {
-        let settings = serde_json::from_value::<LayoutChoices>(choices).unwrap().resolve(600, 2, 0)?;
-        layout(self.context, &self.weights, &self.anchors, start, &settings)
+    fn map_from(&self, start: Option<&Matrix<f32>>, settings: Value) -> Result<Map> {
+        layout(self.context, &self.weights, &self.anchors, start, &serde_json::from_value(settings).unwrap())
     }
 
-    fn map(&self, choices: Value) -> Matrix<f32> {
-        self.map_from(None, choices).unwrap().positions
+    fn map(&self, settings: Value) -> Matrix<f32> {
+        self.map_from(None, settings).unwrap().positions
     }
 }
 
 /// Sets each key in turn, on top of those before it, and requires a new result each time. Every key must be tried.
-fn each_matters<Choices: Default + Serialize>(
-    changes: Value,
-    elsewhere: &[&str],
-    result: impl Fn(Value) -> Matrix<f32>,
-) {
-    let all = serde_json::to_value(Choices::default()).unwrap();
-    let mut untried =
-        all.as_object().unwrap().keys().filter(|key| changes.get(key).is_none() && !elsewhere.contains(&key.as_str()));
+fn each_matters(table: &str, changes: Value, elsewhere: &[&str], result: impl Fn(Value) -> Matrix<f32>) {
+    let form = Settings::form();
+    let keys = form.child(table).unwrap().keys().iter().map(|key| key.name.as_str());
+    let mut untried = keys.filter(|key| changes.get(key).is_none() && !elsewhere.contains(key));
     assert_eq!(untried.next(), None);
-    let (mut choices, mut before) = (json!({}), result(json!({})));
+    let (mut settings, mut before) = (json!({}), result(json!({})));
     for (key, value) in changes.as_object().unwrap() {
-        choices[key] = value.clone();
-        let after = result(choices.clone());
+        settings[key] = value.clone();
+        let after = result(settings.clone());
         assert!(
             after.width() != before.width() || distance(after.values(), before.values()) > 1e-3,
             "{key} changed nothing"
@@ -72,8 +66,8 @@ fn no_layout_setting_is_ignored(context: &Context) {
         "neighbor_repulsion": 0.5, "neighbor_pull": 0.5, "center_pull": 1, "center_pull_iterations": 11, "center_perplexity": 2,
     });
     let scene = Scene::new(context);
-    each_matters::<LayoutChoices>(changes, &["dimensions", "start", "snapshot_every", "snapshot_forces"], |choices| {
-        scene.map(choices)
+    each_matters("layout", changes, &["dimensions", "snapshot_every", "snapshot_forces"], |settings| {
+        scene.map(settings)
     });
 }
 
@@ -82,10 +76,9 @@ fn no_project_setting_is_ignored(context: &Context) {
         "iterations": 30, "perplexity": 5, "k": 20, "scale": 0, "start_from": "noise", "step": 0.3, "optimizer": "gains", "dimensions": 3,
     });
     let centers = Job::new(&blobs(600, 6, 6, 4.0), |_| ()).centers(context);
-    each_matters::<ProjectChoices>(changes, &[], |choices| {
-        let settings =
-            serde_json::from_value::<ProjectChoices>(choices).unwrap().resolve(centers.vectors.rows(), 0).unwrap();
-        project(context, &centers, &settings).unwrap().positions
+    each_matters("project", changes, &[], |settings| {
+        let settings = Settings { project: serde_json::from_value(settings).unwrap(), ..Settings::default() };
+        make::<Anchors>(context, &settings, 600, operands(None, [centers.clone().into()])).unwrap().positions
     });
 }
 
@@ -111,19 +104,19 @@ fn every_optimizer_and_repulsion_finds_the_clusters(context: &Context) {
 fn exaggeration_and_the_center_pull_tighten_clusters(context: &Context) {
     let scene = Scene::new(context);
     // Rows six apart are in one cluster, and consecutive rows are not.
-    let looseness = |choices| {
-        let map = scene.map(choices);
+    let looseness = |settings| {
+        let map = scene.map(settings);
         let apart = |by: usize| (by..600).map(|row| distance(map.row(row), map.row(row - by))).sum::<f64>();
         apart(6) / apart(1)
     };
     let usual = looseness(json!({}));
-    for choices in [
+    for settings in [
         json!({ "exaggeration": 3 }),
         json!({ "center_pull": 2 }),
         json!({ "late_iterations": 100 }),
         json!({ "repulsion": "off", "anchor_carry": 0 }),
     ] {
-        assert!(looseness(choices.clone()) < 0.8 * usual, "{choices}");
+        assert!(looseness(settings.clone()) < 0.8 * usual, "{settings}");
     }
 }
 
@@ -153,9 +146,9 @@ fn snapshots_show_the_descent_without_changing_it(context: &Context) {
     // Without momentum, carry or gains, a step is the rate times the sum of the forces.
     let plain = json!({ "iterations": 7, "optimizer": "gains", "early_momentum": 0, "step": 0.1, "anchor_carry": 0 });
     let with = |every, forces| {
-        let mut choices = plain.clone();
-        (choices["snapshot_every"], choices["snapshot_forces"]) = (json!(every), json!(forces));
-        scene.map_from(None, choices).unwrap()
+        let mut settings = plain.clone();
+        (settings["snapshot_every"], settings["snapshot_forces"]) = (json!(every), json!(forces));
+        scene.map_from(None, settings).unwrap()
     };
     let (sparse, full) = (with(3, false), with(1, true));
     assert_eq!(sparse.snapshots.iter().map(|snapshot| snapshot.iteration).collect::<Vec<_>>(), [0, 3, 6, 7]);

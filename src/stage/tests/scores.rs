@@ -3,10 +3,6 @@
 use std::collections::BTreeMap;
 
 use super::*;
-use crate::{
-    artifact::Space,
-    settings::{EvaluateChoices, Index, Metric},
-};
 
 on_each_device!(
     rank_scores_are_exact_on_all_rows_and_close_on_a_sample,
@@ -19,17 +15,19 @@ on_each_device!(
 
 #[derive(Default)]
 struct Given<'a> {
-    choices: EvaluateChoices,
+    settings: EvaluateSettings,
     seed: u64,
     labels: Option<&'a [u32]>,
     graph: Option<&'a Graph>,
 }
 
 fn score(context: &Context, data: &Matrix<f32>, positions: &Matrix<f32>, given: Given) -> BTreeMap<String, f64> {
-    let vectors = &Vectors::from(data.clone());
-    let space = &Space::fit(vectors, Metric::Euclidean, None).unwrap();
-    let subject = Subject { vectors, space, positions, labels: given.labels, graph: given.graph };
-    evaluate(context, &subject, &given.choices.resolve(data.rows(), given.seed).unwrap()).unwrap().into_iter().collect()
+    let map = Map { positions: positions.clone(), centers: Vec::new().into(), snapshots: Vec::new() };
+    let mut operands =
+        Operands { labels: given.labels.map(Into::into), ..operands(Some(&data.clone().into()), [map.into()]) };
+    given.graph.into_iter().for_each(|graph| operands.insert(graph.clone()));
+    let settings = Settings { seed: given.seed, evaluate: given.settings, ..Settings::default() };
+    make::<crate::artifact::Scores>(context, &settings, 0, operands).unwrap().values.into_iter().collect()
 }
 
 /// A poor map: the first columns, times `scale`.
@@ -70,8 +68,8 @@ fn rank_scores_are_exact_on_all_rows_and_close_on_a_sample(context: &Context) {
 
     // At this perplexity the exact search stops at 7 rows, so most ranks are counted from the sample.
     let sampled = |sample, seed| {
-        let choices = EvaluateChoices { sample: Some(sample), k: Some(vec![7, 1]), perplexity: Some(2.0) };
-        score(context, &data, &map, Given { choices, seed, ..Given::default() })
+        let settings = EvaluateSettings { sample: Some(sample), k: Some(vec![7, 1]), perplexity: Some(2.0) };
+        score(context, &data, &map, Given { settings, seed, ..Given::default() })
     };
     let (all, some) = (sampled(ROWS, 0), sampled(250, 0));
     for (name, expected) in expected {
@@ -89,9 +87,9 @@ fn the_divergence_is_that_of_the_whole_weights(context: &Context) {
     for (rows, perplexity) in [(900, 30.0), (17_000, 4.0)] {
         let data = blobs(rows, 4, 4, 2.0);
         let map = shadow(&data, 2, 4.0);
-        let weights = Job::new(&data, |choices| {
-            (choices.graph.k, choices.weights.perplexity) = (Some(3 * perplexity as usize + 1), Some(perplexity));
-            choices.graph.index = Some(Index::Exact);
+        let weights = Job::new(&data, |settings| {
+            (settings.graph.k, settings.weights.perplexity) = (Some(3 * perplexity as usize + 1), Some(perplexity));
+            settings.graph.index = Some(Index::Exact);
         })
         .weights(context);
         let q = |a: usize, b: usize| 1.0 / (1.0 + distance(map.row(a), map.row(b)).powi(2));
@@ -105,16 +103,17 @@ fn the_divergence_is_that_of_the_whole_weights(context: &Context) {
             p * (p * z / q(row, weights.neighbors[at] as usize)).ln()
         };
         let expected: f64 = edges.map(term).sum();
-        let choices = EvaluateChoices { perplexity: Some(perplexity), k: Some(vec![1]), sample: None };
-        let found = score(context, &data, &map, Given { choices, ..Given::default() })["kl"];
+        let settings = EvaluateSettings { perplexity: Some(perplexity), k: Some(vec![1]), sample: None };
+        let found = score(context, &data, &map, Given { settings, ..Given::default() })["kl"];
         assert!((found - expected).abs() < 0.07, "{rows} rows: {found} for {expected}");
     }
 }
 
 fn label_scores_pass_over_missing_labels(context: &Context) {
     let line = Matrix::new(Vec::from_iter([0.0, 1.0, 2.5, 10.0, 11.0, 30.0].into_iter().flat_map(|x| [x, 0.0])), 2);
-    let choices = EvaluateChoices { k: Some(vec![1, 2]), ..EvaluateChoices::default() };
-    let scores = score(context, &line, &line, Given { choices, labels: Some(&[1, 1, 2, 2, 2, 0]), ..Given::default() });
+    let settings = EvaluateSettings { k: Some(vec![1, 2]), ..EvaluateSettings::default() };
+    let scores =
+        score(context, &line, &line, Given { settings, labels: Some(&[1, 1, 2, 2, 2, 0]), ..Given::default() });
     // Only the third row is voted wrong. With two votes the first two rows have ties, which label 1 wins.
     assert_eq!([scores["acc1"], scores["acc2"], scores["nn2"]], [0.8, 0.8, 1.0]);
     let silhouettes = [1.0 - 3.0 / 23.5, 1.0 - 3.0 / 20.5, 2.0 / 8.0 - 1.0, 1.0 - 4.25 / 9.5, 1.0 - 4.75 / 10.5];
@@ -130,7 +129,7 @@ fn recall_counts_a_tie_as_a_hit(context: &Context) {
     // Rows 4i to 4i + 3 are copies. Each names the last two of its fellows, or one of them and a stranger.
     let distinct = blobs(50, 5, 1, 0.0);
     let data = Matrix::new(Vec::from_iter((0..200).flat_map(|row| distinct.row(row / 4)).copied()), 5);
-    let mut graph = Job::new(&data, |choices| choices.graph.k = Some(2)).graph(context);
+    let mut graph = Job::new(&data, |settings| settings.graph.k = Some(2)).graph(context);
     for (second, expected) in [(2, 1.0), (4, 0.5)] {
         graph.neighbors = Matrix::new(Vec::from_iter((0..200).flat_map(|row| [row ^ 3, row ^ second])), 2);
         let scores = score(context, &data, &shadow(&data, 2, 1.0), Given { graph: Some(&graph), ..Given::default() });
@@ -140,7 +139,7 @@ fn recall_counts_a_tie_as_a_hit(context: &Context) {
 
 fn a_wide_map_has_no_divergence(context: &Context) {
     let data = blobs(17_000, 2, 1, 0.0);
-    let choices = EvaluateChoices { sample: Some(50), ..EvaluateChoices::default() };
-    let scores = score(context, &data, &shadow(&data, 2, 1e5), Given { choices, ..Given::default() });
+    let settings = EvaluateSettings { sample: Some(50), ..EvaluateSettings::default() };
+    let scores = score(context, &data, &shadow(&data, 2, 1e5), Given { settings, ..Given::default() });
     assert!(!scores.contains_key("kl") && scores["nn10"] == 1.0 && scores["global"] > 0.9999, "{scores:?}");
 }

@@ -1,10 +1,7 @@
 //! Metrics and preparations, against the same worked out plainly.
 
 use super::{neighbors::recall, *};
-use crate::{
-    artifact::Space,
-    settings::{Index, Metric},
-};
+use crate::artifact::Space;
 
 on_each_device!(
     correlation_distances_are_one_minus_pearsons,
@@ -31,7 +28,7 @@ fn changed(data: &Matrix<f32>, change: impl Fn(usize, usize, f32) -> f32) -> Mat
 
 fn correlation_distances_are_one_minus_pearsons(context: &Context) {
     let data = changed(&blobs(800, 24, 3, 1.0), |row, _, value| value + row as f32 % 7.0);
-    let graph = Job::new(&data, |choices| choices.space.metric = Some(Metric::Correlation)).graph(context);
+    let graph = Job::new(&data, |settings| settings.input.metric = Some(Metric::Correlation)).graph(context);
     let covariance = |a: &[f32], b: &[f32]| dot(a, b) - dot(a, &[1.0; 24]) * dot(b, &[1.0; 24]) / 24.0;
     let pearson = |a: &[f32], b: &[f32]| 1.0 - covariance(a, b) / (covariance(a, a) * covariance(b, b)).sqrt();
     assert_eq!(recall(&data, &graph, 1e-4, pearson), 1.0);
@@ -43,8 +40,8 @@ fn the_largest_inner_products_are_nearest(context: &Context) {
     // A row need not be its own nearest, so the reference makes it so.
     let measure = |a: &[f32], b: &[f32]| if a == b { 0.0 } else { 1.0 - dot(a, b) / dot(a, a).sqrt() / longest };
     for (index, least) in [(Index::Exact, 1.0), (Index::Ivf, 0.95), (Index::IvfPq, 0.9)] {
-        let job = Job::new(&data, |choices| {
-            (choices.space.metric, choices.graph.index) = (Some(Metric::InnerProduct), Some(index));
+        let job = Job::new(&data, |settings| {
+            (settings.input.metric, settings.graph.index) = (Some(Metric::InnerProduct), Some(index));
         });
         let found = recall(&data, &job.graph(context), 5e-3, measure);
         assert!(found >= least, "{index:?}: recall {found}");
@@ -68,8 +65,9 @@ fn rows_that_a_metric_cannot_compare_are_refused(context: &Context) {
 fn codes_are_of_the_principal_components(context: &Context) {
     // Eight components hold all of these rows.
     let data = changed(&blobs(3000, 40, 5, 1.0), |_, column, value| if column % 5 == 0 { value } else { 1.0 });
-    let job = Job::new(&data, |choices| {
-        (choices.space.pca, choices.quantize.code_bytes, choices.graph.index) = (Some(8), Some(4), Some(Index::IvfPq));
+    let job = Job::new(&data, |settings| {
+        (settings.input.pca, settings.quantize.code_bytes, settings.graph.index) =
+            (Some(8), Some(4), Some(Index::IvfPq));
     });
     let found = recall(&data, &job.graph(context), 1e-3, distance);
     assert!(found > 0.95, "recall {found}");
@@ -92,8 +90,8 @@ fn arcsinh_comes_before_standardizing(context: &Context) {
             let deviations = [0, 1, 2, 3, 4].map(deviation);
             expected = changed(&expected, |_, column, value| value / deviations.get(column).unwrap_or(&1.0));
         }
-        let job = Job::new(&data, |choices| {
-            (choices.space.arcsinh, choices.space.standardize) = (cofactor, Some(standardize))
+        let job = Job::new(&data, |settings| {
+            (settings.input.arcsinh, settings.input.standardize) = (cofactor, Some(standardize))
         });
         assert_eq!(recall(&expected, &job.graph(context), 1e-4, distance), 1.0, "{cofactor:?}, {standardize}");
     }
@@ -115,14 +113,14 @@ fn principal_components_keep_the_signal_and_drop_the_noise(context: &Context) {
         let stretch = |row| f64::from(graph.distances.row(row)[31] / truth.distances.row(row)[31]);
         ((0..700).map(kept).sum::<usize>() as f64 / 700.0 / 32.0, (0..700).map(stretch).sum::<f64>() / 700.0)
     };
-    let job = Job::new(&data, |choices| choices.space.pca = Some(3));
+    let job = Job::new(&data, |settings| settings.input.pca = Some(3));
     let (whole, plain) = (job.graph(context), Job::new(&data, |_| ()).graph(context));
     let ((kept, stretch), (kept_plain, stretch_plain)) = (compare(&whole), compare(&plain));
     assert!(kept > 0.9 && kept > kept_plain && (stretch - 1.0).abs() < 0.02 && stretch_plain > 1.5, "{kept} {stretch}");
 
     // A row's components do not depend on the rows that are read with it.
     let space = job.centers(context).space;
-    let (source, mut all, mut one) = (source::Source { vectors: &job.vectors, space: &space }, [0.0; 800], [0.0; 8]);
+    let (source, mut all, mut one) = (rows::RowsInSpace { vectors: &job.vectors, space: &space }, [0.0; 800], [0.0; 8]);
     source.fill(|row| row, 0, &mut all);
     for (row, expected) in all.chunks(8).enumerate() {
         source.fill(|row| row, row, &mut one);
@@ -131,8 +129,8 @@ fn principal_components_keep_the_signal_and_drop_the_noise(context: &Context) {
 }
 
 fn the_widest_rows_take_the_inner_products_further_coordinate(context: &Context) {
-    let job = Job::new(&blobs(8, crate::input::MOST_DIMENSIONS, 4, 3.0), |choices| {
-        (choices.space.metric, choices.graph.k) = (Some(Metric::InnerProduct), Some(1));
+    let job = Job::new(&blobs(8, crate::vectors::MOST_DIMENSIONS, 4, 3.0), |settings| {
+        (settings.input.metric, settings.graph.k) = (Some(Metric::InnerProduct), Some(1));
     });
     assert_eq!(job.graph(context).neighbors.values()[..], [4, 5, 6, 7, 0, 1, 2, 3]);
 }

@@ -3,10 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::*;
-use crate::{
-    device::{Affinities, Calibration, DeviceMemory},
-    settings::Metric,
-};
+use crate::device::{Affinities, Calibration, DeviceMemory};
 
 on_each_device!(
     rows_reach_their_perplexity,
@@ -73,10 +70,9 @@ pub fn with_a_hub(rows: usize) -> Matrix<f32> {
 fn weights_are_the_symmetric_part(context: &Context) {
     for (rows, k, metric) in [(2, 1, Metric::Euclidean), (2500, 32, Metric::Euclidean), (400, 75, Metric::Cosine)] {
         let job =
-            Job::new(&with_a_hub(rows), |choices| (choices.graph.k, choices.space.metric) = (Some(k), Some(metric)));
+            Job::new(&with_a_hub(rows), |settings| (settings.graph.k, settings.input.metric) = (Some(k), Some(metric)));
         let (graph, weights) = (job.graph(context), job.weights(context));
-        let directed =
-            calibrate(context, &graph.distances, metric == Metric::Cosine, job.settings.weights.perplexity as f32);
+        let directed = calibrate(context, &graph.distances, metric == Metric::Cosine, 22.0);
         let mut expected = BTreeMap::new();
         for (edge, (&to, p)) in graph.neighbors.values().iter().zip(directed.values()).enumerate() {
             for pair in [(edge / k, to as usize), (to as usize, edge / k)] {
@@ -101,15 +97,21 @@ fn weights_are_the_symmetric_part(context: &Context) {
 fn memory_changes_no_byte(context: &Context) {
     let job = Job::new(&with_a_hub(4000), |_| ());
     let small = context.backend.with_room(1300 << 10);
-    let tight = super::super::weights(&super::context(&small), &job.graph(context), &job.settings.weights).unwrap();
+    let tight = make::<Weights>(
+        &super::context(&small),
+        &job.settings,
+        job.vectors.shape().rows,
+        operands(None, [job.graph(context).into()]),
+    )
+    .unwrap();
     assert!(tight == job.weights(context));
 }
 
 fn several_perplexities_average_their_weights(context: &Context) {
     let data = blobs(300, 6, 2, 1.0);
     let weights = |perplexity, more: &[f64]| {
-        let job = Job::new(&data, |choices| {
-            (choices.graph.k, choices.weights.perplexity, choices.weights.more_perplexities) =
+        let job = Job::new(&data, |settings| {
+            (settings.graph.k, settings.weights.perplexity, settings.weights.more_perplexities) =
                 (Some(90), Some(perplexity), Some(more.to_vec()));
         });
         job.weights(context).weights
@@ -119,13 +121,14 @@ fn several_perplexities_average_their_weights(context: &Context) {
         (0..apart[0].len()).map(|edge| (apart[0][edge] + apart[1][edge] + apart[2][edge]) / 3.0).collect();
     assert!(distance(&weights(5.0, &[20.0, 60.0]), &mean) < 1e-4);
 
-    let settings = Job::new(&data, |choices| choices.weights.more_perplexities = Some(vec![110.0])).settings;
-    assert_eq!((settings.graph.k, settings.weights.perplexity), (160, 22.0));
+    let plan = Job::new(&data, |settings| settings.weights.more_perplexities = Some(vec![110.0])).plan();
+    assert_eq!(plan.task(Kind::Graph).unwrap().settings["k"], 160);
+    assert_eq!(plan.task(Kind::Weights).unwrap().settings["perplexity"], 22.0);
 }
 
 fn joint_weights_share_one_distribution(context: &Context) {
-    let job = Job::new(&blobs(300, 6, 2, 1.0), |choices| {
-        (choices.weights.joint, choices.weights.perplexity, choices.graph.k) = (Some(true), Some(30.0), Some(32))
+    let job = Job::new(&blobs(300, 6, 2, 1.0), |settings| {
+        (settings.weights.joint, settings.weights.perplexity, settings.graph.k) = (Some(true), Some(30.0), Some(32))
     });
     let (graph, weights) = (job.graph(context), job.weights(context));
     let mut on_neighbors = 0.0;

@@ -29,7 +29,7 @@ impl Edges<Cpu> {
 }
 
 #[derive(Clone, Copy)]
-struct Job<'a, const W: usize> {
+struct AttractJob<'a, const W: usize> {
     edges: &'a Edges<Cpu>,
     positions: &'a [[f32; W]],
     dof: f32,
@@ -45,7 +45,7 @@ pub fn attract<const W: usize>(
     stiffness: &mut DeviceMatrix<Cpu>,
 ) {
     edges.check(view.positions);
-    let job = Job { edges, positions: view.positions.vectors::<W>(), dof: view.dof, strength };
+    let job = AttractJob { edges, positions: view.positions.vectors::<W>(), dof: view.dof, strength };
     // Short tasks let a thread go back to the repulsion soon, when it has taken one while it waits there.
     let attraction = attraction.vectors_mut().par_chunks_mut(POINTS_PER_TASK).with_max_len(2);
     let stiffness = stiffness.values.par_chunks_mut(POINTS_PER_TASK);
@@ -60,12 +60,12 @@ pub fn attract<const W: usize>(
 #[simd]
 fn attract_run<S: Simd, const W: usize>(
     simd: S,
-    job: Job<W>,
+    job: AttractJob<W>,
     first: usize,
     attraction: &mut [[f32; W]],
     stiffness: &mut [f32],
 ) {
-    let (Job { edges, positions, dof, strength }, zero) = (job, f32x8::splat(simd, 0.0));
+    let (AttractJob { edges, positions, dof, strength }, zero) = (job, f32x8::splat(simd, 0.0));
     let rows = edges.offsets.values[first..].windows(2).zip(&positions[first..]);
     for ((ends, position), (attraction, stiffness)) in rows.zip(attraction.iter_mut().zip(stiffness)) {
         let (mut sums, mut total) = ([zero; W], zero);

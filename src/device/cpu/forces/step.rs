@@ -21,7 +21,7 @@ struct Terms<'a, const W: usize> {
 }
 
 /// A run of points from `first` on. `gains` is empty where there are none.
-struct Run<'a, const W: usize> {
+struct PointRun<'a, const W: usize> {
     first: usize,
     positions: &'a mut [[f32; W]],
     velocities: &'a mut [[f32; W]],
@@ -39,7 +39,7 @@ pub fn step<const W: usize>(level: Level, step: &Step, points: &mut Points<Cpu>)
     };
     let mut gains = points.gains.vectors_mut().chunks_mut(RUN);
     let runs = points.positions.vectors_mut().chunks_mut(RUN).zip(points.velocities.vectors_mut().chunks_mut(RUN));
-    let runs = (0..).step_by(RUN).zip(runs).map(|(first, (positions, velocities))| Run {
+    let runs = (0..).step_by(RUN).zip(runs).map(|(first, (positions, velocities))| PointRun {
         first,
         positions,
         velocities,
@@ -54,19 +54,24 @@ pub fn step<const W: usize>(level: Level, step: &Step, points: &mut Points<Cpu>)
 
 /// `PLAIN` promises that no point has gains, which lets the loop vectorise.
 #[simd]
-fn step_run<S: Simd, const W: usize, const PLAIN: bool>(_: S, step: Step, forces: &Terms<W>, run: Run<W>) -> Bounds {
-    let Run { first, positions, velocities, gains } = run;
+fn step_run<S: Simd, const W: usize, const PLAIN: bool>(
+    _: S,
+    step: Step,
+    forces: &Terms<W>,
+    run: PointRun<W>,
+) -> Bounds {
+    let PointRun { first, positions, velocities, gains } = run;
     for members in forces.batch.runs(first, positions.len()) {
         let gains = gains.get_mut(members.clone()).unwrap_or_default();
         let (positions, velocities) = (&mut positions[members.clone()], &mut velocities[members.clone()]);
-        advance::<W, PLAIN>(step, forces, Run { first: first + members.start, positions, velocities, gains });
+        advance::<W, PLAIN>(step, forces, PointRun { first: first + members.start, positions, velocities, gains });
     }
     Bounds::of(positions.as_flattened(), W)
 }
 
 #[inline(always)]
-fn advance<const W: usize, const PLAIN: bool>(step: Step, forces: &Terms<W>, run: Run<W>) {
-    let Run { first, positions, velocities, gains } = run;
+fn advance<const W: usize, const PLAIN: bool>(step: Step, forces: &Terms<W>, run: PointRun<W>) {
+    let PointRun { first, positions, velocities, gains } = run;
     let (count, repulsion_factor) = (positions.len(), forces.repulsion_factor);
     let (attraction, stiffness) = (&forces.attraction[first..][..count], &forces.stiffness[first..][..count]);
     let (repulsion, stress_gradient, velocities) =

@@ -37,7 +37,7 @@ struct Slot<'a> {
     limit: AtomicU32,
 }
 
-struct Job<'a> {
+struct ScanJob<'a> {
     scan: &'a Scan<'a, Cpu>,
     slots: Vec<Slot<'a>>,
     k: usize,
@@ -55,7 +55,7 @@ struct Meeting<'a> {
 
 /// Narrowed candidates, in strips, with their scales. The padding's norm is infinite.
 #[derive(Default)]
-struct Block {
+struct QueryBlock {
     strips: Vec<CacheLine>,
     norms: Vec<f32>,
     units: Vec<f32>,
@@ -69,7 +69,7 @@ struct CacheLine([i32; 16]);
 
 /// A tile's candidates: their rows in the table, and their scales.
 #[derive(Clone, Copy)]
-struct Columns<'a> {
+struct CandidateColumns<'a> {
     rows: &'a [u32],
     norms: &'a [f32],
     units: &'a [f32],
@@ -79,7 +79,7 @@ pub fn scan(level: Level, scan: &Scan<Cpu>, nearest: &mut TopK<Cpu>) {
     let (k, width, queries) = (nearest.k, scan.queries.width, scan.batch.len());
     let slots = nearest.keys.values.par_chunks_mut(nearest.keys.width).with_min_len(1024);
     let slots = slots.map(|keys| Slot { limit: AtomicU32::new((keys[k - 1] >> 32) as u32), keys: Mutex::new(keys) });
-    let job = Job { scan, slots: slots.collect(), k, error: tile::error(width) };
+    let job = ScanJob { scan, slots: slots.collect(), k, error: tile::error(width) };
 
     let Some(route) = &scan.route else {
         let all: Vec<u32> = (0..queries.max(scan.candidates.rows) as u32).collect();
@@ -96,7 +96,7 @@ pub fn scan(level: Level, scan: &Scan<Cpu>, nearest: &mut TopK<Cpu>) {
     }
 }
 
-impl Job<'_> {
+impl ScanJob<'_> {
     /// Holds the meetings, in tasks of about equal work.
     fn run<'a>(&self, level: Level, meetings: impl Iterator<Item = Meeting<'a>>) {
         let block = (BLOCK_BYTES / (2 * self.scan.queries.width)).max(1).next_multiple_of(tile::CANDIDATES);
@@ -121,7 +121,7 @@ impl Job<'_> {
 }
 
 #[simd]
-fn meet<S: Simd>(simd: S, job: &Job, meeting: Meeting, block: &mut Block) {
+fn meet<S: Simd>(simd: S, job: &ScanJob, meeting: Meeting, block: &mut QueryBlock) {
     let (Meeting { queries, candidates, center }, lanes, pairs) = (meeting, S::i32s::LEN, meeting.center.len() / 2);
     pack(simd, job, meeting, block);
     let (strips, narrowed): (&[i32], _) =
@@ -150,7 +150,7 @@ fn meet<S: Simd>(simd: S, job: &Job, meeting: Meeting, block: &mut Block) {
                 (_, next) => tile::multiply::<S, 4>(simd, narrowed, tile, next, &mut products),
             }
             let padded = first * lanes..(first + count) * lanes;
-            let columns = Columns {
+            let columns = CandidateColumns {
                 rows: &candidates[padded.start..],
                 norms: &block.norms[padded.clone()],
                 units: &block.units[padded],
@@ -166,7 +166,7 @@ fn meet<S: Simd>(simd: S, job: &Job, meeting: Meeting, block: &mut Block) {
 }
 
 #[inline(always)]
-fn pack<S: Simd>(simd: S, job: &Job, Meeting { candidates, center, .. }: Meeting, block: &mut Block) {
+fn pack<S: Simd>(simd: S, job: &ScanJob, Meeting { candidates, center, .. }: Meeting, block: &mut QueryBlock) {
     let (lanes, pairs) = (S::i32s::LEN, center.len() / 2);
     let padded = candidates.len().next_multiple_of(lanes);
     block.strips.resize(block.strips.len().max((padded * pairs).div_ceil(16)), CacheLine([0; 16]));
@@ -194,7 +194,13 @@ fn pack<S: Simd>(simd: S, job: &Job, Meeting { candidates, center, .. }: Meeting
 
 /// A bit for each candidate that may be within the query's limit.
 #[inline(always)]
-fn sift<S: Simd>(simd: S, job: &Job, (query, scale): (u32, Scale), products: &[i32], columns: Columns) -> u64 {
+fn sift<S: Simd>(
+    simd: S,
+    job: &ScanJob,
+    (query, scale): (u32, Scale),
+    products: &[i32],
+    columns: CandidateColumns,
+) -> u64 {
     let (lanes, slot) = (S::f32s::LEN, &job.slots[query as usize]);
     // A query that has fewer than k has a NaN, which becomes a limit that only the padding exceeds.
     let limit = f32::from_bits(slot.limit.load(Relaxed)).min(f32::MAX);
@@ -210,11 +216,11 @@ fn sift<S: Simd>(simd: S, job: &Job, (query, scale): (u32, Scale), products: &[i
 #[inline(always)]
 fn admit<S: Simd>(
     simd: S,
-    job: &Job,
+    job: &ScanJob,
     (query, scale): (u32, Scale),
     mut survivors: u64,
     products: &[i32],
-    columns: Columns,
+    columns: CandidateColumns,
 ) {
     let (scan, slot) = (job.scan, &job.slots[query as usize]);
     let itself = scan.first_query.map(|first| first + query as usize);

@@ -16,7 +16,7 @@ use crate::{
     input::{
         formats::{
             SPARSE,
-            arrays::{Arrays, Form, Values},
+            arrays::{ArrayForm, Arrays, Values},
             damaged,
         },
         source::Entry,
@@ -107,21 +107,21 @@ fn add_matrix(file: &Arc<File>, path: &str, name: &str, arrays: &mut Arrays) -> 
 }
 
 /// A column of a data frame.
-enum Column {
+enum FrameColumn {
     Plain(Array),
-    Categorical { codes: Array, categories: Box<Column>, is_ordered: bool },
+    Categorical { codes: Array, categories: Box<FrameColumn>, is_ordered: bool },
     Masked { values: Array, mask: Box<Array> },
 }
 
 /// A frame's columns by name, each of which may be unreadable by itself.
-type Frame = Vec<(String, Result<Column>)>;
+type DataFrame = Vec<(String, Result<FrameColumn>)>;
 
 /// A frame's index and then its columns. `None` if its layout is unknown.
-fn frame(file: &Arc<File>, path: &str) -> Result<Option<Frame>> {
+fn frame(file: &Arc<File>, path: &str) -> Result<Option<DataFrame>> {
     if let Ok(records) = file.hdf5.dataset(path) {
         let fields = Array::with_fields(file, "", records)?.into_iter().map(|(name, array)| {
             let name = name.trim_start_matches('/').to_owned();
-            let column = Column::coded(file, array, &format!("uns/{name}_categories"));
+            let column = FrameColumn::coded(file, array, &format!("uns/{name}_categories"));
             (name, Ok(column))
         });
         return Ok(Some(fields.collect()));
@@ -142,8 +142,8 @@ fn frame(file: &Arc<File>, path: &str) -> Result<Option<Frame>> {
         Err(_) => index.into_iter().chain(others).map(|name| (name.clone(), format!("{path}/{name}"))).collect(),
     };
     let column = |(name, own): (String, String)| {
-        let column = Column::at(file, &own).map(|column| match column {
-            Column::Plain(codes) => Column::coded(file, codes, &format!("{path}/__categories/{name}")),
+        let column = FrameColumn::at(file, &own).map(|column| match column {
+            FrameColumn::Plain(codes) => FrameColumn::coded(file, codes, &format!("{path}/__categories/{name}")),
             other => other,
         });
         (name, column)
@@ -151,7 +151,7 @@ fn frame(file: &Arc<File>, path: &str) -> Result<Option<Frame>> {
     Ok(Some(columns.into_iter().map(column).collect()))
 }
 
-impl Column {
+impl FrameColumn {
     fn at(file: &Arc<File>, path: &str) -> Result<Self> {
         let part = |part| Array::at(file, &format!("{path}{part}"));
         Ok(if let Ok(array) = part("") {
@@ -194,7 +194,7 @@ impl Column {
             Self::Categorical { codes, is_ordered, .. } => (codes.shape(), *is_ordered),
             Self::Masked { values, .. } => (values.shape(), false),
         };
-        let entry = arrays.add(name, &shape, Form::Column, move || self.read().map(Values::Column))?;
+        let entry = arrays.add(name, &shape, ArrayForm::Column, move || self.read().map(Values::Column))?;
         entry.is_ordered = is_ordered;
         Some(entry)
     }

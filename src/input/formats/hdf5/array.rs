@@ -18,17 +18,16 @@ use super::file::{File, unreadable};
 use crate::{
     error::{Result, invalid},
     input::{
-        block::{BLOCK, Block, by_size, from_fortran},
         budget::Budget,
-        element::Element,
         formats::{
             arrays::{
-                Arrays, Form, Values, {self},
+                ArrayForm, Arrays, Values, {self},
             },
             damaged,
         },
         source::Entry,
     },
+    vectors::{BLOCK, Block, Element, by_size, from_fortran},
 };
 
 #[derive(Clone)]
@@ -107,7 +106,7 @@ impl Array {
     }
 
     /// How the array is read, or why it cannot be.
-    fn form(&self) -> Result<Form, &'static str> {
+    fn form(&self) -> Result<ArrayForm, &'static str> {
         let class = self.dataset.attribute("MATLAB_class").and_then(|class| class.read_string()).unwrap_or_default();
         let is_number = ["", "double", "single", "logical"].contains(&class.as_str()) || class.contains("int");
         match self.number() {
@@ -119,10 +118,10 @@ impl Array {
                  Copy it into a new dataset",
             ),
             Some((element, ByteOrder::LittleEndian)) if self.in_place().is_some() && !self.is_transposed => {
-                Ok(Form::InPlace(element))
+                Ok(ArrayForm::InPlace(element))
             }
-            Some((element, _)) => Ok(Form::Decoded(element)),
-            None if self.is_text() => Ok(Form::Column),
+            Some((element, _)) => Ok(ArrayForm::Decoded(element)),
+            None if self.is_text() => Ok(ArrayForm::Column),
             None => Err("has a type that is neither a number nor one text a row"),
         }
     }

@@ -20,9 +20,9 @@ use super::{
     arrays::{Arrays, Values},
 };
 use crate::{
+    Metric,
     error::Result,
-    input::{limits, source::Source},
-    settings::Metric,
+    input::{limits, source::FormatReader},
 };
 
 /// The signature is at the start, or after a block of the writer's own, as in MATLAB's files.
@@ -32,7 +32,7 @@ pub fn has_signature(bytes: &[u8]) -> bool {
         .any(|&start| bytes.get(start..).is_some_and(|rest| rest.starts_with(b"\x89HDF\r\n")))
 }
 
-pub fn open(bytes: Bytes, memory: usize) -> Result<Box<dyn Source>> {
+pub fn open(bytes: Bytes, memory: usize) -> Result<Box<dyn FormatReader>> {
     let file = Arc::new(File::open(bytes, memory)?);
     if file.has("obs") && (file.has("obsm") || file.has("var") || file.has("X")) {
         return Ok(Box::new(anndata::open(&file)?));

@@ -21,12 +21,13 @@ use rayon::prelude::*;
 
 use super::{
     damaged,
-    table::{Parts, Table, Take},
+    table::{ColumnarFile, Parts, Take},
 };
 use crate::{
     error::{Result, invalid},
     files::parquet_metadata,
-    input::{block::Block, source::Source},
+    input::source::FormatReader,
+    vectors::Block,
 };
 
 struct Parquet {
@@ -34,7 +35,7 @@ struct Parquet {
     metadata: ArrowReaderMetadata,
 }
 
-pub fn open(bytes: Bytes, memory: usize) -> Result<Box<dyn Source>> {
+pub fn open(bytes: Bytes, memory: usize) -> Result<Box<dyn FormatReader>> {
     let metadata = with_time_zones(parquet_metadata(&bytes)?);
     let chunks = || metadata.metadata().row_groups().iter().flat_map(|group| group.columns());
     if chunks().any(|chunk| chunk.compression() == Compression::LZO) {
@@ -42,7 +43,7 @@ pub fn open(bytes: Bytes, memory: usize) -> Result<Box<dyn Source>> {
             "it is compressed with LZO, which qvis lacks. Write it with Snappy, zstd, gzip, Brotli or LZ4"
         ));
     }
-    Table::open(Parquet { bytes, metadata }, memory)
+    ColumnarFile::open(Parquet { bytes, metadata }, memory)
 }
 
 /// pyarrow stores seconds as milliseconds, and the decoder then passes over the time zone that pyarrow noted.
@@ -98,7 +99,8 @@ impl Parts for Parquet {
     fn even_lists(&self, part: usize, column: usize, width: usize) -> Option<Vec<Block>> {
         let (schema, group) = (self.metadata.parquet_schema(), self.metadata.metadata().row_group(part));
         let leaf = (0..schema.num_columns()).find(|&leaf| schema.get_column_root_idx(leaf) == column)?;
-        pages::Lists { file: &self.bytes, chunk: group.column(leaf), rows: group.num_rows() as usize, width }.blocks()
+        pages::PagedLists { file: &self.bytes, chunk: group.column(leaf), rows: group.num_rows() as usize, width }
+            .blocks()
     }
 
     fn full_columns(&self, part: usize, columns: &[usize], step: usize, batch: usize) -> Option<Vec<Block>> {

@@ -15,22 +15,19 @@ use parquet::{
 };
 use rayon::prelude::*;
 
-use crate::input::{
-    block::{BLOCK, Block, consolidate},
-    element::Element,
-};
+use crate::vectors::{BLOCK, Block, Element, consolidate};
 
 /// Fewer values do not fill enough huge pages. Tests use small spans, so that a small file has several.
 const LEAST_SPAN: usize = if cfg!(test) { 1 } else { 1 << 21 };
 
-pub struct Lists<'a> {
+pub struct PagedLists<'a> {
     pub file: &'a Bytes,
     pub chunk: &'a ColumnChunkMetaData,
     pub rows: usize,
     pub width: usize,
 }
 
-impl Lists<'_> {
+impl PagedLists<'_> {
     /// `None` unless the column is `rows` lists of `width` floats with no null.
     pub fn blocks(&self) -> Option<Vec<Block>> {
         let total = self.rows.checked_mul(self.width)?;
@@ -104,7 +101,8 @@ mod tests {
     fn spans_of_pages_give_the_rows_in_order() {
         let file = Bytes::from(std::fs::read("tests/data/pages.parquet").unwrap());
         let metadata = ParquetMetaDataReader::new().parse_and_finish(&file).unwrap();
-        let lists = |column| Lists { file: &file, chunk: metadata.row_group(0).column(column), rows: 100, width: 7 };
+        let lists =
+            |column| PagedLists { file: &file, chunk: metadata.row_group(0).column(column), rows: 100, width: 7 };
         let blocks = lists(0).blocks().unwrap();
         assert!(blocks.len() > 2);
         let expected: Vec<_> = (0..700u16).map(f32::from).collect();

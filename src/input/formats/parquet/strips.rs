@@ -7,9 +7,9 @@ use arrow_array::ArrayRef;
 use rayon::prelude::*;
 
 use super::Parquet;
-use crate::input::{
-    block::Block,
-    formats::{rows::interleave, table::Parts},
+use crate::{
+    input::formats::{rows::interleave, table::Parts},
+    vectors::Block,
 };
 
 /// The dictionaries then add a quarter at most, and a strip still has columns for many cores.

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::Grammar;
-use crate::input::{formats::spark, source::Kind};
+use crate::input::{formats::spark, source::EntryKind};
 
 /// How R, pandas, SQL and spreadsheets write a missing number.
 const MISSING: [&str; 6] = ["na", "n/a", "#n/a", "null", "none", "<na>"];
@@ -62,7 +62,7 @@ impl Cell {
 }
 
 /// The kind of most of a column's cells. The others are errors if the column is used as vectors.
-pub fn kind(cells: &[Cell]) -> Kind {
+pub fn kind(cells: &[Cell]) -> EntryKind {
     let count = |test: fn(&Cell) -> bool| cells.iter().filter(|cell| test(cell)).count();
     let text = count(|cell| *cell == Cell::Text);
     let vectors = count(|cell| matches!(cell, Cell::Vector(_)));
@@ -70,15 +70,15 @@ pub fn kind(cells: &[Cell]) -> Kind {
     let numbers = whole + count(|cell| matches!(cell, Cell::Float | Cell::Formatted));
     let bits = || cells.iter().filter_map(|cell| if let Cell::Bits(length) = cell { Some(*length) } else { None });
     if vectors > 0 && vectors >= text.max(numbers) {
-        Kind::of_lengths(cells.iter().filter(|cell| matches!(cell, Cell::Vector(_))).map(|cell| cell.values()))
+        EntryKind::of_lengths(cells.iter().filter(|cell| matches!(cell, Cell::Vector(_))).map(|cell| cell.values()))
     } else if numbers == 0 || numbers < text {
-        Kind::Other
+        EntryKind::Other
     } else if 10 * bits().count() >= 9 * numbers {
-        Kind::of_lengths(bits())
+        EntryKind::of_lengths(bits())
     } else if numbers == whole {
-        Kind::Integer
+        EntryKind::Integer
     } else {
-        Kind::Float
+        EntryKind::Float
     }
 }
 

@@ -13,7 +13,8 @@ use rayon::prelude::*;
 use super::{Grammar, cell, pieces::Piece, reader::Text};
 use crate::{
     error::Result,
-    input::{budget::Budget, concatenate::concatenate, faults::Faults},
+    input::{budget::Budget, concatenate::concatenate},
+    vectors::Faults,
 };
 
 /// Labels with at most so many values are classes, as they are in a picture.

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     error::{Result, invalid},
-    input::source::Kind,
+    input::source::EntryKind,
 };
 
 /// So many numbers in a row do not rise by chance.
@@ -58,7 +58,7 @@ fn count_line(sample: &Sample) -> Option<(usize, usize)> {
 }
 
 /// Whether a line is data, sound or not: a bad first row must be an error and not pass for a title.
-fn is_data(sample: &Sample, line: &Line, kinds: &[Kind]) -> bool {
+fn is_data(sample: &Sample, line: &Line, kinds: &[EntryKind]) -> bool {
     let is_value = |cell: &Cell| !matches!(cell, Cell::Text | Cell::Empty);
     if line.cells.len() != sample.width {
         let values = line.cells.iter().filter(|cell| is_value(cell)).count();
@@ -69,7 +69,7 @@ fn is_data(sample: &Sample, line: &Line, kinds: &[Kind]) -> bool {
     if sample.text[line.bytes.clone()].trim_ascii_start().starts_with(b"#eigvals:") {
         return false;
     }
-    let cells = || line.cells.iter().zip(kinds).filter(|(_, kind)| **kind != Kind::Other);
+    let cells = || line.cells.iter().zip(kinds).filter(|(_, kind)| **kind != EntryKind::Other);
     if cells().any(|(cell, kind)| kind.is_vector() && matches!(cell, Cell::Vector(_) | Cell::Bits(_))) {
         return true;
     }
@@ -119,7 +119,7 @@ fn numbers(sample: &Sample, line: &Line) -> Vec<f64> {
 }
 
 /// Whether the first line that passes for data is a header of numbers, such as pandas' `0,1,2`.
-fn is_numeric_header(sample: &Sample, first: usize, kinds: &[Kind]) -> Result<bool> {
+fn is_numeric_header(sample: &Sample, first: usize, kinds: &[EntryKind]) -> Result<bool> {
     let line = &sample.lines[first];
     if line.cells.len() != sample.width || first + 1 == sample.lines.len() {
         return Ok(false);
@@ -129,8 +129,9 @@ fn is_numeric_header(sample: &Sample, first: usize, kinds: &[Kind]) -> Result<bo
     let counts = !line.cells.contains(&Cell::Float)
         && values.first().is_some_and(|&start| start == 0.0 || (start == 1.0 && values.len() > 1))
         && values.windows(2).all(|pair| pair[1] == pair[0] + 1.0);
-    let names_a_column = line.cells.iter().zip(kinds).any(|(cell, kind)| *cell == Cell::Text && *kind != Kind::Other)
-        || (line.cells[0] == Cell::Empty && sample.column(first + 1, 0).all(|cell| cell != Cell::Empty));
+    let names_a_column =
+        line.cells.iter().zip(kinds).any(|(cell, kind)| *cell == Cell::Text && *kind != EntryKind::Other)
+            || (line.cells[0] == Cell::Empty && sample.column(first + 1, 0).all(|cell| cell != Cell::Empty));
     let mut whole = (0..sample.width).filter(|&column| line.cells[column] == Cell::Integer);
     let above_decimals = whole.any(|column| sample.column(first + 1, column).all(|cell| cell == Cell::Float));
     let long = values.len() >= LONG_RUN && !rises(&numbers(sample, &sample.lines[first + 1]));
@@ -148,7 +149,8 @@ fn is_numeric_header(sample: &Sample, first: usize, kinds: &[Kind]) -> Result<bo
 }
 
 /// Whether the writer prints 2.0 as `2`, so that a row of such numbers proves nothing.
-fn prints_whole_numbers(sample: &Sample, first: usize, kinds: &[Kind]) -> bool {
-    (0..sample.width)
-        .any(|column| kinds[column] == Kind::Float && sample.column(first, column).any(|cell| cell == Cell::Integer))
+fn prints_whole_numbers(sample: &Sample, first: usize, kinds: &[EntryKind]) -> bool {
+    (0..sample.width).any(|column| {
+        kinds[column] == EntryKind::Float && sample.column(first, column).any(|cell| cell == Cell::Integer)
+    })
 }

@@ -25,8 +25,9 @@ use crate::{
     input::{
         formats::{Hints, arrays::sole_name, damaged},
         limits,
-        source::{Entry, Kind, Source},
+        source::{Entry, EntryKind, FormatReader},
     },
+    vectors::check_shape,
 };
 
 /// A record is an object, or else any value, which is then the only cell.
@@ -39,7 +40,7 @@ struct Json {
     columns: HashMap<Vec<u8>, usize>,
 }
 
-pub fn open(text: Bytes, extension: &str, hints: Hints) -> Result<Box<dyn Source>> {
+pub fn open(text: Bytes, extension: &str, hints: Hints) -> Result<Box<dyn FormatReader>> {
     let text = text.slice_ref(text.trim_ascii_end());
     let start = text.len() - text.trim_ascii_start().len();
     let first = value_length(&text[start..], usize::MAX).map(|length| &text[start..start + length]);
@@ -70,7 +71,7 @@ fn records_in(format: &'static str, text: Bytes, start: usize, spans_lines: bool
 
     let names = json.keys.iter().map(|key| cell::name(json.content(key)));
     let names: Vec<_> = if json.keys.is_empty() { vec![sole_name(hints).into()] } else { names.collect() };
-    let columns = names.into_iter().map(|name| Entry::new(name, 0, Kind::Other)).collect();
+    let columns = names.into_iter().map(|name| Entry::new(name, 0, EntryKind::Other)).collect();
     let mut table = Text::new(format, text, json, pieces, columns);
     let mut cells = vec![vec![]; table.entries.len()];
     for record in sample {
@@ -104,7 +105,7 @@ impl Json {
             if !self.columns.contains_key(key) {
                 self.columns.insert(key.into(), self.keys.len());
                 self.keys.push(key.into());
-                limits::check_shape(1, self.keys.len())?;
+                check_shape(1, self.keys.len())?;
             }
         }
         Ok(())

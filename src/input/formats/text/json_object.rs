@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// A key, with its quotes, and a value, both as they are written.
-type Member<'a> = (&'a [u8], &'a [u8]);
+type JsonMember<'a> = (&'a [u8], &'a [u8]);
 
 const INDEX: &[u8] = b"\"index\"";
 const VECTOR: &[u8] = b"\"vector\"";
@@ -50,7 +50,7 @@ struct Records {
 }
 
 impl Records {
-    fn add<'a>(&mut self, members: impl IntoIterator<Item = Member<'a>>) -> Result<()> {
+    fn add<'a>(&mut self, members: impl IntoIterator<Item = JsonMember<'a>>) -> Result<()> {
         self.pending.push(b'{');
         for (key, value) in members {
             [key, b":", value, b","].iter().for_each(|part| self.pending.extend_from_slice(part));
@@ -84,10 +84,10 @@ fn from_split(names: &[u8], index: Option<&[u8]>, rows: &[u8], out: &mut Records
 }
 
 /// pandas' `columns`, in which each member is a column, or its `index`, in which each is a row.
-fn from_objects(outer: &[Member], are_columns: Option<bool>, out: &mut Records) -> Result<bool> {
+fn from_objects(outer: &[JsonMember], are_columns: Option<bool>, out: &mut Records) -> Result<bool> {
     let inner = outer.iter().map(|(_, object)| members_of(object)).collect::<Result<Vec<_>>>()?;
     let evidence = || {
-        let are_row_numbers = |members: &[Member]| members.iter().all(|(key, _)| bare(key).is_some());
+        let are_row_numbers = |members: &[JsonMember]| members.iter().all(|(key, _)| bare(key).is_some());
         if is_mixed(
             inner.iter().filter_map(|members| members.iter().map(|member| member.1).find(|value| *value != b"null")),
         ) {
@@ -111,7 +111,7 @@ fn from_objects(outer: &[Member], are_columns: Option<bool>, out: &mut Records) 
             .map(|()| true);
     }
     // The columns of a row meet by its key, whatever their order.
-    let (mut places, mut rows) = (HashMap::default(), Vec::<Vec<Member>>::new());
+    let (mut places, mut rows) = (HashMap::default(), Vec::<Vec<JsonMember>>::new());
     for (&(column, _), members) in outer.iter().zip(inner) {
         for (key, value) in members {
             let place = *places.entry(key).or_insert(rows.len());
@@ -123,11 +123,11 @@ fn from_objects(outer: &[Member], are_columns: Option<bool>, out: &mut Records) 
 }
 
 /// Lists under keys: columns, or one list of records, or a vector for each key.
-fn from_lists(outer: &[Member], are_columns: Option<bool>, out: &mut Records) -> Result<bool> {
+fn from_lists(outer: &[JsonMember], are_columns: Option<bool>, out: &mut Records) -> Result<bool> {
     let first = outer.first().map(|(_, list)| items_of(list)).transpose()?.ok_or_else(|| {
         invalid!("it is one JSON object that holds no list of rows. Write a list of records, or one record to a line")
     })?;
-    let is_flat = |(_, list): &Member| matches!(list[1..].trim_ascii_start().first(), Some(b'-' | b'0'..=b'9'));
+    let is_flat = |(_, list): &JsonMember| matches!(list[1..].trim_ascii_start().first(), Some(b'-' | b'0'..=b'9'));
     if outer.len() > 1 && outer.iter().all(is_flat) {
         let evidence = match are_numbered(outer) {
             true => (first.len() >= TALL * outer.len()).then_some(true),
@@ -165,9 +165,9 @@ fn is_mixed<'a>(values: impl Iterator<Item = &'a [u8]>) -> bool {
 }
 
 /// Whether most keys end with a number, as `PC1` does.
-fn are_numbered(members: &[Member]) -> bool {
+fn are_numbered(members: &[JsonMember]) -> bool {
     let is_numbered =
-        |(key, _): &&Member| str::from_utf8(key).is_ok_and(|key| names::numbered(key.trim_matches('"')).is_some());
+        |(key, _): &&JsonMember| str::from_utf8(key).is_ok_and(|key| names::numbered(key.trim_matches('"')).is_some());
     2 * members.iter().filter(is_numbered).count() > members.len()
 }
 
@@ -176,7 +176,7 @@ fn bare(key: &[u8]) -> Option<&[u8]> {
     Some(&key[1..key.len() - 1]).filter(|digits| super::cell::is_integer(digits))
 }
 
-fn members_of(object: &[u8]) -> Result<Vec<Member<'_>>> {
+fn members_of(object: &[u8]) -> Result<Vec<JsonMember<'_>>> {
     let mut found = vec![];
     members(object, |_, key, value| found.push((key, value))).ok_or_else(malformed)?;
     Ok(found)

@@ -18,14 +18,14 @@ use crate::{
     input::{
         formats::ExpectedLabels,
         names,
-        source::{Kind, Source},
+        source::{EntryKind, FormatReader},
     },
 };
 
 /// So many lines show whether labels repeat.
 const ENOUGH: usize = 20;
 
-pub fn open(text: Bytes, extension: &str, expected: ExpectedLabels) -> Result<Box<dyn Source>> {
+pub fn open(text: Bytes, extension: &str, expected: ExpectedLabels) -> Result<Box<dyn FormatReader>> {
     let sample = split(&text, extension, expected.has_columns)?;
     if sample.lines.is_empty() {
         return Err(invalid!("it has no rows"));
@@ -69,7 +69,7 @@ pub fn open(text: Bytes, extension: &str, expected: ExpectedLabels) -> Result<Bo
     };
     let names = if has_header { sample.header(&sample.lines[0].raw) } else { vec![] };
     let mut columns = sample.columns(has_header.into(), names);
-    columns.iter_mut().filter(|column| column.kind.is_vector()).for_each(|column| column.kind = Kind::Other);
+    columns.iter_mut().filter(|column| column.kind.is_vector()).for_each(|column| column.kind = EntryKind::Other);
     if let [only] = &mut columns[..]
         && (!has_header || only.name == "0")
     {

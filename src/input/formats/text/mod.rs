@@ -23,7 +23,7 @@ use bytes::Bytes;
 use super::{Hints, expand};
 use crate::{
     error::{Result, invalid},
-    input::source::Source,
+    input::source::FormatReader,
 };
 
 /// How many records tell what a file's columns hold.
@@ -63,7 +63,7 @@ pub trait Grammar: Send + Sync + 'static {
     }
 }
 
-pub fn open(bytes: Bytes, extension: &str, hints: Hints) -> Result<Box<dyn Source>> {
+pub fn open(bytes: Bytes, extension: &str, hints: Hints) -> Result<Box<dyn FormatReader>> {
     let text = match bytes[..] {
         [0xef, 0xbb, 0xbf, ..] => bytes.slice(3..),
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {

@@ -3,7 +3,10 @@
 use arrow_buffer::Buffer;
 
 use super::cell;
-use crate::input::{block::Block, element::Element, faults::Faults, formats::spark};
+use crate::{
+    input::formats::spark,
+    vectors::{Block, Element, Faults},
+};
 
 /// A block of vectors while it is read.
 pub struct Rows {

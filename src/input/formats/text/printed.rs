@@ -12,15 +12,12 @@ use super::{
 use crate::{
     error::Result,
     files::damaged,
-    input::{
-        block::Block,
-        faults::Faults,
-        source::{Entry, Kind},
-    },
+    input::source::{Entry, EntryKind},
+    vectors::{Block, Faults},
 };
 
 /// What a column of text would hold as cells of a CSV file, going by its first rows.
-pub fn kind(head: &ArrayRef) -> Result<Kind> {
+pub fn kind(head: &ArrayRef) -> Result<EntryKind> {
     let head = arrow_cast::cast(head, &DataType::LargeUtf8).map_err(damaged)?;
     let cells =
         head.as_string::<i64>().iter().flatten().map(|text| Cell::of_content(text.as_bytes().trim_ascii(), false));

@@ -19,11 +19,10 @@ use super::{
 use crate::{
     error::Result,
     input::{
-        block::Block,
         budget::Budget,
-        faults::Faults,
-        source::{Entry, Kind, Source},
+        source::{Entry, EntryKind, FormatReader},
     },
+    vectors::{Block, Faults},
 };
 
 pub struct Text<G> {
@@ -74,7 +73,7 @@ impl<G: Grammar> Text<G> {
         }
         for (column, cells) in cells {
             self.entries[column].kind = match cell::kind(&cells) {
-                Kind::Vector { width, .. } => Kind::Vector { width, even: false },
+                EntryKind::Vector { width, .. } => EntryKind::Vector { width, even: false },
                 kind => kind,
             };
         }
@@ -128,7 +127,7 @@ impl<G: Grammar> Text<G> {
     }
 }
 
-impl<G: Grammar> Source for Text<G> {
+impl<G: Grammar> FormatReader for Text<G> {
     fn format(&self) -> String {
         format!("{}{}", self.format, if self.comma { " with decimal commas" } else { "" })
     }

@@ -20,9 +20,9 @@ use crate::{
     error::{Result, invalid},
     input::{
         formats::SPARSE,
-        limits,
-        source::{Entry, Kind, Source},
+        source::{Entry, EntryKind, FormatReader},
     },
+    vectors::{MOST_DIMENSIONS, check_shape},
 };
 
 /// Each is likelier than the next to be the delimiter where both occur: a comma may be a decimal mark, and a space anything.
@@ -52,11 +52,10 @@ impl<'a> Sample<'a> {
             grammar.quoting =
                 2 * records.iter().filter(|&record| text[record.clone()].contains(&b'"')).count() > records.len();
         }
-        let split = |record: &Range<usize>| {
-            grammar.split(&text[record.clone()]).take(2 * limits::DIMENSION).collect::<Vec<_>>()
-        };
+        let split =
+            |record: &Range<usize>| grammar.split(&text[record.clone()]).take(2 * MOST_DIMENSIONS).collect::<Vec<_>>();
         let rows: Vec<_> = records.iter().map(split).collect();
-        let width = Kind::of_lengths(rows.iter().map(Vec::len)).width();
+        let width = EntryKind::of_lengths(rows.iter().map(Vec::len)).width();
         let comma = width > 1 && has_decimal_commas(&grammar, rows.iter().flatten().copied());
         let line = |(bytes, raw): (_, Vec<&'a [u8]>)| {
             // A whole line of bare numbers is a row of cells with another delimiter.
@@ -84,7 +83,7 @@ impl<'a> Sample<'a> {
     }
 
     /// The kinds of the columns, going by the lines from `first` on.
-    pub fn kinds(&self, first: usize) -> Vec<Kind> {
+    pub fn kinds(&self, first: usize) -> Vec<EntryKind> {
         (0..self.width).map(|column| cell::kind(&self.column(first, column).collect::<Vec<_>>())).collect()
     }
 
@@ -117,7 +116,7 @@ impl<'a> Sample<'a> {
             // R writes no header cell above the row names.
             names.insert(0, String::new());
         }
-        let entry = |(column, kind): (usize, Kind)| match names.get(column) {
+        let entry = |(column, kind): (usize, EntryKind)| match names.get(column) {
             Some(name) if !name.is_empty() => Entry::new(name, 0, kind),
             Some(_) if column == 0 => Entry { is_index: true, is_unnamed: true, ..Entry::new("index", 0, kind) },
             _ => Entry { is_unnamed: true, ..Entry::new(format!("column_{column}"), 0, kind) },
@@ -197,7 +196,7 @@ fn refuse_totals(table: &Text<Delimited>) -> Result<()> {
     Ok(())
 }
 
-pub fn open(text: Bytes, has_header: Option<bool>) -> Result<Box<dyn Source>> {
+pub fn open(text: Bytes, has_header: Option<bool>) -> Result<Box<dyn FormatReader>> {
     // Only one way of splitting is held at a time, since a line may have a million cells.
     let split = |delimiter: u8| Sample::new(&text, Delimited::new(delimiter));
     let is_sparse =
@@ -219,15 +218,17 @@ pub fn open(text: Bytes, has_header: Option<bool>) -> Result<Box<dyn Source>> {
             cell::shown(&text[sample.lines[0].bytes.clone()])
         ));
     }
-    limits::check_shape(1, sample.width)?;
+    check_shape(1, sample.width)?;
 
     let Top { first, names, declared } = header::find(sample, has_header)?;
     let is_words = names.is_none() && sample.grammar.delimiter == SPACES;
     let has_header = names.is_some() || declared.is_some();
     let mut columns = sample.columns(first, names.unwrap_or_default());
     let has_tokens = declared.is_some_and(|(_, dimension)| dimension < columns.len());
-    if let Some(column) = columns.first_mut().filter(|column| has_tokens || (is_words && column.kind == Kind::Other)) {
-        *column = Entry { is_index: true, ..Entry::new("word", 0, Kind::Other) };
+    if let Some(column) =
+        columns.first_mut().filter(|column| has_tokens || (is_words && column.kind == EntryKind::Other))
+    {
+        *column = Entry { is_index: true, ..Entry::new("word", 0, EntryKind::Other) };
     }
     let mut table = sample.vector_reader(&text, first, has_header, columns)?;
     table.judge_unseen_columns(|column| {

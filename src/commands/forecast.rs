@@ -1,0 +1,49 @@
+//! What a run would do, found without computing anything.
+
+use super::{Goal, open_job::OpenJob};
+use crate::{
+    Engine,
+    artifact::Kind,
+    engine::{Cache, StageState},
+    error::Result,
+    recipe::{Hash, Recipe},
+    settings::Job,
+    stage::Description,
+    store::Store,
+};
+
+pub struct Forecast {
+    pub stages: Vec<Foreseen>,
+    /// Why the results would be written, if they would.
+    pub export: Option<String>,
+}
+
+pub struct Foreseen {
+    pub stage: &'static Description,
+    pub state: StageState,
+    /// This is the same in any two jobs that share this task, whether or not it has run.
+    pub identity: Hash,
+    /// In place of the hashes of the artifacts that it reads, it has the identities of their tasks.
+    pub recipe: Recipe,
+}
+
+pub fn forecast(engine: &Engine, job: &Job, store: &Store, goal: &Goal) -> Result<Forecast> {
+    let (open, cache) = OpenJob::new(engine, job, Some(store), goal, true)?;
+    let mut cache = cache.expect("a store was given");
+    let cached = cache.survey()?;
+    let due = open.plan.due(&open.targets, |kind| cached.contains(&kind));
+    let mut stages: Vec<Foreseen> = Vec::new();
+    for task in open.plan.tasks.iter().filter(|task| goal.includes(task.stage.makes)) {
+        let state = match &cache.states[&task.stage.makes] {
+            StageState::Collected(_) if due.iter().any(|due| due.stage.makes == task.stage.makes) => {
+                StageState::Due("its result was collected or is damaged".into())
+            }
+            state => state.clone(),
+        };
+        let identity_of = |kind| Some(stages.iter().find(|earlier| earlier.stage.makes == kind)?.identity);
+        let recipe = task.recipe(&open.input_hashes, identity_of);
+        stages.push(Foreseen { stage: task.stage, state, identity: recipe.key(), recipe });
+    }
+    let staleness = |&kind: &Kind| open.results.staleness(kind, cache.hash(kind), &cache.run.previous);
+    Ok(Forecast { stages, export: open.targets.iter().filter(|_| goal.until.is_none()).find_map(staleness) })
+}

@@ -1,0 +1,66 @@
+//! Gives the engine the user's files, each only if a stage that is due reads it.
+
+use super::{dataset::Dataset, results::Results, side_files::SideFiles};
+use crate::{
+    Engine,
+    engine::Inputs,
+    error::Result,
+    files::Watched,
+    input::Columns,
+    stage::{Operands, UserInput},
+};
+
+pub struct FileInputs<'a, 'job> {
+    engine: &'job Engine,
+    dataset: Option<&'a Dataset<'job>>,
+    side_files: &'a mut SideFiles<'job>,
+    watched: &'a Watched,
+    /// The results that will be written once the stages are done, which must be found possible before the first.
+    pub results: Option<&'a Results<'job>>,
+    /// The columns that those results hold, once they have been read for that check.
+    pub columns: Option<Columns>,
+    has_vectors: bool,
+}
+
+impl<'a, 'job> FileInputs<'a, 'job> {
+    pub fn new(
+        engine: &'job Engine,
+        dataset: Option<&'a Dataset<'job>>,
+        side_files: &'a mut SideFiles<'job>,
+        watched: &'a Watched,
+    ) -> Self {
+        Self { engine, dataset, side_files, watched, results: None, columns: None, has_vectors: false }
+    }
+}
+
+impl Inputs for FileInputs<'_, '_> {
+    fn read(&mut self, input: UserInput, operands: &mut Operands) -> Result<()> {
+        match input {
+            UserInput::Vectors => {
+                operands.vectors = self.dataset.map(Dataset::take_vectors).transpose()?;
+                self.has_vectors = true;
+            }
+            UserInput::Neighbors => operands.neighbors = self.side_files.take_neighbors(self.dataset)?,
+            UserInput::Start => operands.start = self.side_files.take_start(self.dataset)?,
+            UserInput::Labels => operands.labels = self.dataset.map_or(Ok(None), |dataset| dataset.classes(None))?,
+        }
+        Ok(())
+    }
+
+    fn check_ahead(&mut self) -> Result<()> {
+        self.dataset.inspect(|dataset| dataset.free_vectors());
+        let Some((results, dataset)) = self.results.zip(self.dataset) else { return Ok(()) };
+        let columns = results.columns(dataset, self.held(self.has_vectors))?;
+        let memory = self.engine.host_memory().saturating_sub(self.engine.counted(columns.bytes()));
+        results.check(dataset.input()?.shape().rows, self.columns.insert(columns), memory)
+    }
+
+    fn held(&self, with_vectors: bool) -> usize {
+        let vectors = self.dataset.filter(|_| with_vectors).map_or(0, Dataset::vector_bytes);
+        vectors + self.engine.counted(self.columns.as_ref().map_or(0, Columns::bytes))
+    }
+
+    fn check_unchanged(&self) -> Result<()> {
+        self.watched.check_unchanged()
+    }
+}

@@ -1,0 +1,19 @@
+//! What a command did, for the closing summary.
+
+use std::path::PathBuf;
+
+use crate::engine::StageReport;
+
+#[derive(Debug, Default)]
+pub struct Report {
+    pub stages: Vec<StageReport>,
+    /// The files that were made for the user, or were found up to date.
+    pub results: Vec<PathBuf>,
+}
+
+impl Report {
+    /// Reports one file that was written without running a stage.
+    pub fn of_file(path: impl Into<PathBuf>) -> Self {
+        Self { stages: Vec::new(), results: vec![path.into()] }
+    }
+}

@@ -1,0 +1,108 @@
+//! The files of neighbours and of coordinates that settings name. They count in a recipe by their values in the input's
+//! order, wherever they lie and whatever their format.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use super::dataset::{Dataset, remembered};
+use crate::{
+    Engine,
+    error::{Result, bad_setting, invalid},
+    files::Watched,
+    input,
+    input::TableFile,
+    matrix::Matrix,
+    recipe::Hash,
+    settings::Spec,
+    stage::{Operands, PrecomputedNeighbors, Setup, UserInput},
+    store::Store,
+};
+
+pub struct SideFiles<'a> {
+    engine: &'a Engine,
+    neighbors: Option<PathBuf>,
+    distances: Option<PathBuf>,
+    start: Option<PathBuf>,
+    pub watched: Watched,
+    /// What has been read for its hash, until a stage takes it.
+    loaded: Operands,
+}
+
+impl<'a> SideFiles<'a> {
+    pub fn new(engine: &'a Engine, spec: &Spec, base: &Path) -> Result<Self> {
+        let (graph, found) = (&spec.graph, |path: &Option<PathBuf>| path.as_ref().map(|path| base.join(path)));
+        if graph.distances.is_some() && graph.neighbors.is_none() {
+            return Err(bad_setting!(
+                "graph.distances",
+                "is set, and graph.neighbors is not: give the neighbours' ids too"
+            ));
+        }
+        let files = spec.side_files().map(|path| input::files(&base.join(path))).collect::<Result<Vec<_>>>()?;
+        Ok(Self {
+            engine,
+            neighbors: found(&graph.neighbors),
+            distances: found(&graph.distances),
+            start: found(&spec.layout.start),
+            watched: Watched::new(files.concat())?,
+            loaded: Operands::default(),
+        })
+    }
+
+    /// Notes the files' sizes in `setup`, and returns their hashes. Only `layout` may have no `dataset`, and its start
+    /// then goes by position.
+    pub fn examine(
+        &mut self,
+        dataset: Option<&Dataset>,
+        store: Option<&Store>,
+        setup: &mut Setup,
+    ) -> Result<BTreeMap<UserInput, Hash>> {
+        if self.neighbors.is_none() && self.start.is_none() {
+            return Ok(BTreeMap::new());
+        }
+        let files = dataset.map_or(self.watched.clone(), |dataset| self.watched.and(&dataset.watched));
+        let names = [&self.neighbors, &self.distances, &self.start]
+            .map(|path| path.as_ref().map(|path| path.display().to_string()));
+        let question = (names, dataset.map(|dataset| dataset.selection));
+        let hashes;
+        (hashes, setup.precomputed_k, setup.start) = remembered(store, question, &files, || {
+            self.loaded.neighbors = self.read_neighbors(dataset)?;
+            self.loaded.start = self.read_start(dataset)?;
+            let mut found = Setup::default();
+            found.adopt(&self.loaded);
+            Ok((self.loaded.input_hashes()?, found.precomputed_k, found.start))
+        })?;
+        Ok(hashes)
+    }
+
+    pub fn take_neighbors(&mut self, dataset: Option<&Dataset>) -> Result<Option<PrecomputedNeighbors>> {
+        self.loaded.neighbors.take().map_or_else(|| self.read_neighbors(dataset), |neighbors| Ok(Some(neighbors)))
+    }
+
+    pub fn take_start(&mut self, dataset: Option<&Dataset>) -> Result<Option<Matrix<f32>>> {
+        self.loaded.start.take().map_or_else(|| self.read_start(dataset), |start| Ok(Some(start)))
+    }
+
+    fn read_neighbors(&self, dataset: Option<&Dataset>) -> Result<Option<PrecomputedNeighbors>> {
+        let Some((path, dataset)) = self.neighbors.as_ref().zip(dataset) else { return Ok(None) };
+        let read = input::read_neighbors(dataset.input()?, path, self.distances.as_deref())?;
+        self.engine.note(&format!("{}: {}", path.display(), read.join));
+        Ok(Some(PrecomputedNeighbors { ids: read.ids, distances: read.distances }))
+    }
+
+    fn read_start(&self, dataset: Option<&Dataset>) -> Result<Option<Matrix<f32>>> {
+        let Some(path) = &self.start else { return Ok(None) };
+        let table = TableFile::open(path, self.engine.host_memory())?;
+        let points =
+            table.points(None, "layout.start needs an array of coordinates, or the columns x, y and perhaps z")?;
+        let join = dataset.map(|dataset| table.join_to(&points, dataset.input()?)).transpose()?.unwrap_or_default();
+        if let missing @ 1.. = join.missing() {
+            return Err(table.blame(invalid!(
+                "it has no point for {missing} of the input's ids, and layout.start needs one for each"
+            )));
+        }
+        self.engine.note(&format!("{}: {join}", path.display()));
+        Ok(Some(join.rows.map_or(points.positions.clone(), |rows| points.positions.take(rows.values()))))
+    }
+}

@@ -1,0 +1,23 @@
+//! The names that scikit-learn, umap-learn, openTSNE and faiss have for what qvis's settings do.
+
+const FOREIGN: [(&str, &[&str]); 14] = [
+    ("graph.k", &["n_neighbors", "k_neighbors", "num_neighbors"]),
+    ("graph.probes", &["nprobe"]),
+    ("graph.index", &["method", "algorithm"]),
+    ("graph.neighbors", &["precomputed_knn"]),
+    ("quantize.centers", &["nlist"]),
+    ("input.pca", &["n_pcs", "pca_dims"]),
+    ("layout.dimensions", &["n_components", "dims"]),
+    ("layout.iterations", &["n_iter", "max_iter", "n_epochs"]),
+    ("layout.early_iterations", &["early_exaggeration_iter"]),
+    ("layout.exaggeration", &["min_dist", "spread"]),
+    ("layout.tail", &["dof"]),
+    ("layout.step", &["learning_rate"]),
+    ("layout.start", &["init", "initialization"]),
+    ("seed", &["random_state", "random_seed"]),
+];
+
+/// Returns the key that serves the purpose of another tool's parameter.
+pub fn our_key_for(foreign: &str) -> Option<&'static str> {
+    FOREIGN.iter().find(|(_, names)| names.contains(&foreign)).map(|&(key, _)| key)
+}

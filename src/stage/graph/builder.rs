@@ -1,0 +1,94 @@
+//! A graph as it is filled in, a batch of rows at a time.
+
+use std::ops::Range;
+
+use super::{
+    GraphParameters,
+    corpus::{Corpus, Queries},
+    inverted_lists::probe_on,
+};
+use crate::{
+    artifact::{Graph, SearchSummary},
+    device::{Device, TopK, zeroed},
+    error::Result,
+    matrix::Matrix,
+    stage::Monitor,
+};
+
+/// The graph's first `rows` rows.
+pub struct GraphBuilder {
+    pub rows: usize,
+    /// The neighbours, then the centers.
+    pub tables: [Ranking; 2],
+}
+
+pub struct Ranking {
+    pub width: usize,
+    pub ids: Vec<u32>,
+    pub distances: Vec<f32>,
+}
+
+impl Ranking {
+    pub fn rows(&mut self, rows: Range<usize>) -> (&mut [u32], &mut [f32]) {
+        let values = rows.start * self.width..rows.end * self.width;
+        (&mut self.ids[values.clone()], &mut self.distances[values])
+    }
+}
+
+impl GraphBuilder {
+    /// Room for `rows` rows, holding those of the last checkpoint.
+    pub fn new(rows: usize, parameters: &GraphParameters, monitor: &dyn Monitor) -> Self {
+        let ranking = |width| Ranking { width, ids: zeroed(rows * width), distances: zeroed(rows * width) };
+        let mut found = Self { rows: 0, tables: [parameters.k, parameters.nearest_centers].map(ranking) };
+        for (table, parts) in found.tables.iter_mut().zip(monitor.restore().unwrap_or_default().chunks_exact(2)) {
+            found.rows = parts[0].typed_data::<u32>().len() / table.width;
+            let (ids, distances) = table.rows(0..found.rows);
+            ids.copy_from_slice(parts[0].typed_data());
+            distances.copy_from_slice(parts[1].typed_data());
+        }
+        found
+    }
+
+    pub fn into_graph(self, search: SearchSummary) -> Graph {
+        let [(neighbors, distances), (centers, center_distances)] =
+            self.tables.map(|table| (Matrix::new(table.ids, table.width), Matrix::new(table.distances, table.width)));
+        Graph { neighbors, distances, centers, center_distances, search }
+    }
+
+    pub fn save(&mut self, monitor: &dyn Monitor) -> Result<()> {
+        let tables = self.tables.iter_mut().map(|table| table.rows(0..self.rows));
+        let parts =
+            tables.flat_map(|(ids, distances)| [bytemuck::cast_slice(&*ids), bytemuck::cast_slice(&*distances)]);
+        monitor.save(&parts.collect::<Vec<_>>())
+    }
+
+    /// Searches for the next batch, in `nprobe` lists each or in all.
+    pub fn extend<D: Device>(
+        &mut self,
+        corpus: &Corpus<D>,
+        queries: &Queries<D>,
+        probes: &TopK<D>,
+        nprobe: Option<usize>,
+    ) -> Result<()> {
+        let [neighbors, centers] = &mut self.tables;
+        let (k, batch) = (neighbors.width, self.rows..self.rows + queries.len());
+        let unit = |square| corpus.source().space.distance(square);
+        let (first, (ids, distances)) =
+            (queries.first_id.expect("a batch is a range of rows"), neighbors.rows(batch.clone()));
+        corpus.search_into(
+            queries,
+            |index| first + index,
+            nprobe.map(|nprobe| (probes, nprobe)),
+            (ids, distances),
+            unit,
+        )?;
+        probes.read_into(&corpus.device, centers.width, centers.rows(batch.clone()), unit)?;
+        self.rows = batch.end;
+
+        probe_on(k, nprobe, ids, distances, |short, nprobe| {
+            let rows = Vec::from_iter(short.iter().map(|query| (first + query) as u32));
+            let (ids, squares) = corpus.search_rows(&rows, k, Some(nprobe))?;
+            Ok((ids, squares.into_iter().map(unit).collect()))
+        })
+    }
+}

@@ -1,0 +1,109 @@
+//! An input's rows as a device needs them: in their space, as f32, and padded.
+
+use super::{prepare::read_rows, space::Role};
+use crate::{
+    artifact::Space,
+    device::{Device, DeviceMatrix, LANES},
+    error::Result,
+    matrix::Matrix,
+    vectors::Vectors,
+};
+
+/// Values are cut off at this many times the scale, so that sums of squares stay finite.
+const FARTHEST: f64 = 1e12;
+
+/// An input, seen in a [`Space`].
+#[derive(Clone, Copy)]
+pub struct RowsInSpace<'a> {
+    pub vectors: &'a Vectors,
+    pub space: &'a Space,
+}
+
+impl RowsInSpace<'_> {
+    pub fn rows(&self) -> usize {
+        self.vectors.shape().rows
+    }
+
+    /// Returns the width of the rows on a device.
+    pub fn width(&self) -> usize {
+        self.space.offset.len().next_multiple_of(LANES)
+    }
+
+    /// Writes the rows `row(first)`, `row(first + 1)` and so on into `out`, each padded to the width.
+    pub fn fill(&self, row: impl Fn(usize) -> usize, first: usize, out: &mut [f32]) {
+        self.fill_as(Role::Candidate, row, first, out);
+    }
+
+    /// Uploads the rows `row(0)` to `row(count - 1)`.
+    pub fn load<D: Device>(
+        &self,
+        device: &D,
+        count: usize,
+        row: impl Fn(usize) -> usize + Sync,
+    ) -> Result<DeviceMatrix<D>> {
+        device.build(count, self.width(), |first, out| self.fill(&row, first, out))
+    }
+
+    /// Does as [`Self::load`], for rows that are to be searched for.
+    pub fn load_queries<D: Device>(
+        &self,
+        device: &D,
+        count: usize,
+        row: impl Fn(usize) -> usize + Sync,
+    ) -> Result<DeviceMatrix<D>> {
+        device.build(count, self.width(), |first, out| self.fill_as(Role::Query, &row, first, out))
+    }
+
+    /// Returns the d² from the query `row` to each of `others`, from direct differences on the host.
+    pub fn squares(&self, row: usize, others: &[u32], scratch: &mut Vec<f32>) -> Vec<f32> {
+        others.iter().for_each(|&other| self.vectors.fetch(other as usize));
+        scratch.resize((1 + others.len()) * self.width(), 0.0);
+        let (own, rest) = scratch.split_at_mut(self.width());
+        self.fill_as(Role::Query, |_| row, 0, own);
+        self.fill(|index| others[index] as usize, 0, rest);
+        rest.chunks(own.len()).map(|other| square(own, other)).collect()
+    }
+
+    fn fill_as(&self, role: Role, row: impl Fn(usize) -> usize, first: usize, out: &mut [f32]) {
+        let Space { preparation, offset, scale, .. } = self.space;
+        let (factor, mut outs) = (scale.recip(), out.chunks_exact_mut(self.width()));
+        let narrow =
+            |value: f64, offset: f64| (((value - offset) * factor) as f32).clamp(-FARTHEST as f32, FARTHEST as f32);
+        read_rows(self.vectors, preparation.as_ref(), (first..first + outs.len()).map(row), |values| {
+            let (last, out) = (self.space.embed(values, role), outs.next().expect("one for each row"));
+            out.iter_mut().zip(&*values).zip(offset).for_each(|((out, &value), &offset)| *out = narrow(value, offset));
+            out[values.len()..].fill(0.0);
+            if let Some(last) = last {
+                out[values.len()] = narrow(last, offset[values.len()]);
+            }
+        });
+    }
+}
+
+/// Uploads vectors that are in a space already, padded for searching.
+pub fn load_padded<D: Device>(device: &D, vectors: &Matrix<f32>) -> Result<DeviceMatrix<D>> {
+    let width = vectors.width().next_multiple_of(LANES);
+    device.build(vectors.rows(), width, |first, out: &mut [f32]| {
+        for (row, out) in (first..).zip(out.chunks_exact_mut(width)) {
+            out[..vectors.width()].copy_from_slice(vectors.row(row));
+            out[vectors.width()..].fill(0.0);
+        }
+    })
+}
+
+/// Returns the first `width` columns of rows that are `padded` wide.
+pub fn unpadded(values: Vec<f32>, padded: usize, width: usize) -> Matrix<f32> {
+    if padded == width {
+        return Matrix::new(values, width);
+    }
+    Matrix::new(values.chunks_exact(padded).flat_map(|row| &row[..width]).copied().collect::<Vec<_>>(), width)
+}
+
+/// Returns |a − b|² for padded rows, in eight lanes so that it vectorises.
+fn square(a: &[f32], b: &[f32]) -> f32 {
+    let mut sums = [0.0; LANES];
+    for (a, b) in a.as_chunks::<LANES>().0.iter().zip(b.as_chunks::<LANES>().0) {
+        (0..LANES).for_each(|lane| sums[lane] += (a[lane] - b[lane]) * (a[lane] - b[lane]));
+    }
+    sums.iter().sum()
+}

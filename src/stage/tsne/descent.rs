@@ -1,0 +1,162 @@
+//! The optimiser's loop: sum the forces, take a step.
+
+use super::{
+    LayoutParameters, Repulsion,
+    clusters::Clusters,
+    grid::GridPlanner,
+    schedule::{Phase, phase},
+    settings::Update,
+    snapshots::SnapshotRecorder,
+};
+use crate::{
+    device::{Bounds, Device, DeviceMatrix, Edges, MiniBatch, NegativeSample, Points, RepulsionPlan, position_width},
+    error::{Result, failed},
+    random::{Purpose, Random},
+    stage::Monitor,
+};
+
+/// The gradient of the clusters' stress is worked out afresh this often. Only then is the state whole without it.
+const PERIOD: usize = 5;
+/// SGD moves the points in this many shuffled batches an iteration.
+const SGD_BATCHES: u32 = 16;
+
+pub struct Descent<'a, D: Device> {
+    pub device: &'a D,
+    pub parameters: &'a LayoutParameters,
+    pub edges: Edges<D>,
+    pub clusters: Option<Clusters<D>>,
+}
+
+/// All that changes as the descent goes on.
+struct DescentState<D: Device> {
+    iteration: usize,
+    points: Points<D>,
+    bounds: Bounds,
+    snapshots: SnapshotRecorder,
+    planner: GridPlanner,
+    workspace: D::Workspace,
+}
+
+impl<D: Device> Descent<'_, D> {
+    /// Moves the points from `start`, or from the last checkpoint, and returns where they end.
+    pub fn run(&self, start: Vec<f32>, monitor: &dyn Monitor) -> Result<(Vec<f32>, SnapshotRecorder)> {
+        let mut state = self.begin(start, monitor)?;
+        let (first, last) = (state.iteration, self.parameters.iterations);
+        loop {
+            let (iteration, phase) = (state.iteration, phase(self.parameters, state.iteration));
+            if iteration.is_multiple_of(PERIOD) && (first + 1..last).contains(&iteration) && monitor.checkpoint_due() {
+                self.save(&state, monitor)?;
+            }
+            let renews_stress = iteration.is_multiple_of(PERIOD) && phase.step.stress_weight > 0.0;
+            let centers = match &self.clusters {
+                Some(clusters) => clusters.update(self.device, &mut state.points, renews_stress, &phase)?,
+                None => None,
+            };
+            if SnapshotRecorder::due(self.parameters, iteration) {
+                if SnapshotRecorder::has_forces(self.parameters) {
+                    self.sum_forces(&mut state, &phase, centers.as_ref(), MiniBatch::WHOLE)?;
+                }
+                state.snapshots.record(self.device, &state.points, self.parameters, phase.step.exaggeration)?;
+            }
+            if iteration == last {
+                return Ok((self.device.download(&state.points.positions)?, state.snapshots));
+            }
+            self.iterate(&mut state, &phase, centers.as_ref())?;
+            monitor.advance(state.iteration, last)?;
+        }
+    }
+
+    fn iterate(&self, state: &mut DescentState<D>, phase: &Phase, centers: Option<&DeviceMatrix<D>>) -> Result<()> {
+        let count = if matches!(self.parameters.update, Update::Sgd) { SGD_BATCHES } else { 1 };
+        for index in 0..count {
+            self.sum_forces(state, phase, centers, MiniBatch { key: self.key(Purpose::Batches, state), index, count })?;
+            state.bounds = self.device.step(&phase.step, &mut state.points)?;
+            if !(0..self.parameters.dimensions).all(|axis| state.bounds.extent(axis).is_finite()) {
+                let iteration = state.iteration;
+                return Err(failed!(
+                    "the layout became non-finite at iteration {iteration}: lower layout.step or layout.momentum"
+                ));
+            }
+        }
+        state.iteration += 1;
+        Ok(())
+    }
+
+    fn key(&self, purpose: Purpose, state: &DescentState<D>) -> u32 {
+        Random::new(self.parameters.seed, purpose).bits(state.iteration) as u32
+    }
+
+    /// Sums the attraction on a mini-batch. With the first of an iteration, it also sums the repulsion on all points,
+    /// which changes slowly.
+    fn sum_forces(
+        &self,
+        state: &mut DescentState<D>,
+        phase: &Phase,
+        centers: Option<&DeviceMatrix<D>>,
+        batch: MiniBatch,
+    ) -> Result<()> {
+        state.points.batch = batch;
+        match batch.index {
+            0 => self.attract_and_repel(state, phase)?,
+            _ => self.device.attract(&self.edges, phase.neighbor_attraction, &mut state.points)?,
+        }
+        let Some((clusters, centers)) = self.clusters.as_ref().zip(centers) else { return Ok(()) };
+        self.device.attract_to_centers(&clusters.center_weights, centers, phase.center_attraction, &mut state.points)
+    }
+
+    fn attract_and_repel(&self, state: &mut DescentState<D>, phase: &Phase) -> Result<()> {
+        let (Self { device, parameters, edges, .. }, count) = (self, state.points.count());
+        let key = self.key(Purpose::Negatives, state);
+        let sample = |size| NegativeSample::new(count, size, key);
+        let (plan, weight) = match parameters.repulsion {
+            Repulsion::Field if count <= D::ALL_PAIRS_UP_TO[parameters.dimensions - 2] => {
+                (RepulsionPlan::AllPairs, 1.0)
+            }
+            Repulsion::Field => (RepulsionPlan::Field(state.planner.grid(&state.bounds, phase.grid_shift)), 1.0),
+            Repulsion::Sampled { negatives } => (RepulsionPlan::Sampled(sample(negatives)), sample(negatives).weight()),
+            // An empty sample clears the repulsion, which the neighbours may then add to.
+            Repulsion::Off => (RepulsionPlan::Sampled(sample(0)), 1.0),
+        };
+        device.attract_and_repel(edges, phase.neighbor_attraction, &plan, &mut state.points, &mut state.workspace)?;
+        if parameters.neighbor_repulsion > 0.0 {
+            // A neighbour counts as so many of the others: of the sampled ones, each of which stands for many.
+            device.repel_neighbors(edges, weight * parameters.neighbor_repulsion as f32, &mut state.points)?;
+        }
+        Ok(())
+    }
+
+    fn begin(&self, start: Vec<f32>, monitor: &dyn Monitor) -> Result<DescentState<D>> {
+        let (device, parameters, saved) = (self.device, self.parameters, monitor.restore());
+        let (width, positions) =
+            (position_width(parameters.dimensions), saved.as_ref().map_or(&*start, |parts| parts[1].typed_data()));
+        let points = Points::new(device, positions, parameters.dimensions, parameters.dof as f32)?;
+        let (bounds, planner) =
+            (Bounds::of(positions, width), GridPlanner::new(points.count(), parameters.dimensions, parameters.dof));
+        let mut state = DescentState {
+            iteration: 0,
+            points,
+            bounds,
+            snapshots: SnapshotRecorder::default(),
+            planner,
+            workspace: D::Workspace::default(),
+        };
+        if let Some([iteration, _, velocities, gains, snapshots @ ..]) = saved.as_deref() {
+            state.iteration = iteration.typed_data::<u64>()[0] as usize;
+            state.points.velocities = device.upload(velocities.typed_data(), width)?;
+            state.points.gains = device.upload(gains.typed_data(), width)?;
+            state.snapshots.tables = snapshots.iter().map(|table| table.typed_data().to_vec()).collect();
+        } else if matches!(parameters.update, Update::Gains { .. }) {
+            state.points.gains = device.build(state.points.count(), width, |_, gains| gains.fill(1.0))?;
+        }
+        Ok(state)
+    }
+
+    fn save(&self, state: &DescentState<D>, monitor: &dyn Monitor) -> Result<()> {
+        let Points { positions, velocities, gains, .. } = &state.points;
+        let tables =
+            [self.device.download(positions)?, self.device.download(velocities)?, self.device.download(gains)?];
+        let floats = tables.iter().chain(&state.snapshots.tables).map(|values| bytemuck::cast_slice(values));
+        let iteration = state.iteration as u64;
+        monitor.save(&[bytemuck::bytes_of(&iteration)].into_iter().chain(floats).collect::<Vec<_>>())
+    }
+}

@@ -1,0 +1,65 @@
+//! Renumbers the points so that neighbours are near in memory, and packs their edges in that order.
+
+use rayon::prelude::*;
+
+use crate::{
+    device::{Bounds, Device, Edges, Groups, RenumberedCsr, position_width, zeroed},
+    error::Result,
+    matrix::Matrix,
+};
+
+/// A renumbering of the input's rows as points.
+pub struct Order {
+    /// Each point's row.
+    pub rows: Vec<u32>,
+    /// Each row's point.
+    pub ranks: Vec<u32>,
+}
+
+impl Order {
+    pub fn unchanged(rows: usize) -> Self {
+        let rows: Vec<u32> = (0..rows as u32).collect();
+        Self { ranks: rows.clone(), rows }
+    }
+
+    /// Sorts by nearest center and then by second nearest, with the centers in the Morton order of their anchors.
+    pub fn by_centers(centers: &Matrix<u32>, anchors: &Matrix<f32>) -> Self {
+        let places = morton_ranks(anchors);
+        let place = |row: usize, rank: usize| [places[centers.row(row)[rank.min(centers.width() - 1)] as usize]];
+        let by_second = Groups::new(centers.rows(), places.len(), |row| place(row, 1)).members;
+        let nearest: Vec<_> = by_second.par_iter().map(|&row| place(row as usize, 0)).collect();
+        let mut sorted = Groups::new(centers.rows(), places.len(), |index| nearest[index]);
+        sorted.members.par_iter_mut().for_each(|index| *index = by_second[*index as usize]);
+        Self { ranks: sorted.ranks(), rows: sorted.members }
+    }
+
+    /// A table of the points' vectors, as a device has it, in the order of the rows.
+    pub fn by_row(&self, table: &[f32], dimensions: usize) -> Matrix<f32> {
+        let mut values = zeroed(self.ranks.len() * dimensions);
+        values.par_chunks_mut(dimensions).zip(&self.ranks).for_each(|(vector, &rank)| {
+            vector.copy_from_slice(&table[rank as usize * position_width(dimensions)..][..dimensions]);
+        });
+        Matrix::new(values, dimensions)
+    }
+
+    /// Packs a sparse matrix over the rows as edges between the points.
+    pub fn edges<D: Device>(&self, device: &D, offsets: &[i64], columns: &[u32], weights: &[f32]) -> Result<Edges<D>> {
+        device.edges(RenumberedCsr { offsets, columns, weights, rows: &self.rows, ranks: &self.ranks })
+    }
+}
+
+/// Returns each anchor's rank in Morton order, which interleaves the bits of its coordinates.
+fn morton_ranks(anchors: &Matrix<f32>) -> Vec<u32> {
+    const BITS: usize = 10;
+    let bounds = Bounds::of(anchors.values(), 1);
+    let code = |anchor: u32| {
+        let cells =
+            anchors.row(anchor as usize).iter().map(|x| ((x - bounds.low[0]) / bounds.extent(0) * 1023.0) as usize);
+        let bits =
+            cells.enumerate().flat_map(|(axis, cell)| (0..BITS).map(move |bit| (cell >> bit & 1) << (3 * bit + axis)));
+        bits.sum::<usize>()
+    };
+    let mut members: Vec<u32> = (0..anchors.rows() as u32).collect();
+    members.sort_by_cached_key(|&anchor| code(anchor));
+    Groups { offsets: Vec::new(), members }.ranks()
+}

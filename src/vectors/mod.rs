@@ -1,0 +1,16 @@
+//! The input's vectors in memory, in whatever number type and blocks they came.
+
+mod block;
+mod element;
+mod faults;
+mod rows;
+mod shape;
+
+pub(crate) use self::block::by_size;
+pub use self::{
+    block::{BLOCK, Block, consolidate, from_fortran, in_spans},
+    element::Element,
+    faults::Faults,
+    rows::{Vectors, is_gap},
+    shape::{MOST_DIMENSIONS, Shape, check_shape},
+};
