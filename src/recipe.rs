@@ -109,8 +109,11 @@ impl Recipe {
             changes.push(format!("algorithm version {} → {}", earlier.version, self.version));
         }
         let [before, now] = [earlier, self].map(|recipe| BTreeMap::from_iter(recipe.spelled_out().named_settings()));
-        let names = BTreeSet::from_iter(before.keys().chain(now.keys()));
-        for name in names.into_iter().filter(|&name| before.get(name) != now.get(name)) {
+        // A setting is declared before those whose defaults follow it, so in that order the cause of a change comes first.
+        let mut seen = BTreeSet::new();
+        let names = [self, earlier].into_iter().flat_map(Self::named_settings).map(|(name, _)| name);
+        for name in &Vec::from_iter(names.filter(|name| seen.insert(name.clone()) && before.get(name) != now.get(name)))
+        {
             let [then, now] = [&before, &now].map(|settings| settings.get(name).map_or("unset", String::as_str));
             changes.push(format!("{name} {then} → {now}"));
         }

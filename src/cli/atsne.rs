@@ -23,89 +23,89 @@ pub struct Atsne {
     #[arg(short = 'd', long, default_value_t = 2)]
     outdim: usize,
     /// Seeds the samples and the noise
-    #[arg(long, default_value_t = 0)]
+    #[arg(long, default_value_t = 0, hide_short_help = true)]
     seed: u64,
     /// Above 0, also print a timeline
     #[arg(short, long, action = ArgAction::Set, num_args = 0..=1, default_value = "0", default_missing_value = "1",
-        value_name = "N", value_parser = value_parser!(u8).map(|level| level > 0))]
+        value_name = "N", value_parser = value_parser!(u8).map(|level| level > 0), hide_short_help = true)]
     verbose: bool,
     /// How many centers to find
     #[arg(long, default_value_t = 1000)]
     clusters: usize,
     /// Lists to search per point
-    #[arg(long, default_value_t = 50)]
+    #[arg(long, default_value_t = 50, hide_short_help = true)]
     nprobe: usize,
     /// Neighbours per point; 0 turns their pull off
     #[arg(short, long, default_value_t = 100)]
     k: usize,
     /// Nearest centers per point; 0 turns their pull off
-    #[arg(long, default_value_t = 5)]
+    #[arg(long, default_value_t = 5, hide_short_help = true)]
     center_number: usize,
     /// 1 searches product-quantised rows
-    #[arg(long, default_value_t = 0, value_parser = value_parser!(u8).range(0..=1))]
+    #[arg(long, default_value_t = 0, value_parser = value_parser!(u8).range(0..=1), hide_short_help = true)]
     ivfpq: u8,
     /// The bytes of a row's code
-    #[arg(long = "subQuantizers", default_value_t = 16)]
+    #[arg(long = "subQuantizers", default_value_t = 16, hide_short_help = true)]
     sub_quantizers: usize,
     /// The bits of each that are used
-    #[arg(long = "bitsPerCode", default_value_t = 8)]
+    #[arg(long = "bitsPerCode", default_value_t = 8, hide_short_help = true)]
     bits_per_code: usize,
     /// Over neighbours and centers together; 0 means k. Default: 50, or k if that is less
     #[arg(short, long)]
     perplexity: Option<f64>,
     /// Among the centers; 0 means the perplexity + 10. Default: 70, or what the centers allow
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     center_perplexity: Option<f64>,
     /// The anchors' standard deviation
-    #[arg(long, default_value_t = 10.0)]
+    #[arg(long, default_value_t = 10.0, hide_short_help = true)]
     scale: f64,
     /// Start from noise of that scale, and not from the anchors
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     no_pre_projection: bool,
     /// Steps of gradient descent
     #[arg(long, default_value_t = 2000)]
     vis_iter: usize,
     /// The size of the step
-    #[arg(long, default_value_t = 0.05)]
+    #[arg(long, default_value_t = 0.05, hide_short_help = true)]
     lr: f64,
     /// The factor on attraction in the early iterations
-    #[arg(long, default_value_t = 20.0)]
+    #[arg(long, default_value_t = 20.0, hide_short_help = true)]
     early_pull_rate: f64,
     /// How many iterations are early
-    #[arg(long, default_value_t = 1000)]
+    #[arg(long, default_value_t = 1000, hide_short_help = true)]
     early_pull_iter: usize,
     /// In how many last iterations the neighbours pull twice as hard
-    #[arg(long, default_value_t = 0)]
+    #[arg(long, default_value_t = 0, hide_short_help = true)]
     late_pull_iter: usize,
     /// Random points that repel each point; 0 turns repulsion off
-    #[arg(short, long, default_value_t = 100)]
+    #[arg(short, long, default_value_t = 100, hide_short_help = true)]
     n_negative: usize,
     /// Extra repulsion between neighbours
-    #[arg(long, default_value_t = 0.0)]
+    #[arg(long, default_value_t = 0.0, hide_short_help = true)]
     knn_negative_rate: f64,
     /// For how many iterations the centers pull; 0 means all
-    #[arg(long, default_value_t = 500)]
+    #[arg(long, default_value_t = 500, hide_short_help = true)]
     center_pull_iter: usize,
     /// How hard the centers pull
-    #[arg(long, default_value_t = 1.0)]
+    #[arg(long, default_value_t = 1.0, hide_short_help = true)]
     center_grad_coeff: f64,
     /// Descend by shuffled mini-batches
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     sgd: bool,
     /// Also write the map every so many iterations
-    #[arg(long, default_value_t = 0)]
+    #[arg(long, default_value_t = 0, hide_short_help = true)]
     save_interval: usize,
     /// With each of those, write the attraction and the repulsion
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     debug_grad: bool,
     /// Print the graph's recall against exact search
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     evalue_graph: bool,
     /// Keep the stages' results in a store beside the data file, and reuse them
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     use_cache: bool,
-    /// The same
-    #[arg(long)]
+    /// Another name for --use_cache
+    #[arg(long, hide_short_help = true)]
     save_cache: bool,
 }
 

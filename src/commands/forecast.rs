@@ -45,5 +45,6 @@ pub fn forecast(engine: &Engine, job: &Job, store: &Store, goal: &Goal) -> Resul
         stages.push(Foreseen { stage: task.stage, state, identity: recipe.key(), recipe });
     }
     let staleness = |&kind: &Kind| open.results.staleness(kind, cache.hash(kind), &cache.run.previous);
-    Ok(Forecast { stages, export: open.targets.iter().filter(|_| goal.until.is_none()).find_map(staleness) })
+    let reasons = open.targets.iter().filter(|_| goal.until.is_none()).filter_map(staleness);
+    Ok(Forecast { stages, export: reasons.reduce(|reasons, reason| format!("{reasons}, {reason}")) })
 }

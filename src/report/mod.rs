@@ -78,5 +78,5 @@ fn pick(count: usize, rows: &[u32]) -> Vec<u32> {
 
 /// A count with its thousands marked off.
 fn grouped(count: usize) -> String {
-    indicatif::HumanCount(count as u64).to_string()
+    num_format::ToFormattedString::to_formatted_string(&count, &num_format::Locale::en)
 }

@@ -16,8 +16,7 @@ const IMAGE: &str = "For a PNG";
 const PAGE: &str = "For an HTML page";
 
 #[derive(Clone, Debug, Default)]
-#[cfg_attr(feature = "cli", derive(clap::Args))]
-#[group(skip)]
+#[cfg_attr(feature = "cli", derive(clap::Args), group(skip))]
 pub struct PlotOptions {
     /// A column of the map, a file of labels, FILE:COLUMN, or `density` [default: the map's labels, or else density]
     #[cfg_attr(feature = "cli", arg(long, visible_alias = "labels", value_name = "WHAT"))]

@@ -130,6 +130,7 @@ impl Form {
     }
 
     /// Reads a value as typed on a command line, where text needs no quotes and a list no brackets.
+    #[cfg(feature = "cli")]
     pub fn parse(&self, text: &str) -> Value {
         let as_toml = text.parse::<toml::Value>().ok().map(|value| crate::recipe::json(&value));
         match (self, as_toml) {

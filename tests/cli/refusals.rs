@@ -36,6 +36,23 @@ fn bad_settings() {
 }
 
 #[test]
+fn settings_that_would_not_act() {
+    let dir = Dir::new().with_pipeline();
+    for (settings, idle) in [
+        ("layout.negatives=5", "layout.negatives"),
+        ("quantize.code_bits=4", "quantize.code_bits"),
+        ("graph.rerank=2", "graph.rerank"),
+        ("weights.joint=true weights.center_perplexity=2", "weights.center_perplexity"),
+        ("layout.optimizer=sgd layout.momentum=0.5", "layout.momentum"),
+        ("layout.early_iterations=0 layout.early_momentum=0.5", "layout.early_momentum"),
+        ("layout.snapshot_forces=true", "layout.snapshot_forces"),
+        ("layout.center_pull_iterations=5", "layout.center_pull_iterations"),
+    ] {
+        dir.refuses(&format!("run --set {}", settings.replace(' ', " --set ")), &[idle, "does nothing"]);
+    }
+}
+
+#[test]
 fn bad_input() {
     let dir = Dir::new().with_pipeline();
     dir.refuses("embed absent.npy -o m.parquet", &["absent.npy"]);

@@ -138,7 +138,7 @@ fn lists_and_switches_are_flags_too() {
     let refuses = |list: &str, words: &[&str]| {
         dir.refuses(&format!("weights out/pipeline/graph.arrow -o x.arrow --more-perplexities {list}"), words)
     };
-    refuses("5,0.5", &["at least 1"]);
+    refuses("5,0.5", &["from 1 to 4096"]);
     refuses(&["5"; 17].join(","), &["at most 16"]);
 }
 

@@ -38,7 +38,7 @@ impl<T> MutPointer<T> {
         Self(address, PhantomData)
     }
 
-    pub fn as_const(self) -> ConstPointer<T> {
+    pub fn to_const(self) -> ConstPointer<T> {
         ConstPointer(self.0, PhantomData)
     }
 

@@ -45,7 +45,9 @@ struct Read {
 impl Read {
     /// `selection` is the `[input]` table in TOML.
     fn path(path: &Path, selection: &str) -> Result<Self> {
-        let input = open(path, &toml::from_str(selection).unwrap(), path.parent().unwrap(), MEMORY)?;
+        let mut selection = crate::recipe::json(&selection.parse::<toml::Table>().unwrap());
+        Selection::key("input").form.conform(&mut selection).unwrap();
+        let input = open(path, &serde_json::from_value(selection).unwrap(), path.parent().unwrap(), MEMORY)?;
         let vectors = input.vectors()?;
         let mut rows = vec![vec![0.0; vectors.shape().dimension]; vectors.shape().rows];
         rows.iter_mut().enumerate().for_each(|(row, out)| vectors.read(row, out));

@@ -137,7 +137,7 @@ fn sparse_data_may_unpack_to_far_more_than_its_size() {
     fs::write(folder.path().join("a.npy.gz"), file.finish().unwrap()).unwrap();
     let opened = |memory| open(&folder.path().join("a.npy.gz"), &Selection::default(), Path::new(""), memory);
     assert_eq!(opened(100 << 20).unwrap().shape().rows, 80_000);
-    assert!(opened(20 << 20).is_err_and(|error| error.to_string().contains("--memory")));
+    assert!(opened(20 << 20).is_err_and(|error| matches!(error, crate::Error::Memory { .. })));
 }
 
 #[test]
@@ -159,5 +159,8 @@ fn limits_and_lying_headers_are_refused() {
 
     let mut member = flate2::write::GzEncoder::new(vec![], flate2::Compression::best());
     member.write_all(&[b'0'; 1 << 22]).unwrap();
-    assert_refused(Read::file("a.csv.gz", member.finish().unwrap().repeat(2000), ""), &["unpack to", "limit"]);
+    assert_refused(
+        Read::file("a.csv.gz", member.finish().unwrap().repeat(2000), ""),
+        &["unpacking", "store the file uncompressed"],
+    );
 }

@@ -131,7 +131,7 @@ fn starts_are_where_they_say(context: &Context) {
     assert!(scene.map(still("noise")).values().iter().all(|&value| value == 0.0));
 
     let given = blobs(600, 2, 1, 0.0);
-    assert!(scene.map_from(Some(&given), still("anchors")).unwrap().positions == given);
+    assert!(scene.map_from(Some(&given), json!({ "start_noise": 0, "iterations": 0 })).unwrap().positions == given);
     for (bad, cause) in [
         (blobs(599, 2, 1, 0.0), "599 rows"),
         (blobs(600, 3, 1, 0.0), "3 coordinates"),

@@ -72,7 +72,8 @@ fn weights_are_the_symmetric_part(context: &Context) {
         let job =
             Job::new(&with_a_hub(rows), |settings| (settings.graph.k, settings.input.metric) = (Some(k), Some(metric)));
         let (graph, weights) = (job.graph(context), job.weights(context));
-        let directed = calibrate(context, &graph.distances, metric == Metric::Cosine, 22.0);
+        let perplexity = job.plan().task(Kind::Weights).unwrap().settings["perplexity"].as_f64().unwrap();
+        let directed = calibrate(context, &graph.distances, metric == Metric::Cosine, perplexity as f32);
         let mut expected = BTreeMap::new();
         for (edge, (&to, p)) in graph.neighbors.values().iter().zip(directed.values()).enumerate() {
             for pair in [(edge / k, to as usize), (to as usize, edge / k)] {

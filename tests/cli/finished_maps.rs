@@ -24,7 +24,7 @@ fn a_run_scores_its_map_once(dir: Dir) {
     write_labels(&dir, 5);
     dir.ok("gc");
     dir.remove("out/pipeline/scores.json");
-    assert_has(&dir.ok(&SCORED.replace("run", "status")), &["would run  evaluate: scores.json is missing"]);
+    assert_has(&dir.ok(&SCORED.replace("run", "status")), &["cached     evaluate", "scores.json is missing"]);
     assert!(dir.ran(SCORED).is_empty() && scores() == first);
     dir.ok(&SCORED.replace("run", "status --check"));
 
