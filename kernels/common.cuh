@@ -16,14 +16,14 @@ INLINE u32 lane() { return threadIdx.x % WARP; }
 INLINE u64 thread_index() { return u64(blockIdx.x) * blockDim.x + threadIdx.x; }
 INLINE u64 warp_index() { return thread_index() / WARP; }
 
-// The sum over each aligned group of LANES lanes, in all of them.
+// Returns the sum over each aligned group of LANES lanes, to every lane of the group.
 template <u32 LANES = WARP, class T> INLINE T lane_sum(T value) {
 #pragma unroll
     for (u32 step = LANES / 2; step > 0; step /= 2) value += __shfl_xor_sync(ALL_LANES, value, step);
     return value;
 }
 
-// The sum over the block, in all its threads.
+// Returns the sum over the block, to every thread of it.
 template <class T> INLINE T block_sum(T value) {
     __shared__ T sums[WARP];
     value = lane_sum(value);
@@ -33,12 +33,13 @@ template <class T> INLINE T block_sum(T value) {
     return lane_sum(lane() < blockDim.x / WARP ? sums[lane()] : T(0));
 }
 
-// |a - b|^2, by one thread. The width is a multiple of four.
+// Returns |a - b|^2, summed by one thread. The width must be a multiple of four.
 INLINE float squared_distance(const float* a, const float* b, u32 width) {
     float4 sums = {};
 #pragma unroll 2
     for (u32 at = 0; at < width; at += 4) {
-        float4 p = __ldg(reinterpret_cast<const float4*>(a + at)), q = __ldg(reinterpret_cast<const float4*>(b + at));
+        const float4 p = __ldg(reinterpret_cast<const float4*>(a + at));
+        const float4 q = __ldg(reinterpret_cast<const float4*>(b + at));
         sums.x = fmaf(p.x - q.x, p.x - q.x, sums.x);
         sums.y = fmaf(p.y - q.y, p.y - q.y, sums.y);
         sums.z = fmaf(p.z - q.z, p.z - q.z, sums.z);

@@ -1,4 +1,4 @@
-// Every kernel, as one module. src/device/cuda launches them, from folders of the same names.
+// This file gathers every kernel into one module. src/device/cuda launches them, from folders of the same names.
 
 #include "affinities/calibrate.cu"
 #include "affinities/symmetrize.cu"

@@ -2,14 +2,16 @@
 // A warp takes a row, with a lane for each edge. An entry of the result is its column above its value's bits.
 #include "../arguments.cuh"
 
-// Where `row` stands among the neighbours of each lane's target, or MISSING. The warp reads each target's row together.
+// Returns where `row` stands among the neighbours of each lane's target, or MISSING. The warp reads each target's row
+// together.
 INLINE u32 find_reverse(const u32* neighbors, u32 k, u32 row, u32 target) {
     u32 found = MISSING;
     if (__all_sync(ALL_LANES, target == MISSING)) return found;
     for (u32 first = 0; first < k; first += WARP) {
 #pragma unroll 16
         for (u32 edge = 0; edge < WARP; edge++) {
-            u32 other = __shfl_sync(ALL_LANES, target, edge), at = first + lane();
+            u32 other = __shfl_sync(ALL_LANES, target, edge);
+            u32 at = first + lane();
             u32 id = other != MISSING && at < k ? __ldg(neighbors + u64(other) * k + at) : MISSING;
             u32 hits = __ballot_sync(ALL_LANES, id == row);
             if (hits && lane() == edge) found = first + __ffs(hits) - 1;
@@ -37,7 +39,8 @@ KERNEL scatter_edges(const __grid_constant__ SymmetrizeArguments args) {
         args.entries[at - args.offsets[0]] = u64(column) << 32 | __float_as_uint(value / 2);
     };
     for (u32 first = 0; first < args.k; first += WARP) {
-        u32 edge = first + lane(), target = edge < args.k ? args.neighbors[u64(row) * args.k + edge] : MISSING;
+        u32 edge = first + lane();
+        u32 target = edge < args.k ? args.neighbors[u64(row) * args.k + edge] : MISSING;
         if (!wanted(row) && !wanted(target)) target = MISSING;
         u32 reverse = find_reverse(args.neighbors, args.k, row, target);
         if (target == MISSING) continue;
@@ -50,20 +53,26 @@ KERNEL scatter_edges(const __grid_constant__ SymmetrizeArguments args) {
     }
 }
 
-// Sorts a row's arrivals by a bitonic network, one block to a row. Without `hubs` it takes the rows of up to `most`.
+// Sorts a row's reverse edges by a bitonic network, one block to a row. Without `hubs` it takes the rows of up to
+// `most`.
 KERNEL sort_reverse_edges(const __grid_constant__ SymmetrizeArguments args) {
-    u32 row = args.hubs ? args.hubs[blockIdx.x] : blockIdx.x,
-        count = u32(args.offsets[row + 1] - args.offsets[row]) - args.k;
+    u32 row = args.hubs ? args.hubs[blockIdx.x] : blockIdx.x;
+    u32 count = u32(args.offsets[row + 1] - args.offsets[row]) - args.k;
     if (!args.hubs && count > args.most) return;
     u64* keys = args.entries + (args.offsets[row] - args.offsets[0]) + args.k;
     for (u64 half = 1; half < count; half *= 2) {
         for (u32 step = u32(half); step > 0; step /= 2) {
             for (u32 pair = threadIdx.x;; pair += blockDim.x) {
-                u32 low = 2 * pair - (pair & (step - 1)), high = step == half ? low ^ (2 * step - 1) : low + step;
+                u32 low = 2 * pair - (pair & (step - 1));
+                u32 high = step == half ? low ^ (2 * step - 1) : low + step;
                 if (low >= count) break;
                 if (high >= count) continue;
-                u64 a = keys[low], b = keys[high];
-                if (b < a) keys[low] = b, keys[high] = a;
+                u64 a = keys[low];
+                u64 b = keys[high];
+                if (b < a) {
+                    keys[low] = b;
+                    keys[high] = a;
+                }
             }
             __syncthreads();
         }

@@ -1,4 +1,4 @@
-// The pull of each point's centers, added to that of its neighbours. A thread takes a point.
+// Adds the attraction of each point's centers to that of its neighbours. A thread takes a point.
 #include "points.cuh"
 
 template <int D> INLINE void attract_to_centers(const CentersArguments& args) {

@@ -5,24 +5,32 @@
 // within a window around their mean in shared memory, and then each touched node once to the grid.
 #include "points.cuh"
 
-// What a charge of 1 counts as. A block's 1024 points cannot overflow 32 bits.
+// This is what a charge of 1 counts as. A block's 1024 points cannot overflow 32 bits.
 constexpr float CHARGE_UNIT = 1 << 20;
 
-// The 4 x 4 (x 4) nodes that a point touches: the first along each axis, and the weights. 2D has one layer.
+// A point touches four nodes along each axis. This holds the first of them, and the spline's weight and slope at each.
+// In 2D there is one layer, of weight 1.
 template <int D> struct Stencil {
     static constexpr int LAYERS = D == 2 ? 1 : 4;
     int first[3] = {};
-    float weights[3][4] = {{}, {}, {1}}, slopes[3][4] = {};
+    float weights[3][4] = {{}, {}, {1}};
+    float slopes[3][4] = {};
 
     INLINE Stencil(const FieldArguments& field, Vector<D> position) {
         FOR_AXES(axis) {
-            float scaled = (position[axis] - field.origin[axis]) * field.inverse_cell, node = floorf(scaled);
-            float t = scaled - node, s = 1 - t;
+            const float scaled = (position[axis] - field.origin[axis]) * field.inverse_cell;
+            const float node = floorf(scaled);
+            const float t = scaled - node;
+            const float s = 1 - t;
             first[axis] = int(node) - 1;
-            float *weight = weights[axis], *slope = slopes[axis];
-            weight[0] = s * s * s * (1 / 6.f), weight[1] = 2 / 3.f + t * t * (t / 2 - 1);
-            weight[3] = t * t * t * (1 / 6.f), weight[2] = 2 / 3.f + s * s * (s / 2 - 1);
-            slope[0] = -s * s / 2, slope[1] = t * (1.5f * t - 2), slope[2] = s * (2 - 1.5f * s), slope[3] = t * t / 2;
+            weights[axis][0] = s * s * s * (1 / 6.f);
+            weights[axis][1] = 2 / 3.f + t * t * (t / 2 - 1);
+            weights[axis][2] = 2 / 3.f + s * s * (s / 2 - 1);
+            weights[axis][3] = t * t * t * (1 / 6.f);
+            slopes[axis][0] = -s * s / 2;
+            slopes[axis][1] = t * (1.5f * t - 2);
+            slopes[axis][2] = s * (2 - 1.5f * s);
+            slopes[axis][3] = t * t / 2;
         }
     }
 
@@ -42,13 +50,17 @@ INLINE u32 node_index(const FieldArguments& field, const int (&first)[3], int x,
 }
 
 template <int D> INLINE void spread(const FieldArguments& field) {
-    constexpr int SIDE = D == 2 ? 104 : 22, NODES = D == 2 ? SIDE * SIDE : SIDE * SIDE * SIDE;
+    constexpr int SIDE = D == 2 ? 104 : 22;
+    constexpr int NODES = D == 2 ? SIDE * SIDE : SIDE * SIDE * SIDE;
     __shared__ u32 window[NODES];
     for (int node = threadIdx.x; node < NODES; node += blockDim.x) window[node] = 0;
 
-    bool present = thread_index() < field.points.count, inside = true;
+    const bool present = thread_index() < field.points.count;
+    bool inside = true;
     const Stencil<D> stencil(field, load<D>(field.points.positions, present ? thread_index() : field.points.count - 1));
-    int corner[3] = {}, within[3] = {};
+    // The window is centered on the mean of the block's points.
+    int corner[3] = {};
+    int within[3] = {};
     FOR_AXES(axis) {
         corner[axis] = block_sum(stencil.first[axis]) / int(blockDim.x) + 2 - SIDE / 2;
         within[axis] = stencil.first[axis] - corner[axis];
@@ -71,13 +83,17 @@ template <int D> INLINE void spread(const FieldArguments& field) {
     }
 }
 
-// Sets each push to minus half the slope, and adds up Z.
+// Sets each point's repulsion to minus half the field's slope, and adds the field's value to Z.
 template <int D> INLINE void read_back(const FieldArguments& field) {
     float value = 0;
     if (thread_index() < field.points.count) {
         const Stencil<D> stencil(field, load<D>(field.points.positions, thread_index()));
-        const auto &weights = stencil.weights, &slopes = stencil.slopes;
-        float along = 0, by_x = 0, slope[3] = {};
+        const auto& weights = stencil.weights;
+        const auto& slopes = stencil.slopes;
+        // `along` and `by_x` sum one row of four nodes, by the spline and by its slope.
+        float along = 0;
+        float by_x = 0;
+        float slope[3] = {};
         stencil.each([&](int x, int y, int z) {
             float potential = __ldg(field.potentials + node_index(field, stencil.first, x, y, z));
             along = fmaf(potential, weights[0][x], x ? along : 0);

@@ -1,4 +1,4 @@
-// The extra repulsion between neighbours, added to the pushes. Eight lanes share a point, each taking one edge of a
+// Adds the extra repulsion between neighbours to the usual one. Eight lanes share a point, each taking one edge of a
 // packet.
 #include "points.cuh"
 

@@ -24,7 +24,7 @@ template <int D> struct alignas(D == 2 ? 8 : 16) Vector {
         FOR_AXES(axis) at[axis] = fmaf(factor, other[axis], at[axis]);
     }
 
-    // start + |this|^2
+    // Returns start + |this|^2.
     INLINE float square(float start = 0) const {
         FOR_AXES(axis) start = fmaf(at[axis], at[axis], start);
         return start;
@@ -45,7 +45,7 @@ template <int D> INLINE void store(float* table, u64 point, Vector<D> value) {
     reinterpret_cast<Vector<D>*>(table)[point] = value;
 }
 
-// A number under `count` for each `index`, the same as in src/device/forces/sampling.rs.
+// Returns a random number under `count` for each `index`. It is the same as in src/device/forces/sampling.rs.
 INLINE u32 draw(u32 key, u32 index, u32 count) {
     auto scramble = [](u32 bits) {
         bits = (bits ^ bits >> 16) * 0x85ebca6b;

@@ -1,7 +1,7 @@
 // One step of the descent. Threads stride over the points, and each block reports the box around its own.
 #include "points.cuh"
 
-// The greatest value in the block, in its first warp.
+// Returns the greatest value in the block, to the threads of its first warp.
 INLINE float block_max(float value) {
     __shared__ float greatest[WARP];
     auto across_lanes = [](float value) {
@@ -15,21 +15,23 @@ INLINE float block_max(float value) {
     return across_lanes(greatest[lane() % (blockDim.x / WARP)]);
 }
 
-// A point's new velocity. Its gains, if there are any, are updated too.
+// Returns a point's new velocity, and updates its gains if it has any. src/device/forces/step.rs has the formulas.
 template <int D> INLINE Vector<D> accelerate(const StepArguments& args, u64 point, float repulsion_factor) {
     const PointsArguments& points = args.points;
     const float stiffness = points.stiffness[point];
     const Vector<D> before = load<D>(points.velocities, point);
-    Vector<D> gradient = load<D>(points.attraction, point), velocity = {};
+    Vector<D> gradient = load<D>(points.attraction, point);
     gradient.add(-repulsion_factor, load<D>(points.repulsion, point));
     gradient.add(args.step.stress_weight * stiffness, load<D>(points.stress_gradient, point));
     if (points.gains) {
         Vector<D> gains = load<D>(points.gains, point);
-        FOR_AXES(axis)
-            gradient[axis] *= gains[axis] =
-                gradient[axis] * before[axis] < 0 ? gains[axis] + 0.2f : 0.8f * gains[axis] + 0.01f;
+        FOR_AXES(axis) {
+            gains[axis] = gradient[axis] * before[axis] < 0 ? gains[axis] + 0.2f : 0.8f * gains[axis] + 0.01f;
+            gradient[axis] *= gains[axis];
+        }
         store(points.gains, point, gains);
     }
+    Vector<D> velocity = {};
     velocity.add(args.step.momentum, before);
     velocity.add(args.step.softening > 0
                      ? -args.step.learning_rate / (stiffness + fmaxf(args.step.softening, repulsion_factor))
@@ -45,8 +47,12 @@ template <int D> INLINE void step(const StepArguments& args) {
     const i64 normalizer = *points.normalizer;
     const float repulsion_factor =
         normalizer > 0 ? points.count / (normalizer / points.normalizer_unit) / args.step.exaggeration : 0;
-    Vector<D> low = {}, high = {};
-    FOR_AXES(axis) low[axis] = INFINITY, high[axis] = -INFINITY;
+    Vector<D> low = {};
+    Vector<D> high = {};
+    FOR_AXES(axis) {
+        low[axis] = INFINITY;
+        high[axis] = -INFINITY;
+    }
 
     for (u64 point = thread_index(); point < points.count; point += gridDim.x * blockDim.x) {
         Vector<D> position = load<D>(points.positions, point);
@@ -58,10 +64,14 @@ template <int D> INLINE void step(const StepArguments& args) {
         }
         FOR_AXES(axis) {
             low[axis] = fminf(low[axis], position[axis]);
+            // fmaxf ignores NaN, and the host must hear of it.
             high[axis] = isfinite(position[axis]) ? fmaxf(high[axis], position[axis]) : INFINITY;
         }
     }
-    FOR_AXES(axis) low[axis] = -block_max(-low[axis]), high[axis] = block_max(high[axis]);
+    FOR_AXES(axis) {
+        low[axis] = -block_max(-low[axis]);
+        high[axis] = block_max(high[axis]);
+    }
     if (threadIdx.x == 0) {
         store(args.boxes[blockIdx.x].low, 0, low);
         store(args.boxes[blockIdx.x].high, 0, high);

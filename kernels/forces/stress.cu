@@ -1,5 +1,4 @@
-// The two halves of the anchor carry: the clusters' stress, a warp to a cluster, and each point's share of it, a thread
-// to a point.
+// The stress of metric MDS between the clusters. A warp sums it for a cluster, and a thread takes a point's share.
 #include "points.cuh"
 
 KERNEL stress(const __grid_constant__ StressArguments args) {

@@ -1,11 +1,12 @@
 // Product quantisation of rows' residuals from their centers. A thread takes one subspace of one row.
 #include "../arguments.cuh"
 
-// A thread's row, its center, and the coordinates of its subspace.
+// A thread works on the coordinates `first` to `end` of one row, which are a subspace.
 struct Part {
     float* row;
     const float* center;
-    u32 first, end;
+    u32 first;
+    u32 end;
 };
 
 INLINE Part find_part(const CodesArguments& args, u64 row, u32 subspace) {
@@ -14,7 +15,7 @@ INLINE Part find_part(const CodesArguments& args, u64 row, u32 subspace) {
             edge(subspace + 1)};
 }
 
-// The lanes of a warp share a subspace, so they read the same words.
+// The lanes of a warp share a subspace, so they read the same codewords.
 KERNEL encode(const __grid_constant__ CodesArguments args) {
     const u64 row = warp_index() / args.subspaces * WARP + lane();
     const u32 subspace = warp_index() % args.subspaces;
@@ -36,7 +37,10 @@ KERNEL encode(const __grid_constant__ CodesArguments args) {
         }
 #pragma unroll
         for (u32 codeword = 0; codeword < RUN; codeword++) {
-            if (squares[codeword] < least) least = squares[codeword], best = first + codeword;
+            if (squares[codeword] < least) {
+                least = squares[codeword];
+                best = first + codeword;
+            }
         }
     }
     args.codes[row * args.subspaces + subspace] = best;

@@ -1,11 +1,15 @@
-// All distances between two tables, from direct differences. A block takes 32 x 32 pairs, four to a thread,
-// and stages 32 coordinates of their rows at a time.
+// Computes all distances between the rows of two matrices, from direct differences. A block takes 32 x 32 pairs, four
+// to a thread, and stages 32 coordinates of their rows at a time.
 #include "../arguments.cuh"
 
 KERNEL distances(const __grid_constant__ DistancesArguments args) {
-    constexpr u32 WARPS = 8, EACH = WARP / WARPS;
-    __shared__ float left[WARP][WARP + 1], right[WARP][WARP + 1];
-    u32 first_row = blockIdx.y * WARP, first_column = blockIdx.x * WARP, warp = threadIdx.x / WARP;
+    constexpr u32 WARPS = 8;
+    constexpr u32 EACH = WARP / WARPS;
+    __shared__ float left[WARP][WARP + 1];
+    __shared__ float right[WARP][WARP + 1];
+    u32 first_row = blockIdx.y * WARP;
+    u32 first_column = blockIdx.x * WARP;
+    u32 warp = threadIdx.x / WARP;
     float sums[EACH] = {};
     for (u32 first = 0; first < args.width; first += WARP) {
         u32 axis = first + lane();
@@ -27,7 +31,8 @@ KERNEL distances(const __grid_constant__ DistancesArguments args) {
         __syncthreads();
     }
     for (u32 index = 0; index < EACH; index++) {
-        u32 row = first_row + warp * EACH + index, column = first_column + lane();
+        u32 row = first_row + warp * EACH + index;
+        u32 column = first_column + lane();
         if (row < args.from_rows && column < args.out_width)
             args.out[u64(row) * args.out_width + column] = column < args.to_rows ? sqrtf(sums[index]) : 0;
     }

@@ -4,8 +4,9 @@
 
 KERNEL means(const __grid_constant__ MeansArguments args) {
     __shared__ double sums[256];
-    u32 first = args.offsets[blockIdx.x], end = args.offsets[blockIdx.x + 1],
-        column = blockIdx.y * args.columns + threadIdx.x % args.columns;
+    u32 first = args.offsets[blockIdx.x];
+    u32 end = args.offsets[blockIdx.x + 1];
+    u32 column = blockIdx.y * args.columns + threadIdx.x % args.columns;
     double sum = 0;
     if (column < args.width) {
 #pragma unroll 4

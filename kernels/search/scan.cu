@@ -1,4 +1,4 @@
-// The k nearest of a list's candidates, for the queries routed to it, on tensor cores.
+// Finds the k nearest of a list's candidates for the queries that are routed to it, on tensor cores.
 //
 // A block takes up to 128 queries and one list. Each warp holds 16 of the queries in registers, as half-precision
 // residuals from the list's center, and the block stages 64 candidates at a time in shared memory. A warp tests its
@@ -10,12 +10,16 @@
 
 namespace scanning {
 
-constexpr u32 THREADS = 256, WARP_QUERIES = 16, QUERIES = 128, CANDIDATES = 64;
+constexpr u32 THREADS = 256;
+constexpr u32 WARP_QUERIES = 16;
+constexpr u32 QUERIES = 128;
+constexpr u32 CANDIDATES = 64;
 // Coordinates are taken in steps of 32, eight to each lane of a quad, and four steps are held at once.
-constexpr u32 STEP = 32, STEPS = 4;
+constexpr u32 STEP = 32;
+constexpr u32 STEPS = 4;
 constexpr float LARGEST_HALF = 65504;
 
-// A survivor: |x|^2 - 2 q.x, and its place in the list.
+// A candidate that has passed a gate waits with its |x|^2 - 2 q.x and its place in the list.
 struct alignas(8) Entry {
     float partial;
     u32 place;
@@ -28,14 +32,19 @@ struct Shared {
     Entry queues[QUERIES][WARP + 1];
 };
 
-// A query, as each lane of its quad knows it.
+// Each lane of a quad holds this for both of the quad's queries.
 struct Query {
-    u32 index, queued;
-    // |q|^2, the k-th d^2, and what |x|^2 - 2 q.x must not exceed.
-    float norm, limit, gate;
+    u32 index;
+    u32 queued;
+    // This is |q|^2.
+    float norm;
+    // This is the k-th d^2 so far.
+    float limit;
+    // A candidate whose |x|^2 - 2 q.x exceeds this cannot be within the limit.
+    float gate;
 };
 
-// The most by which the products can miss d^2, for a candidate at that distance: it is at most |q| + d from the center.
+// Returns the most by which the products can miss d^2. A candidate at that distance is at most |q| + d from the center.
 INLINE float error_bound(const ScanArguments& scan, float norm, float square) {
     float reach = sqrtf(norm) + sqrtf(fmaxf(square, 0));
     return (0x1.1p-10f + scan.width * 0x1p-23f) * (norm + reach * reach) + scan.width * 0x1p-35f;
@@ -54,7 +63,7 @@ INLINE u32 pack(float low, float high) {
     return *reinterpret_cast<u32*>(&pair);
 }
 
-// This lane's eight residuals of one step of a row. Their squares are added to `norm`.
+// Returns this lane's eight residuals of one step of a row, and adds their squares to `norm`.
 INLINE uint4 load_step(const float* row, const float* center, u32 first, u32 width, float& norm) {
     u32 pairs[4] = {};
 #pragma unroll
@@ -63,7 +72,10 @@ INLINE uint4 load_step(const float* row, const float* center, u32 first, u32 wid
         bool present = at < width;
         float4 value = present ? __ldg(reinterpret_cast<const float4*>(row + at)) : float4{};
         float4 origin = present && center ? __ldg(reinterpret_cast<const float4*>(center + at)) : float4{};
-        float x = value.x - origin.x, y = value.y - origin.y, z = value.z - origin.z, w = value.w - origin.w;
+        float x = value.x - origin.x;
+        float y = value.y - origin.y;
+        float z = value.z - origin.z;
+        float w = value.w - origin.w;
         norm = fmaf(x, x, fmaf(y, y, fmaf(z, z, fmaf(w, w, norm))));
         pairs[2 * half] = pack(x, y);
         pairs[2 * half + 1] = pack(z, w);
@@ -71,7 +83,7 @@ INLINE uint4 load_step(const float* row, const float* center, u32 first, u32 wid
     return {pairs[0], pairs[1], pairs[2], pairs[3]};
 }
 
-// A row's norm from its quad's parts. It is NaN if half precision may have overflowed, which passes every gate
+// Sums a row's norm from its quad's parts. It is NaN if half precision may have overflowed, which passes every gate
 // and fails every tolerance, so that all the row's distances are recomputed.
 INLINE float finish_norm(float part) {
     float norm = lane_sum<4>(part);
@@ -92,9 +104,12 @@ INLINE void multiply(float (&sums)[4], u32 upper0, u32 lower0, u32 upper1, u32 l
 #endif
 }
 
-// One block's share of the work: ranges of `visitors` and `members`, or of the rows themselves.
+// One block's share of the work is ranges of `visitors` and `members`, or of the rows themselves.
 struct Task {
-    u32 first_visitor, end_visitor, first_place, end_place;
+    u32 first_visitor;
+    u32 end_visitor;
+    u32 first_place;
+    u32 end_place;
     const float* center;
 };
 
@@ -109,6 +124,7 @@ INLINE Task find_task(const ScanArguments& scan) {
     const u32 tile = scan.first_tile + blockIdx.x;
     if (!scan.centers) return take_share(scan, tile * QUERIES, scan.query_count, 0, scan.candidate_count, nullptr);
     if (tile >= scan.tile_offsets[scan.lists]) return {};
+    // A binary search finds the list that this tile of queries belongs to.
     u32 list = 0;
     for (u32 end = scan.lists; end - list > 1;) {
         u32 middle = (list + end) / 2;
@@ -150,10 +166,10 @@ INLINE void flush(const ScanArguments& scan, const Task& task, Shared& shared, Q
         if (scan.locks) __threadfence();
         __syncwarp();
         for (u32 speakers = __ballot_sync(ALL_LANES, held); speakers; speakers &= speakers - 1) {
-            u32 speaker = __ffs(speakers) - 1,
-                row = threadIdx.x / WARP * WARP_QUERIES + speaker / 4 + 8 * (speaker % 4);
-            u32 query = __shfl_sync(ALL_LANES, own.index, speaker),
-                queued = __shfl_sync(ALL_LANES, own.queued, speaker);
+            u32 speaker = __ffs(speakers) - 1;
+            u32 row = threadIdx.x / WARP * WARP_QUERIES + speaker / 4 + 8 * (speaker % 4);
+            u32 query = __shfl_sync(ALL_LANES, own.index, speaker);
+            u32 queued = __shfl_sync(ALL_LANES, own.queued, speaker);
             float norm = __shfl_sync(ALL_LANES, own.norm, speaker);
             u64 key = lane() < queued ? survivor_key(scan, task, query, norm, shared.queues[row][lane()]) : NO_KEY;
             u64 last = merge_keys(scan.keys + u64(query) * scan.key_stride, scan.k, key);
@@ -176,25 +192,29 @@ INLINE void flush(const ScanArguments& scan, const Task& task, Shared& shared, Q
 template <u32 FIRST>
 INLINE void sift(const ScanArguments& scan, const Task& task, Shared& shared, Query (&pair)[2], float (&sums)[8][4],
                  u32 first_place) {
-    u32 column = 2 * (lane() % 4), passed = 0;
+    u32 column = 2 * (lane() % 4);
+    u32 passed = 0;
 #pragma unroll
     for (u32 bit = 0; bit < 16; bit++) {
-        u32 half = bit / 8, group = FIRST + bit % 8 / 2;
+        u32 half = bit / 8;
+        u32 group = FIRST + bit % 8 / 2;
         float& partial = sums[group][2 * half + bit % 2];
         partial = fmaf(-2, partial, shared.norms[8 * group + column + bit % 2]);
         if (!(partial > pair[half].gate)) passed |= 1 << bit;
     }
     if (!__any_sync(ALL_LANES, passed)) return;
 
-    // Both queries' counts, a byte each, summed along the quad.
-    u32 counts = __popc(passed & 0xff) | __popc(passed >> 8) << 8, through = counts;
+    // The two queries' counts take a byte each, so that one prefix sum along the quad serves both.
+    u32 counts = __popc(passed & 0xff) | __popc(passed >> 8) << 8;
+    u32 through = counts;
 #pragma unroll
     for (u32 step = 1; step < 4; step *= 2) {
         u32 before = __shfl_up_sync(ALL_LANES, through, step, 4);
         if (lane() % 4 >= step) through += before;
     }
     u32 totals = __shfl_sync(ALL_LANES, through, 3, 4);
-    bool upper_full = pair[0].queued + (totals & 0xff) > WARP, lower_full = pair[1].queued + (totals >> 8) > WARP;
+    bool upper_full = pair[0].queued + (totals & 0xff) > WARP;
+    bool lower_full = pair[1].queued + (totals >> 8) > WARP;
     if (__any_sync(ALL_LANES, upper_full || lower_full)) flush(scan, task, shared, pair, upper_full, lower_full);
 
 #pragma unroll
@@ -256,7 +276,8 @@ template <bool WIDE> INLINE void run(const ScanArguments& scan) {
         const float* candidate = row_of(scan.candidates, next, scan.width);
         const bool present = next != MISSING;
         next = candidate_at(scan, task, place + CANDIDATES + threadIdx.x / 4);
-        float sums[8][4] = {}, norm = 0;
+        float sums[8][4] = {};
+        float norm = 0;
         for (u32 first = 0; first < (WIDE ? scan.width : 1); first += STEPS * STEP) {
             uint4 staged[STEPS];
 #pragma unroll
@@ -272,7 +293,8 @@ template <bool WIDE> INLINE void run(const ScanArguments& scan) {
 #pragma unroll
             for (u32 step = 0; step < STEPS; step++) {
                 if (!busy || first + step * STEP >= scan.width) break;
-                const uint4 upper = residuals[0][step], lower = residuals[1][step];
+                const uint4 upper = residuals[0][step];
+                const uint4 lower = residuals[1][step];
 #pragma unroll
                 for (u32 group = 0; group < 8; group++) {
                     const uint4 column = shared.tile[8 * group + lane() / 4][4 * step + lane() % 4];

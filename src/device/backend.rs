@@ -5,9 +5,7 @@ use serde::Serialize;
 use super::{
     Affinities, Forces, NeighborSearch,
     cpu::Cpu,
-    cuda::{
-        Cuda, Gpu, {self},
-    },
+    cuda::{self, Cuda, Gpu},
 };
 use crate::error::Result;
 
@@ -48,7 +46,7 @@ impl Backend {
         Ok(Self::Cuda(Cuda::open(ordinal, memory)?))
     }
 
-    /// How many GPUs the driver shows, which is none if there is no driver.
+    /// Returns how many GPUs the driver shows, which is none if there is no driver.
     pub fn gpu_count() -> usize {
         cuda::gpu_count()
     }
@@ -58,7 +56,7 @@ impl Backend {
         Cpu::lesser().into_iter().map(Self::Cpu)
     }
 
-    /// The same kind of backend, with room for `bytes` of buffers if it has memory of its own.
+    /// Returns the same kind of backend, with room for `bytes` of buffers if it has memory of its own.
     #[cfg(test)]
     pub fn with_room(&self, bytes: usize) -> Self {
         match self {
@@ -67,7 +65,7 @@ impl Backend {
         }
     }
 
-    /// The same kind of backend, which cuts its work into launches of a few blocks if it is a GPU.
+    /// Returns the same kind of backend, which cuts its work into launches of a few blocks if it is a GPU.
     #[cfg(test)]
     pub fn with_watchdog(&self) -> Self {
         match self {
@@ -99,7 +97,7 @@ impl Backend {
         }
     }
 
-    /// The most GPU memory held so far, the driver's share included.
+    /// Returns the most GPU memory held so far, the driver's share included.
     pub fn peak_memory(&self) -> Option<usize> {
         match self {
             Self::Cpu(_) => None,

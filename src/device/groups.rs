@@ -52,7 +52,7 @@ impl Groups {
         self.offsets.windows(2).map(|ends| &self.members[ends[0] as usize..ends[1] as usize])
     }
 
-    /// Where each item stands in `members`, when each is in exactly one group.
+    /// Returns where each item stands in `members`, when each is in exactly one group.
     pub fn ranks(&self) -> Vec<u32> {
         let mut ranks = zeroed(self.members.len());
         let slots = shared(&mut ranks);

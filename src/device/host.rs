@@ -9,8 +9,8 @@ use sysinfo::{MemoryRefreshKind, Process, ProcessRefreshKind, ProcessesToUpdate,
 
 const HUGE_PAGE: usize = 2 << 20;
 
-/// The host memory that this process may still take, within its cgroup's limit and its own. Unbounded if the system
-/// won't say.
+/// Returns the host memory that this process may still take, within its cgroup's limit and its own. It is unbounded if
+/// the system will not say.
 pub fn free_host_memory() -> usize {
     let Some(system) = system() else { return usize::MAX };
     // The cgroup's own count of free memory treats the page cache as taken, though it is given up on demand.
@@ -20,7 +20,7 @@ pub fn free_host_memory() -> usize {
     process_room().min(free as usize)
 }
 
-/// What the limits on the process's address space and data, as `ulimit` and schedulers set them, still allow.
+/// Returns what the limits on the process's address space and data, as `ulimit` and schedulers set them, still allow.
 pub fn process_room() -> usize {
     let room = |resource, used: fn(&Process) -> u64| {
         let limit = getrlimit(resource).current?;
@@ -30,7 +30,7 @@ pub fn process_room() -> usize {
     rooms.into_iter().flatten().fold(usize::MAX, usize::min)
 }
 
-/// The system's memory, and this process alone.
+/// Returns the system's memory, and this process alone.
 fn system() -> Option<System> {
     let mut system =
         System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram())).ok()?;
@@ -43,7 +43,7 @@ fn system() -> Option<System> {
     Some(system)
 }
 
-/// Zeros whose pages are mapped on first touch, and in huge pages where the system has them.
+/// Returns zeros whose pages are mapped on first touch, and in huge pages where the system has them.
 pub fn zeroed<T: Pod>(len: usize) -> Vec<T> {
     #[cfg_attr(not(target_os = "linux"), expect(unused_mut))]
     let mut values = bytemuck::zeroed_vec(len);
@@ -60,8 +60,8 @@ pub fn zeroed<T: Pod>(len: usize) -> Vec<T> {
     values
 }
 
-/// Maps the pages of `values`, which are about to be overwritten, each thread taking pages of its own. That is faster than several
-/// threads meeting in one huge page, and can be done while a GPU computes.
+/// Maps the pages of `values`, which are about to be overwritten, each thread taking pages of its own. That is faster
+/// than several threads meeting in one huge page, and can be done while a GPU computes.
 pub(super) fn touched<T: Pod>(values: &mut [T]) -> &mut [T] {
     let bytes: &mut [u8] = bytemuck::cast_slice_mut(values);
     let skip = bytes.as_ptr().align_offset(HUGE_PAGE).min(bytes.len());
@@ -69,7 +69,7 @@ pub(super) fn touched<T: Pod>(values: &mut [T]) -> &mut [T] {
     values
 }
 
-/// `0..rows` in ranges of `run`.
+/// Cuts `0..rows` into ranges of `run`.
 pub(super) fn runs(rows: usize, run: usize) -> impl Iterator<Item = Range<usize>> {
     (0..rows).step_by(run).map(move |first| first..rows.min(first + run))
 }

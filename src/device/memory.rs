@@ -2,9 +2,7 @@
 
 use bytemuck::Pod;
 
-use super::host::{
-    zeroed, {self},
-};
+use super::host::{self, zeroed};
 use crate::error::Result;
 
 /// A value that a device's buffers can hold.
@@ -31,7 +29,8 @@ pub trait DeviceMemory: Sized + Send + Sync {
     /// Makes a matrix with every byte set to `byte`.
     fn filled<T: DeviceValue>(&self, rows: usize, width: usize, byte: u8) -> Result<DeviceMatrix<Self, T>>;
 
-    /// Makes a matrix by calling `fill(first_row, values)` for each run of rows, on all cores. It must write every value.
+    /// Makes a matrix by calling `fill(first_row, values)` for each run of rows, on all cores. It must write every
+    /// value.
     fn build<T: DeviceValue>(
         &self,
         rows: usize,

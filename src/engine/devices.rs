@@ -3,9 +3,7 @@
 use std::{
     str::FromStr,
     sync::{Mutex, MutexGuard},
-    thread::{
-        JoinHandle, {self},
-    },
+    thread::{self, JoinHandle},
 };
 
 use crate::{
@@ -78,7 +76,8 @@ impl Devices {
         }
     }
 
-    /// Returns the device for a job of this shape, which `fits` must accept, and tells the observer which it is and why.
+    /// Returns the device for a job of this shape, which `fits` must accept, and tells the observer which it is and
+    /// why.
     pub fn choose(
         &self,
         shape: Shape,

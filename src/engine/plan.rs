@@ -20,8 +20,8 @@ pub struct Plan {
 /// What a caller wants of a plan.
 #[derive(Clone, Default)]
 pub struct Targets {
-    /// These must exist at the end, in memory or in the cache. They are reached in turn, and what only a later one needs
-    /// is not held meanwhile if it can be read again.
+    /// These must exist at the end, in memory or in the cache. They are reached in turn, and what only a later one
+    /// needs is not held meanwhile if it can be read again.
     pub make: Vec<Kind>,
     /// These must be in memory at the end.
     pub load: Vec<Kind>,

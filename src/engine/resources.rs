@@ -105,7 +105,8 @@ impl Engine {
         self.0.memory.map_or_else(free_host_memory, |memory| memory.min(process_room()))
     }
 
-    /// Returns what `bytes` that are held already take from [`Self::host_memory`]. Free memory leaves them out by itself.
+    /// Returns what `bytes` that are held already take from [`Self::host_memory`]. Free memory leaves them out by
+    /// itself.
     pub(crate) fn counted(&self, bytes: usize) -> usize {
         self.0.memory.map_or(0, |_| bytes)
     }

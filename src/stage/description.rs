@@ -54,7 +54,8 @@ impl Description {
     }
 }
 
-/// A stage with its settings resolved. Serialized, it gives the settings of its recipe, so it must hold only those that act.
+/// A stage with its settings resolved. Serialized, it gives the settings of its recipe, so it must hold only those that
+/// act.
 pub trait Stage: Serialize + Send + Sync + Sized + 'static {
     const DESCRIPTION: &Description;
     /// The stage's table as the user gives it.

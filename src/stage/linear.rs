@@ -1,6 +1,6 @@
 //! Arithmetic on single rows, in f64.
 
-/// Sums in eight lanes, so that it vectorises.
+/// Returns the dot product, summed in eight lanes, so that it vectorises.
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     let ((a_runs, a_rest), (b_runs, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
     let mut sums = [0.0; 8];
@@ -14,7 +14,7 @@ pub fn add(sum: &mut [f64], factor: f64, values: &[f64]) {
     sum.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
 }
 
-/// Leaves a row of zeros as it is.
+/// Scales a row to unit length, and leaves a row of zeros as it is.
 pub fn normalize(values: &mut [f64]) {
     let square = dot(values, values);
     if square.is_normal() {

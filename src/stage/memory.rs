@@ -55,7 +55,8 @@ impl Need {
     }
 }
 
-/// Returns what a query takes on the device while its batch is searched: its results, its probes with their grouping, and a lock.
+/// Returns what a query takes on the device while its batch is searched: its results, its probes with their grouping,
+/// and a lock.
 pub fn query_bytes(k: usize, nprobe: usize) -> usize {
     top_k_bytes(k) + top_k_bytes(nprobe) * 3 / 2 + 48
 }

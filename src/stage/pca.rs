@@ -15,7 +15,8 @@ const ROUNDS: usize = 24;
 /// Sums are made in this many parts, so that their order is fixed.
 const PARTS: usize = 16;
 
-/// Each row's first `count` principal components, scaled so that the first has variance 1, and padded to `width`.
+/// Returns each row's first `count` principal components, scaled so that the first has variance 1, and padded to
+/// `width`.
 pub fn components(vectors: &Matrix<f32>, count: usize, width: usize) -> Vec<f32> {
     let (mut rows, dimension) = (Vec::from_iter(vectors.values().iter().map(|&value| value.into())), vectors.width());
     center(&mut rows, dimension);
@@ -26,8 +27,8 @@ pub fn components(vectors: &Matrix<f32>, count: usize, width: usize) -> Vec<f32>
     rows.chunks(dimension).flat_map(|row| (0..width).map(move |axis| (score(row, axis) / deviation) as f32)).collect()
 }
 
-/// As [`axes`], where it matters that the last axis is parted from the next. A few rounds find a wider span that
-/// holds them all, and many more are cheap within that (Rayleigh–Ritz).
+/// Does as [`axes`] does, where it matters that the last axis is parted from the next. A few rounds find a wider span
+/// that holds them all, and many more are cheap within that (Rayleigh–Ritz).
 pub fn accurate_axes(rows: &[f64], dimension: usize, count: usize) -> Vec<f64> {
     let wider = (count + count / 2 + 8).min(dimension);
     let span = axes(rows, dimension, wider, 8);
@@ -37,7 +38,7 @@ pub fn accurate_axes(rows: &[f64], dimension: usize, count: usize) -> Vec<f64> {
     matrix(&turns, wider).dot(&matrix(&span, dimension)).into_iter().collect()
 }
 
-/// The first `count` principal axes of centered rows, one after another.
+/// Returns the first `count` principal axes of centered rows, one after another.
 fn axes(rows: &[f64], dimension: usize, count: usize, rounds: usize) -> Vec<f64> {
     let part = (rows.len() / dimension).div_ceil(PARTS) * dimension;
     iterate(count, dimension, rounds, |axes| {
@@ -46,7 +47,7 @@ fn axes(rows: &[f64], dimension: usize, count: usize, rounds: usize) -> Vec<f64>
     })
 }
 
-/// The leading eigenvectors of the symmetric matrix that `times` multiplies by.
+/// Returns the leading eigenvectors of the symmetric matrix that `times` multiplies by.
 fn iterate(count: usize, dimension: usize, rounds: usize, times: impl Fn(&[f64]) -> Array2<f64>) -> Vec<f64> {
     let random = Random::new(0, Purpose::Principal);
     let mut axes: Vec<f64> = (0..count * dimension).map(|index| random.normal(index).into()).collect();
@@ -71,7 +72,7 @@ pub fn center(rows: &mut [f64], dimension: usize) -> Vec<f64> {
     mean
 }
 
-/// Σ row (row · axis), for each axis.
+/// Returns Σ row (row · axis), for each axis.
 fn covariance_times(rows: &[f64], dimension: usize, axes: &[f64]) -> Array2<f64> {
     let rows = matrix(rows, dimension);
     matrix(axes, dimension).dot(&rows.t()).dot(&rows)
@@ -81,7 +82,7 @@ fn matrix(values: &[f64], width: usize) -> ArrayView2<'_, f64> {
     ArrayView2::from_shape((values.len() / width, width), values).expect("whole rows")
 }
 
-/// Gram–Schmidt. An axis beyond the data's rank becomes zero.
+/// Orthonormalises by Gram–Schmidt. An axis beyond the data's rank becomes zero.
 fn orthonormalize(axes: &mut [f64], dimension: usize) {
     for start in (0..axes.len()).step_by(dimension) {
         let (earlier, axis) = axes[..start + dimension].split_at_mut(start);

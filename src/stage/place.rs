@@ -1,7 +1,8 @@
 //! Puts new rows on a finished map, each where its nearest mapped rows bring it to rest.
 //!
 //! That is the minimum of t-SNE's attractive cost, Σ p dof ln(1 + |y − y_j|² / dof), over the row's neighbours j. The
-//! kernel's heavy tail lets the largest group of neighbours win, where their mean would fall in the gap between clusters.
+//! kernel's heavy tail lets the largest group of neighbours win, where their mean would fall in the gap between
+//! clusters.
 
 use arrow_buffer::ScalarBuffer;
 use rayon::prelude::*;
@@ -66,7 +67,8 @@ impl PlaceSettings {
 }
 
 impl PlaceParameters {
-    /// The mapped rows alone decide the need, and so the device: a row then lands in one place however many come with it.
+    /// The mapped rows alone decide the need, and so the device: a row then lands in one place however many come with
+    /// it.
     pub fn need(&self, shape: Shape, centers: usize) -> Need {
         let (batches, neighbors) = (batch_bytes(shape, self.k, centers), 8 * shape.rows.min(BATCH) * self.k);
         Need {

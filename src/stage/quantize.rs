@@ -1,4 +1,5 @@
-//! Stage 1: k-means on a sample. Its centers are both the centroids of the search's inverted lists and the map's anchors.
+//! Stage 1: k-means on a sample. Its centers are both the centroids of the search's inverted lists and the map's
+//! anchors.
 
 use std::collections::BinaryHeap;
 
@@ -6,9 +7,7 @@ use serde::Serialize;
 
 use super::{
     Context, Description, Need, Operands, Setup, UserInput,
-    codebook::{
-        CodeParameters, {self},
-    },
+    codebook::{self, CodeParameters},
     description::Stage,
     memory::{query_bytes, vector_bytes},
     prepare::SpaceParameters,
@@ -26,7 +25,8 @@ use crate::{
 table! {
     /// Clusters the input by k-means. The centers are the search's inverted lists and the map's anchors.
     QuantizeSettings {
-        /// How many centers to find, which faiss calls nlist. Default: 4√rows up to 1,024, or 1.5√rows where that is more.
+        /// How many centers to find, which faiss calls nlist. Default: 4√rows up to 1,024, or 1.5√rows where that is
+        /// more.
         centers: usize, in 1.., as Common;
         /// How many rows to train on. Default: a quarter of the rows, within 16 to 64 for each center.
         sample: usize, in 1..;
@@ -66,7 +66,8 @@ impl Stage for QuantizeParameters {
         if rows < 2 {
             return Err(invalid!("a map needs at least 2 rows, and the input has {rows}"));
         }
-        // faiss advises 4√rows to 16√rows lists. The cost of the anchors grows as their square, so large inputs get fewer.
+        // faiss advises 4√rows to 16√rows lists. The cost of the anchors grows as their square, so large inputs get
+        // fewer.
         let root = (rows as f64).sqrt();
         let usual = ((4.0 * root).min(1024.0).max(1.5 * root) as usize).min(rows.div_ceil(4).max(2));
         let centers =

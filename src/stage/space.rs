@@ -31,7 +31,7 @@ const LONGEST_OVER_USUAL: f64 = 1e3;
 /// How many rows one task of a pass over the input takes.
 const RUN: usize = 1024;
 
-/// Only the inner product treats the two differently.
+/// Whether a row is searched for or searched. Only the inner product treats the two differently.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
     Query,
@@ -112,7 +112,7 @@ impl Space {
         (!self.is_symmetric()).then_some(0.0)
     }
 
-    /// What `measure` makes of each prepared row.
+    /// Returns what `measure` makes of each prepared row.
     fn survey<T: Send>(&self, vectors: &Vectors, measure: impl Fn(&mut [f64]) -> T + Sync) -> Vec<T> {
         let rows = vectors.shape().rows;
         let run = |first: usize| {

@@ -29,7 +29,8 @@ const MOST_FURTHER_PERPLEXITIES: usize = 16;
 table! {
     /// Turns the graph's distances into symmetric affinities.
     WeightsSettings {
-        /// The effective number of neighbours, which may be at most 0.75 k. Default: 22, or about two thirds of a k that is set.
+        /// The effective number of neighbours, which may be at most 0.75 k. Default: 22, or about two thirds of a k
+        /// that is set.
         perplexity: f64, in 1..=4096, as Common;
         /// The effective number of centers that a point belongs to. Default: half of `graph.nearest_centers`.
         center_perplexity: f64, in 1..;

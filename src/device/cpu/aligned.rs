@@ -9,7 +9,7 @@ use crate::device::{memory::DeviceValue, zeroed};
 
 const LINE: usize = 64;
 
-/// It skips the start of a plain allocation, because an aligned one is zeroed by hand, on one thread.
+/// This skips the start of a plain allocation, because an aligned one is zeroed by hand, on one thread.
 pub struct Aligned<T> {
     bytes: Vec<u8>,
     skip: usize,

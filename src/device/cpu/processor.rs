@@ -23,7 +23,7 @@ impl Cpu {
         Self { level: Level::new() }
     }
 
-    /// This processor, held to each lesser set of instructions that other machines have.
+    /// Returns this processor, held to each lesser set of instructions that other machines have.
     #[cfg(test)]
     pub fn lesser() -> Vec<Self> {
         #[cfg(target_arch = "x86_64")]
@@ -33,7 +33,7 @@ impl Cpu {
         levels.map(|level| Self { level }).collect()
     }
 
-    /// The name of the widest instructions in use.
+    /// Returns the name of the widest instructions in use.
     pub fn simd(&self) -> String {
         format!("{:?}", self.level).chars().take_while(|c| *c != '(').collect()
     }

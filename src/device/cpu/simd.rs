@@ -5,7 +5,7 @@ use fearless_simd::{f32x8, f32x16, prelude::*};
 /// Adding this leaves a small number's nearest integer in the low bits.
 pub const ROUNDER: f32 = 12_582_912.0;
 
-/// |a − b|², for rows padded to a multiple of eight.
+/// Returns |a − b|², for rows padded to a multiple of eight.
 #[inline(always)]
 pub fn squared_distance<S: Simd>(simd: S, a: &[f32], b: &[f32]) -> f32 {
     let ((a_runs, a_rest), (b_runs, b_rest)) = (a.as_chunks::<32>(), b.as_chunks::<32>());
@@ -26,7 +26,7 @@ pub fn squared_distance<S: Simd>(simd: S, a: &[f32], b: &[f32]) -> f32 {
     sum.reduce_sum()
 }
 
-/// e^−x for x ≥ 0, within 4 × 10⁻⁶; zero where that is under 2⁻¹⁰⁰. Unlike libm's, it vectorises.
+/// Returns e^−x for x ≥ 0 within 4 × 10⁻⁶, or zero where that is under 2⁻¹⁰⁰. Unlike libm's, it vectorises.
 #[inline(always)]
 pub fn decay(x: f32) -> f32 {
     let power = (x * -std::f32::consts::LOG2_E).max(-101.0);
@@ -36,7 +36,7 @@ pub fn decay(x: f32) -> f32 {
     if power < -100.0 { 0.0 } else { f32::from_bits(series.to_bits().wrapping_add(shifted.to_bits() << 23)) }
 }
 
-/// ln x for a normal x > 0, within 10⁻⁷ and rounding. It vectorises too.
+/// Returns ln x for a normal x > 0, within 10⁻⁷ and rounding. It vectorises too.
 #[inline(always)]
 pub fn log(x: f32) -> f32 {
     // x = 2^exponent × m, with m from √½ to √2.
@@ -59,12 +59,12 @@ pub fn prefetch<T>(value: &T) {
     let _ = value;
 }
 
-/// How many axes a position of width `W` has.
+/// Returns how many axes a position of width `W` has.
 pub const fn axes(width: usize) -> usize {
     if width == 2 { 2 } else { 3 }
 }
 
-/// The positions of eight points, one vector per axis. Whole positions are loaded and then
+/// Returns the positions of eight points, one vector per axis. Whole positions are loaded and then
 /// transposed, which is faster than the processors' gather instructions.
 ///
 /// # Safety

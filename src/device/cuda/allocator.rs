@@ -13,7 +13,7 @@ use crate::{
 
 /// The most that the driver's own context is taken to hold. What else is in use belongs to other processes.
 const MOST_CONTEXT: usize = 640 << 20;
-/// Kept back for the driver's rounding to pages, for the kernels' code and for `Ledger::idle`.
+/// This much is kept back for the driver's rounding to pages, for the kernels' code and for `Ledger::idle`.
 const SLACK: usize = 48 << 20;
 /// Freeing waits for the GPU, so it is put off until an allocation finds no idle one of its size.
 /// Even then this many are kept, if they are small.
@@ -31,7 +31,7 @@ pub struct Allocator {
 struct Ledger {
     used: usize,
     peak: usize,
-    /// Addresses and sizes, oldest first.
+    /// These are the addresses and sizes of buffers that could be freed, oldest first.
     idle: Vec<(u64, usize)>,
 }
 

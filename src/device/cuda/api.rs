@@ -103,7 +103,7 @@ static API: LazyLock<Result<Api>> = LazyLock::new(|| {
     }
 });
 
-/// The driver, or why there is none to use.
+/// Returns the driver, or why there is none to use.
 pub fn api() -> Result<&'static Api> {
     API.as_ref().map_err(Clone::clone)
 }

@@ -62,7 +62,7 @@ pub fn driver() -> Result<String> {
     Ok(api.version.clone())
 }
 
-/// How many GPUs are visible, which is none if there is no driver.
+/// Returns how many GPUs are visible, which is none if there is no driver.
 pub fn gpu_count() -> usize {
     let mut count = 0;
     // SAFETY: the pointer is to a live integer, which a failure leaves at 0.
@@ -71,7 +71,7 @@ pub fn gpu_count() -> usize {
 }
 
 impl CudaContext {
-    /// Also makes it the calling thread's.
+    /// Retains a GPU's context, and makes it the calling thread's.
     pub fn new(ordinal: usize) -> Result<Self> {
         let (api, mut device, mut handle) = (api()?, 0, std::ptr::null_mut());
         // SAFETY: the pointers are to live values.
@@ -83,7 +83,7 @@ impl CudaContext {
         context.enter().map(|()| context)
     }
 
-    /// The context of a GPU that can run the kernels.
+    /// Returns the context of a GPU that can run the kernels.
     pub fn open(ordinal: usize) -> Result<Arc<Self>> {
         driver()?;
         let count = gpu_count();
@@ -130,8 +130,8 @@ impl CudaContext {
         Ok(CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into())
     }
 
-    /// The memory that is free, and all of it. Where the GPU shares the host's, the driver counts the page cache as taken,
-    /// though it is given up on demand.
+    /// Returns the memory that is free, and all of it. Where the GPU shares the host's, the driver counts the page
+    /// cache as taken, though it is given up on demand.
     pub fn memory(&self) -> Result<(usize, usize)> {
         let (mut free, mut total) = (0, 0);
         // SAFETY: the pointers are to live integers.
@@ -146,7 +146,8 @@ impl CudaContext {
 
 impl Drop for CudaContext {
     fn drop(&mut self) {
-        // SAFETY: this matches the retain in `new`, and all that was made in the context holds on to it until it is freed.
+        // SAFETY: this matches the retain in `new`, and all that was made in the context holds on to it until it is
+        // freed.
         let _ = unsafe { (self.api.cuDevicePrimaryCtxRelease_v2)(self.device) };
     }
 }

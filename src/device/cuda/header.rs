@@ -66,7 +66,8 @@ impl<A> KernelNames for [Kernel<A>; 2] {
     }
 }
 
-/// Defines `headers`, which gives the structs with the checks of their layouts, and the checks of the kernels' signatures.
+/// Defines `headers`, which gives the structs with the checks of their layouts, and the checks of the kernels'
+/// signatures.
 macro_rules! headers {
     ($($name:ident { $($field:ident),* } [$($kernels:ident),*])*) => {
         named_types!($($name: stringify!($name)),*);

@@ -57,7 +57,7 @@ impl Staging {
         Ok(staging)
     }
 
-    /// Buffers of at least `bytes` each.
+    /// Returns buffers of at least `bytes` each.
     pub fn buffers(&mut self, bytes: usize) -> Result<Vec<Pinned<'_>>> {
         if bytes > self.buffer_bytes {
             *self = Self::with_buffers_of(&self.context, bytes.next_multiple_of(4096))?;

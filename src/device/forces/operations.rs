@@ -28,7 +28,8 @@ pub trait Forces: DeviceMemory {
     /// Sets each point's `attraction` and `stiffness`, with the weights multiplied by `strength`.
     fn attract(&self, edges: &Edges<Self>, strength: f32, points: &mut Points<Self>) -> Result<()>;
 
-    /// Adds to those the attraction of each point's nearest centers, which are at `centers`, as if they were neighbours.
+    /// Adds to those the attraction of each point's nearest centers, which are at `centers`, as if they were
+    /// neighbours.
     fn attract_to_centers(
         &self,
         weights: &CenterWeights<Self>,

@@ -17,14 +17,14 @@ pub struct MiniBatch {
 
 impl MiniBatch {
     pub const WHOLE: Self = Self { key: 0, index: 0, count: 1 };
-    /// Consecutive points that stay together, so that a batch reads whole cache lines.
+    /// This many consecutive points stay together, so that a batch reads whole cache lines.
     const RUN: usize = 16;
 
     pub fn holds(self, point: usize) -> bool {
         self.count == 1 || draw(self.key, (point / Self::RUN) as u32, self.count) == self.index
     }
 
-    /// The members among `len` points from `first` on, counted from there. `first` must begin a run.
+    /// Returns the members among `len` points from `first` on, counted from there. `first` must begin a run.
     pub(in crate::device) fn runs(self, first: usize, len: usize) -> impl Iterator<Item = Range<usize>> {
         let runs = host::runs(len, if self.count == 1 { len } else { Self::RUN });
         runs.filter(move |run| self.holds(first + run.start))
@@ -45,7 +45,7 @@ pub struct NegativeSample {
 }
 
 impl NegativeSample {
-    /// Of `size` of the `points`, or all if they are fewer.
+    /// Makes samples of `size` of the `points`, or of all if they are fewer.
     pub fn new(points: usize, size: usize, key: u32) -> Self {
         fn common_divisor(a: usize, b: usize) -> usize {
             if b == 0 { a } else { common_divisor(b, a % b) }
@@ -56,31 +56,31 @@ impl NegativeSample {
         Self { key, points: points as u32, stride: stride as u32, size: size.min(points) as u32 }
     }
 
-    /// How many points each sampled one stands for.
+    /// Returns how many points each sampled one stands for.
     pub fn weight(self) -> f32 {
         self.points as f32 / self.size.max(1) as f32
     }
 
-    /// The point at a place in the round.
+    /// Returns the point at a place in the round.
     #[inline(always)]
     pub(in crate::device) fn point_at(self, place: usize) -> usize {
         place * self.stride as usize % self.points as usize
     }
 
-    /// The place at which a point's sample begins.
+    /// Returns the place at which a point's sample begins.
     #[inline(always)]
     pub(in crate::device) fn start(self, point: usize) -> usize {
         draw(self.key, point as u32, self.points) as usize
     }
 }
 
-/// A number under `count`, for each `index`.
+/// Returns a number under `count`, for each `index`.
 #[inline(always)]
 fn draw(key: u32, index: u32, count: u32) -> u32 {
     ((u64::from(scramble(scramble(index) ^ key)) * u64::from(count)) >> 32) as u32
 }
 
-/// The finaliser of MurmurHash3: a bijection that is cheap enough for an inner loop.
+/// This is the finaliser of MurmurHash3, a bijection that is cheap enough for an inner loop.
 #[inline(always)]
 fn scramble(mut bits: u32) -> u32 {
     bits = (bits ^ bits >> 16).wrapping_mul(0x85eb_ca6b);

@@ -4,8 +4,8 @@ use bytemuck::{Pod, Zeroable};
 
 /// The coefficients of one step.
 ///
-/// With r = N / (exaggeration Z), a point's gradient is g = attraction − r repulsion + stress_weight stiffness stress_gradient,
-/// and its velocity becomes v = momentum v − learning_rate g / (stiffness + max(softening, r)).
+/// With r = N / (exaggeration Z), a point's gradient is g = attraction − r repulsion + stress_weight stiffness
+/// stress_gradient, and its velocity becomes v = momentum v − learning_rate g / (stiffness + max(softening, r)).
 ///
 /// r is how stiffly one close point repels. A loosely held point that stepped further than that allows would be
 /// thrown about by each point that it passed, and would shake those in turn.

@@ -44,7 +44,8 @@ pub struct StoreRun {
     pub input_hashes: BTreeMap<UserInput, Hash>,
     /// Nothing is published once one of these files has changed.
     pub inputs: Watched,
-    /// These are computed even if they are cached, unless that has been done already and gave one of the `fresh` hashes.
+    /// These are computed even if they are cached, unless that has been done already and gave one of the `fresh`
+    /// hashes.
     pub forced: Vec<Kind>,
     pub fresh: Vec<Hash>,
 }

@@ -5,9 +5,7 @@
 
 use std::{
     collections::BTreeMap,
-    panic::{
-        AssertUnwindSafe, {self},
-    },
+    panic::{self, AssertUnwindSafe},
     sync::{Arc, LazyLock, OnceLock},
     thread,
 };

@@ -12,7 +12,7 @@
 
 use super::{
     ExactNeighbors,
-    sample::{apart, mean},
+    sample::{map_distance, mean},
 };
 use crate::{
     device::{Bounds, Calibration, Device, Points, RepulsionPlan, position_width, zeroed},
@@ -24,17 +24,18 @@ use crate::{
 
 /// Up to this many rows, Z is summed exactly.
 const ALL_PAIRS_UP_TO: usize = 16_384;
-/// Each costs an exact search. The terms have a deviation of about 0.4.
-const DRAWS: usize = 384;
+/// The second term is averaged over this many edges. Each costs an exact search, and they have a deviation of about
+/// 0.4.
+const SAMPLED_EDGES: usize = 384;
 /// On a coarser grid, the error in each point's own term would swamp Z.
 const COARSEST_CELL: f32 = 2.0;
 
-/// How many neighbours P is over: three times the perplexity, as in scikit-learn.
+/// Returns how many neighbours P is over: three times the perplexity, as in scikit-learn.
 pub fn neighbors(perplexity: f64, rows: usize) -> usize {
     ((3.0 * perplexity) as usize + 1).min(rows - 1)
 }
 
-/// The first two terms.
+/// Returns the first two terms.
 pub fn unnormalized<D: Device>(
     corpus: &Corpus<D>,
     truth: &ExactNeighbors,
@@ -49,18 +50,18 @@ pub fn unnormalized<D: Device>(
             Calibration { distances: &Matrix::new(squares, k), squared: true, perplexity: perplexity as f32 };
         Ok(Matrix::new(device.download(&device.calibrate(calibration)?)?, k))
     };
-    let forth = calibrate(truth)?;
+    let forward = calibrate(truth)?;
     let edges = |index: usize| {
-        let edges = truth.ids.row(index).iter().zip(forth.row(index));
+        let edges = truth.ids.row(index).iter().zip(forward.row(index));
         edges.map(|(&other, &p)| (other, f64::from(p))).filter(|&(_, p)| p > 0.0)
     };
     let term = |(index, &row): (usize, &u32)| {
-        edges(index).map(|(other, p)| p * (p * (1.0 + apart(positions, row, other).powi(2))).ln()).sum()
+        edges(index).map(|(other, p)| p * (p * (1.0 + map_distance(positions, row, other).powi(2))).ln()).sum()
     };
     let one_way = mean(truth.rows.iter().enumerate().map(term));
 
     let draw = |draw: usize| {
-        let index = draw * truth.rows.len() / DRAWS;
+        let index = draw * truth.rows.len() / SAMPLED_EDGES;
         let mut left = random.bits(draw) as f64 / u64::MAX as f64;
         let reached = edges(index).take_while(|(_, p)| {
             left -= p;
@@ -69,17 +70,17 @@ pub fn unnormalized<D: Device>(
         let (other, p) = reached.last().expect("probabilities sum to 1");
         (other, (truth.rows[index], p))
     };
-    let (partners, draws): (Vec<_>, Vec<_>) = (0..DRAWS).map(draw).unzip();
+    let (partners, sampled_edges): (Vec<_>, Vec<_>) = (0..SAMPLED_EDGES).map(draw).unzip();
     let partners = ExactNeighbors::search(corpus, &partners, k)?;
     let back = calibrate(&partners)?;
     let term = |(index, (row, p)): (usize, (u32, f64))| {
         let back = partners.ids.row(index).iter().position(|&id| id == row).map_or(0.0, |at| back.row(index)[at]);
         ((p + f64::from(back)) / (2.0 * p)).ln()
     };
-    Ok(one_way + mean(draws.into_iter().enumerate().map(term)))
+    Ok(one_way + mean(sampled_edges.into_iter().enumerate().map(term)))
 }
 
-/// Z / N, unless the map is too wide for the grid.
+/// Returns Z / N, unless the map is too wide for the grid.
 pub fn mean_similarity<D: Device>(device: &D, positions: &Matrix<f32>) -> Result<Option<f64>> {
     let (rows, dimensions, width) = (positions.rows(), positions.width(), position_width(positions.width()));
     let mut padded = zeroed(rows * width);

@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 
 use rayon::prelude::*;
 
-use super::sample::{apart, mean};
+use super::sample::{map_distance, mean};
 use crate::matrix::Matrix;
 
-/// The share of rows whose label wins a vote among their `k` nearest. Of tied labels the first wins.
+/// Returns the share of rows whose label wins a vote among their `k` nearest. Of tied labels the first wins.
 pub fn accuracy(labels: &[u32], rows: &[u32], neighbors: &Matrix<u32>, k: usize) -> f64 {
     mean(rows.iter().enumerate().filter_map(|(index, &row)| {
         let mut votes = Vec::from_iter(neighbors.row(index)[..k].iter().map(|&other| labels[other as usize]));
@@ -18,7 +18,7 @@ pub fn accuracy(labels: &[u32], rows: &[u32], neighbors: &Matrix<u32>, k: usize)
     }))
 }
 
-/// The mean silhouette among `rows` (Rousseeuw, 1987). NaN unless they have two classes.
+/// Returns the mean silhouette among `rows` (Rousseeuw, 1987). It is NaN unless they have two classes.
 pub fn silhouette(labels: &[u32], rows: &[u32], positions: &Matrix<f32>) -> f64 {
     let mut rows = Vec::from_iter(rows.iter().map(|&row| (labels[row as usize], row)).filter(|&(label, _)| label > 0));
     rows.sort_unstable();
@@ -29,7 +29,7 @@ pub fn silhouette(labels: &[u32], rows: &[u32], positions: &Matrix<f32>) -> f64 
     let of_row = |&(label, row): &(u32, u32)| {
         let (mut within, mut nearest) = (f64::NAN, f64::INFINITY);
         for class in &classes {
-            let sum: f64 = class.iter().map(|&(_, other)| apart(positions, row, other)).sum();
+            let sum: f64 = class.iter().map(|&(_, other)| map_distance(positions, row, other)).sum();
             match class[0].0 == label {
                 true => within = sum / (class.len() - 1) as f64,
                 false => nearest = nearest.min(sum / class.len() as f64),

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::{
     ExactNeighbors, Subject,
-    sample::{apart, mean},
+    sample::{map_distance, mean},
 };
 use crate::{
     device::Device,
@@ -13,7 +13,7 @@ use crate::{
     stage::{graph::Corpus, linear::dot},
 };
 
-/// Sampled rows whose distances to all paired rows are held at once.
+/// This many sampled rows' distances to all paired rows are held at once.
 const RUN: usize = 256;
 /// About how many pairs the rank correlation is taken over.
 const PAIRS: usize = 1 << 18;
@@ -28,7 +28,7 @@ struct RowRanks {
     pairs: Vec<[f32; 2]>,
 }
 
-/// `paired` is a sample that stands for all rows where a rank lies beyond `truth`.
+/// Returns the scores by name. `paired` is a sample that stands for all rows where a rank lies beyond `truth`.
 pub fn scores<D: Device>(
     corpus: &Corpus<D>,
     subject: &Subject,
@@ -43,7 +43,8 @@ pub fn scores<D: Device>(
         let row = truth.rows[index];
         let pairs =
             paired.iter().zip(&*distances).skip(index % stride).step_by(stride).filter(|(other, _)| **other != row);
-        let pairs = pairs.map(|(&other, &distance)| [distance, apart(subject.positions, row, other) as f32]).collect();
+        let pairs =
+            pairs.map(|(&other, &distance)| [distance, map_distance(subject.positions, row, other) as f32]).collect();
         let own = paired.binary_search(&row).inspect(|&own| distances[own] = f32::INFINITY);
 
         let others = [on_map.row(index), subject.graph.map_or(&[], |graph| graph.neighbors.row(row as usize))].concat();
@@ -91,7 +92,7 @@ pub fn scores<D: Device>(
     Ok(scores)
 }
 
-/// Each distance's rank less the mean rank. Equal distances share theirs.
+/// Returns each distance's rank less the mean rank. Equal distances share theirs.
 fn centered_ranks(distances: Vec<f32>) -> Vec<f64> {
     let mut order = Vec::from_iter(distances.iter().zip(0_u32..).map(|(distance, at)| (distance.to_bits(), at)));
     order.par_sort_unstable();

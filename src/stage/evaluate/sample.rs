@@ -34,12 +34,12 @@ impl ExactNeighbors {
 }
 
 /// Returns the distance between two rows on the map.
-pub fn apart(positions: &Matrix<f32>, a: u32, b: u32) -> f64 {
+pub fn map_distance(positions: &Matrix<f32>, a: u32, b: u32) -> f64 {
     let offsets = positions.row(a as usize).iter().zip(positions.row(b as usize));
     offsets.map(|(&a, &b)| (f64::from(a) - f64::from(b)).powi(2)).sum::<f64>().sqrt()
 }
 
-/// The mean is NaN if there are no values.
+/// Returns NaN if there are no values.
 pub fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
     let (sum, count) = values.into_iter().fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
     sum / count

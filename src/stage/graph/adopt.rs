@@ -30,7 +30,7 @@ pub fn adopt<D: Device>(
     context: &Context,
     vectors: &Vectors,
     centers: &Centers,
-    given: &PrecomputedNeighbors,
+    precomputed: &PrecomputedNeighbors,
     parameters: &GraphParameters,
     rows: Range<usize>,
 ) -> Result<Graph> {
@@ -40,7 +40,7 @@ pub fn adopt<D: Device>(
     let index = parameters.index.nprobe().map_or(SearchIndex::Exact, |nprobe| SearchIndex::Ivf { nprobe });
     let parameters = &GraphParameters { index, ..parameters.clone() };
     let sample = Random::new(0, Purpose::Recall).sample(SAMPLE, source.rows());
-    let unit = given.unit(source, &sample);
+    let unit = precomputed.unit(source, &sample);
     match unit {
         DistanceUnit::Distances => {}
         DistanceUnit::Squares => note("the given distances are squares, so their roots are taken"),
@@ -48,9 +48,9 @@ pub fn adopt<D: Device>(
     }
     let room = parameters.need_for(vectors.shape(), rows.len(), lists, 0).spare(device, context)?;
 
-    let mut found = GraphBuilder::new(rows.len(), parameters, &());
-    let [neighbors, nearest] = &mut found.tables;
-    copy(given, source, unit, rows.start, neighbors).map_err(|error| invalid!("in graph.neighbors, {error}"))?;
+    let mut builder = GraphBuilder::new(rows.len(), parameters, &());
+    let GraphBuilder { neighbors, centers: nearest, .. } = &mut builder;
+    copy(precomputed, source, unit, rows.start, neighbors).map_err(|error| invalid!("in graph.neighbors, {error}"))?;
 
     let corpus = Corpus::for_index(device, source, centers, room, k, index)?;
     let batch_rows = corpus.batch_rows(nearest.width, 0.0);
@@ -60,7 +60,7 @@ pub fn adopt<D: Device>(
         probes.read_into(device, nearest.width, nearest.rows(batch.clone()), |square| source.space.distance(square))?;
         context.monitor.advance(batch.end, rows.len())?;
     }
-    let recall = recall(&corpus, given, unit, &sample, k)?;
+    let recall = recall(&corpus, precomputed, unit, &sample, k)?;
 
     let is_short = |row: &usize| neighbors.ids[(row - rows.start + 1) * k - 1] == MISSING;
     let short = Vec::from_iter(rows.clone().filter(is_short).map(|row| row as u32));
@@ -74,12 +74,12 @@ pub fn adopt<D: Device>(
             distances.iter_mut().zip(hits.1).for_each(|(distance, &square)| *distance = source.space.distance(square));
         }
     }
-    Ok(found.into_graph(SearchSummary { metric: source.space.metric, lists, probes: 0, recall }))
+    Ok(builder.into_graph(SearchSummary { metric: source.space.metric, lists, probes: 0, recall }))
 }
 
 /// Fills `neighbors` with the given rows from `first` on, and pads those that are short with [`MISSING`].
 fn copy(
-    given: &PrecomputedNeighbors,
+    precomputed: &PrecomputedNeighbors,
     source: RowsInSpace,
     unit: DistanceUnit,
     first: usize,
@@ -90,8 +90,10 @@ fn copy(
     let faults = runs.map_init(Vec::new, |scratch, (run, (ids, distances))| {
         let mut faults = Faults::default();
         for (row, (ids, distances)) in (first + run * RUN..).zip(ids.chunks_mut(k).zip(distances.chunks_mut(k))) {
-            let mut ranked =
-                given.ranked(source, unit, row, scratch).map_err(|fault| faults.add(row, || fault)).unwrap_or_default();
+            let mut ranked = precomputed
+                .ranked(source, unit, row, scratch)
+                .map_err(|fault| faults.add(row, || fault))
+                .unwrap_or_default();
             ranked.resize(k, (0.0, MISSING));
             (0..k).for_each(|rank| (distances[rank], ids[rank]) = ranked[rank]);
         }
@@ -102,17 +104,17 @@ fn copy(
     all.check()
 }
 
-/// The share of the `sample`'s given neighbours that are no farther than the true k-th.
+/// Returns the share of the `sample`'s given neighbours that are no farther than the true k-th.
 fn recall<D: Device>(
     corpus: &Corpus<D>,
-    given: &PrecomputedNeighbors,
+    precomputed: &PrecomputedNeighbors,
     unit: DistanceUnit,
     sample: &[u32],
     k: usize,
 ) -> Result<f64> {
     let (source, (truth, _)) = (corpus.source(), corpus.search_rows(sample, k, None)?);
     let hits = |(&row, truth): (&u32, &[u32])| {
-        let ranked = given.ranked(source, unit, row as usize, &mut Vec::new()).unwrap_or_default();
+        let ranked = precomputed.ranked(source, unit, row as usize, &mut Vec::new()).unwrap_or_default();
         let ids = Vec::from_iter(truth[k - 1..].iter().copied().chain(ranked.into_iter().take(k).map(|(_, id)| id)));
         let squares = source.squares(row as usize, &ids, &mut Vec::new());
         squares[1..].iter().filter(|&&square| square <= squares[0]).count()

@@ -15,13 +15,14 @@ use crate::{
     stage::Monitor,
 };
 
-/// The graph's first `rows` rows.
+/// A graph whose first `rows` rows are done.
 pub struct GraphBuilder {
     pub rows: usize,
-    /// The neighbours, then the centers.
-    pub tables: [Ranking; 2],
+    pub neighbors: Ranking,
+    pub centers: Ranking,
 }
 
+/// Each row has `width` ids, nearest first, and their distances.
 pub struct Ranking {
     pub width: usize,
     pub ids: Vec<u32>,
@@ -36,27 +37,36 @@ impl Ranking {
 }
 
 impl GraphBuilder {
-    /// Room for `rows` rows, holding those of the last checkpoint.
+    /// Makes room for `rows` rows, and fills in those of the last checkpoint.
     pub fn new(rows: usize, parameters: &GraphParameters, monitor: &dyn Monitor) -> Self {
         let ranking = |width| Ranking { width, ids: zeroed(rows * width), distances: zeroed(rows * width) };
-        let mut found = Self { rows: 0, tables: [parameters.k, parameters.nearest_centers].map(ranking) };
-        for (table, parts) in found.tables.iter_mut().zip(monitor.restore().unwrap_or_default().chunks_exact(2)) {
-            found.rows = parts[0].typed_data::<u32>().len() / table.width;
-            let (ids, distances) = table.rows(0..found.rows);
+        let mut builder =
+            Self { rows: 0, neighbors: ranking(parameters.k), centers: ranking(parameters.nearest_centers) };
+        for (table, parts) in [&mut builder.neighbors, &mut builder.centers]
+            .into_iter()
+            .zip(monitor.restore().unwrap_or_default().chunks_exact(2))
+        {
+            builder.rows = parts[0].typed_data::<u32>().len() / table.width;
+            let (ids, distances) = table.rows(0..builder.rows);
             ids.copy_from_slice(parts[0].typed_data());
             distances.copy_from_slice(parts[1].typed_data());
         }
-        found
+        builder
     }
 
     pub fn into_graph(self, search: SearchSummary) -> Graph {
-        let [(neighbors, distances), (centers, center_distances)] =
-            self.tables.map(|table| (Matrix::new(table.ids, table.width), Matrix::new(table.distances, table.width)));
-        Graph { neighbors, distances, centers, center_distances, search }
+        let Self { neighbors, centers, .. } = self;
+        Graph {
+            neighbors: Matrix::new(neighbors.ids, neighbors.width),
+            distances: Matrix::new(neighbors.distances, neighbors.width),
+            centers: Matrix::new(centers.ids, centers.width),
+            center_distances: Matrix::new(centers.distances, centers.width),
+            search,
+        }
     }
 
     pub fn save(&mut self, monitor: &dyn Monitor) -> Result<()> {
-        let tables = self.tables.iter_mut().map(|table| table.rows(0..self.rows));
+        let tables = [&mut self.neighbors, &mut self.centers].into_iter().map(|table| table.rows(0..self.rows));
         let parts =
             tables.flat_map(|(ids, distances)| [bytemuck::cast_slice(&*ids), bytemuck::cast_slice(&*distances)]);
         monitor.save(&parts.collect::<Vec<_>>())
@@ -70,7 +80,7 @@ impl GraphBuilder {
         probes: &TopK<D>,
         nprobe: Option<usize>,
     ) -> Result<()> {
-        let [neighbors, centers] = &mut self.tables;
+        let Self { neighbors, centers, .. } = self;
         let (k, batch) = (neighbors.width, self.rows..self.rows + queries.len());
         let unit = |square| corpus.source().space.distance(square);
         let (first, (ids, distances)) =

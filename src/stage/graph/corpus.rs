@@ -18,7 +18,7 @@ use crate::{
     vectors::Vectors,
 };
 
-/// It owns all that it needs, so that a model can keep it between searches.
+/// A corpus owns all that it needs, so that a model can keep it between searches.
 pub struct Corpus<D: Device> {
     pub device: D,
     vectors: Vectors,
@@ -45,7 +45,7 @@ pub struct Queries<D: Device> {
 }
 
 impl<D: Device> Queries<D> {
-    /// All of a table, whose rows need not be in the corpus.
+    /// Takes all of a table, whose rows need not be in the corpus.
     pub fn new(table: DeviceMatrix<D>) -> Self {
         Self { rows: 0..table.rows, table: Arc::new(table), first_id: None }
     }
@@ -151,7 +151,7 @@ impl<D: Device> Corpus<D> {
         Ok(())
     }
 
-    /// How many queries to take at once, if each has `probes` probes and meets `candidates` rows.
+    /// Returns how many queries to take at once, if each has `probes` probes and meets `candidates` rows.
     pub fn batch_rows(&self, probes: usize, candidates: f64) -> usize {
         let (most_rows, most_work) = (D::BATCH_ROWS, D::BATCH_WORK);
         let copy =
@@ -172,7 +172,7 @@ impl<D: Device> Corpus<D> {
         Ok(Queries { first_id: Some(rows.start), ..Queries::new(table) })
     }
 
-    /// Rows as they are searched, which is how they are put into lists.
+    /// Returns rows as they are searched, which is how they are put into lists.
     pub fn block(&self, rows: Range<usize>) -> Result<Queries<D>> {
         let first_id = Some(rows.start);
         Ok(match &self.resident {
@@ -184,24 +184,24 @@ impl<D: Device> Corpus<D> {
         })
     }
 
-    /// How many queries to take at once, where they are copied to the device.
+    /// Returns how many queries to take at once, where they are copied to the device.
     pub fn gathered_rows(&self, k: usize, probes: Option<usize>) -> usize {
         let bytes = 4 * self.source().width() + query_bytes(k.max(self.k) + LANES, probes.unwrap_or(0));
         (self.room / 4 / bytes).clamp(1, 1 << 16)
     }
 
-    /// Any rows of the corpus.
+    /// Copies any rows of the corpus to the device, as queries.
     pub fn gather(&self, rows: &[u32]) -> Result<Queries<D>> {
         Ok(Queries::new(self.source().load_queries(&self.device, rows.len(), |index| rows[index] as usize)?))
     }
 
-    /// Each query's `nprobe` nearest centers.
+    /// Returns each query's `nprobe` nearest centers.
     pub fn probe(&self, queries: &Queries<D>, nprobe: usize) -> Result<TopK<D>> {
         let scan = Scan { tolerance: self.tolerance, ..Scan::all(&queries.table, queries.rows.clone(), &self.centers) };
         scan.nearest(&self.device, nprobe)
     }
 
-    /// Each query's `k` nearest rows: in the lists of its first so many probes, or among all rows.
+    /// Returns each query's `k` nearest rows: in the lists of its first so many probes, or among all rows.
     pub fn search(&self, queries: &Queries<D>, k: usize, probes: Option<(&TopK<D>, usize)>) -> Result<TopK<D>> {
         let (mut nearest, rows) = (TopK::new(&self.device, queries.len(), k)?, self.source().rows());
         for (block, first) in (0..rows).step_by(self.block_rows).enumerate() {
@@ -245,7 +245,7 @@ impl<D: Device> Corpus<D> {
         Ok(())
     }
 
-    /// The `k` nearest other rows to each of `rows`, and their d²: in `nprobe` lists, or among all rows.
+    /// Returns the `k` nearest other rows to each of `rows`, and their d²: in `nprobe` lists, or among all rows.
     pub fn search_rows(&self, rows: &[u32], k: usize, nprobe: Option<usize>) -> Result<(Vec<u32>, Vec<f32>)> {
         let nprobe = nprobe.filter(|&nprobe| nprobe < self.centers.rows);
         let (mut ids, mut squares) = (vec![0; rows.len() * (k + 1)], vec![0.0; rows.len() * (k + 1)]);
@@ -268,7 +268,7 @@ impl<D: Device> Corpus<D> {
     }
 }
 
-/// The `k` nearest others to each of `rows`, from its `k` + 1 nearest.
+/// Returns the `k` nearest others to each of `rows`, from its `k` + 1 nearest.
 pub fn without_themselves(rows: &[u32], k: usize, ids: &[u32], squares: &[f32]) -> (Vec<u32>, Vec<f32>) {
     let each = rows.iter().zip(ids.chunks(k + 1).zip(squares.chunks(k + 1)));
     each.flat_map(|(row, (ids, squares))| ids.iter().zip(squares).filter(move |(id, _)| *id != row).take(k)).unzip()

@@ -25,7 +25,7 @@ impl Routing {
         Self { nprobe: None, recall: 1.0, candidates: corpus.source().rows() as f64 }
     }
 
-    /// Indexes the corpus by each row's nearest center, and chooses the depth.
+    /// Indexes the corpus by each row's nearest center, and chooses nprobe.
     pub fn through_lists<D: Device>(
         corpus: &mut Corpus<D>,
         mut assignment: Vec<u32>,
@@ -40,7 +40,7 @@ impl Routing {
     }
 }
 
-/// Each row's nearest center; and its `nprobe` nearest, if one batch holds them all.
+/// Returns each row's nearest center, and its `nprobe` nearest, if one batch holds them all.
 pub fn assign<D: Device>(corpus: &Corpus<D>, nprobe: usize) -> Result<(Vec<u32>, Option<TopK<D>>)> {
     let (rows, batch_rows) = (corpus.source().rows(), corpus.batch_rows(nprobe, 0.0));
     if batch_rows >= rows {
@@ -84,7 +84,7 @@ fn drop_surplus_copies(source: RowsInSpace, assignment: &mut [u32], lists: usize
 }
 
 /// Searches ever more lists for the queries that found fewer than `k` in `nprobe`, until none is left.
-/// `search` takes those queries' places in the results, and the new depth.
+/// `search` takes those queries' places in the results, and the new nprobe.
 pub fn probe_on(
     k: usize,
     nprobe: Option<usize>,

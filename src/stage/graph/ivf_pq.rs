@@ -17,7 +17,7 @@ pub struct EncodedRows<D: Device> {
     subspaces: usize,
     /// Each block's centers and codes.
     blocks: Vec<(DeviceMatrix<D, u32>, DeviceMatrix<D, u8>)>,
-    /// Candidates on the shortlist, for each neighbour wanted.
+    /// The shortlist has this many candidates for each neighbour wanted.
     pub rerank: usize,
 }
 

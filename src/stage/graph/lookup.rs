@@ -29,7 +29,7 @@ pub struct Hits {
 }
 
 impl<D: Device> Lookup<D> {
-    /// `nearest` is each row's nearest center, if a graph has found that already.
+    /// Builds the inverted lists. `nearest` is each row's nearest center, if a graph has found that already.
     pub fn new(
         mut corpus: Corpus<D>,
         nearest: Option<&[u32]>,
@@ -54,7 +54,7 @@ impl<D: Device> Lookup<D> {
         self.corpus.source().space
     }
 
-    /// What is found for a row depends on no other of `rows`.
+    /// Returns the `k` nearest to each of `rows`. What is found for one depends on no other.
     pub fn nearest(&self, source: RowsInSpace, rows: &[u32], k: usize) -> Result<Hits> {
         let mut hits = self.nearest_within(self.nprobe, source, rows, k)?;
         probe_on(k, self.nprobe, &mut hits.ids, &mut hits.squares, |short, nprobe| {

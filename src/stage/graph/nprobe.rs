@@ -13,14 +13,14 @@ use crate::{
 const USUAL_RECALL: f64 = 0.95;
 /// The recall to go on to while the search stays cheap. More changes no map.
 const AMPLE_RECALL: f64 = 0.99;
-/// Multiply-adds a row that take about as long as the row's layout.
+/// This many multiply-adds for a row take about as long as the row's layout.
 const CHEAP_WORK: f64 = 1.5e6;
 /// The most multiply-adds a row that the default spends.
 const MOST_WORK: f64 = 48.0 * CHEAP_WORK;
-/// Sampled rows whose distances to all centers are held at once.
+/// This many sampled rows' distances to all centers are held at once.
 const RUN: usize = 256;
 
-/// The probes and their recall. `length` is that of the average row's list.
+/// Returns the probes and their recall. `length` is that of the average row's list.
 pub fn choose<D: Device>(
     corpus: &Corpus<D>,
     assignment: &[u32],
@@ -82,7 +82,7 @@ impl RecallCurve {
         Ok(Self { ranks, sample, squares, k })
     }
 
-    /// The recall at so many probes, and its standard error.
+    /// Returns the recall at so many probes, and its standard error.
     fn recall(&self, probes: usize) -> (f64, f64) {
         let share =
             |ranks: &[u32]| ranks.iter().filter(|&&rank| (rank as usize) < probes).count() as f64 / self.k as f64;
@@ -92,7 +92,7 @@ impl RecallCurve {
         (mean, shares.iter().map(|share| (share - mean).powi(2)).sum::<f64>().sqrt() / count)
     }
 
-    /// The recall of a real search, which codes make lower than the lists alone would.
+    /// Returns the recall of a real search, which codes make lower than the lists alone would.
     fn recall_found<D: Device>(&self, corpus: &Corpus<D>, probes: usize) -> Result<f64> {
         let (_, found) = corpus.search_rows(&self.sample, self.k, Some(probes))?;
         // The slack is for the rounding in the true distances.
@@ -100,7 +100,8 @@ impl RecallCurve {
         Ok(found.iter().enumerate().filter(hit).count() as f64 / found.len() as f64)
     }
 
-    /// The fewest probes whose recall is two standard errors above `target`. Only all lists are sure of all neighbours.
+    /// Returns the fewest probes whose recall is two standard errors above `target`. Only all lists are sure of all
+    /// neighbours.
     fn probes_for(&self, target: f64, lists: usize) -> usize {
         let falls_short = |&probes: &usize| {
             let (recall, error) = self.recall(probes);
@@ -110,7 +111,7 @@ impl RecallCurve {
     }
 }
 
-/// Where `center` stands in order of distance, ties going by id.
+/// Returns where `center` stands in order of distance, ties going by id.
 fn rank(distances: &[f32], center: usize) -> u32 {
     let (before, rest) = distances.split_at(center);
     let ahead: u32 = before.iter().map(|&distance| u32::from(distance <= rest[0])).sum();

@@ -18,7 +18,7 @@ const LEAST_DISTANCE: f64 = -1e-4;
 pub(super) enum DistanceUnit {
     Distances,
     Squares,
-    /// Similarities, or absent. Distances are then measured from the vectors.
+    /// They are similarities, or are absent. Distances are then measured from the vectors.
     Unusable,
 }
 
@@ -55,7 +55,8 @@ impl PrecomputedNeighbors {
         }
     }
 
-    /// faiss gives squared distances, and inner products in descending order.
+    /// Works out from a `sample` of rows what the numbers are. faiss gives squared distances, and inner products in
+    /// descending order.
     pub(super) fn unit(&self, source: RowsInSpace, sample: &[u32]) -> DistanceUnit {
         let rows = sample.iter().filter_map(|&row| Some((row as usize, self.row(row as usize).ok()?)));
         let (mut falling, mut rising, mut misfits) = (0, 0, [Vec::new(), Vec::new()]);
@@ -80,7 +81,7 @@ impl PrecomputedNeighbors {
         }
     }
 
-    /// A row's neighbours, nearest first.
+    /// Returns a row's neighbours, nearest first.
     pub(super) fn ranked(
         &self,
         source: RowsInSpace,

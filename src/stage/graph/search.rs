@@ -51,16 +51,16 @@ pub fn search<D: Device>(
         recall: routing.recall,
     };
 
-    let mut found = GraphBuilder::new(rows.len(), parameters, context.monitor);
+    let mut builder = GraphBuilder::new(rows.len(), parameters, context.monitor);
     let width = routing.nprobe.unwrap_or(0).max(parameters.nearest_centers);
-    let (resumed, batch_rows) = (rows.start + found.rows, corpus.batch_rows(width, routing.candidates));
+    let (resumed, batch_rows) = (rows.start + builder.rows, corpus.batch_rows(width, routing.candidates));
     let is_one_batch = (resumed..rows.end) == (0..source.rows()) && batch_rows >= source.rows();
     let (mut kept, started) = (kept.filter(|kept| is_one_batch && kept.k >= width), Instant::now());
     for first in (resumed..rows.end).step_by(batch_rows) {
         let batch = first..rows.end.min(first + batch_rows);
         let queries = corpus.queries(batch.clone())?;
         let probes = kept.take().map_or_else(|| corpus.probe(&queries, width), Ok)?;
-        found.extend(&corpus, &queries, &probes, routing.nprobe)?;
+        builder.extend(&corpus, &queries, &probes, routing.nprobe)?;
 
         if first == resumed {
             announce(
@@ -69,12 +69,12 @@ pub fn search<D: Device>(
                 started.elapsed().mul_f64((rows.end - batch.end) as f64 / batch.len() as f64),
             );
         }
-        context.monitor.advance(found.rows, rows.len())?;
-        if found.rows < rows.len() && context.monitor.checkpoint_due() {
-            found.save(context.monitor)?;
+        context.monitor.advance(builder.rows, rows.len())?;
+        if builder.rows < rows.len() && context.monitor.checkpoint_due() {
+            builder.save(context.monitor)?;
         }
     }
-    Ok(found.into_graph(search))
+    Ok(builder.into_graph(search))
 }
 
 fn announce(monitor: &dyn Monitor, SearchSummary { probes, lists, recall, .. }: &SearchSummary, left: Duration) {

@@ -110,7 +110,8 @@ fn the_field_matches_exact_sums(context: &Context) {
     }
 }
 
-/// An island that moves one cell an iteration stands still against a fixed grid, and so keeps one error in its own push.
+/// An island that moves one cell an iteration stands still against a fixed grid, and so keeps one error in its own
+/// push.
 fn no_island_can_ride_the_grid(context: &Context) {
     let settings = LayoutSettings::default().resolve(2, 2, 0).unwrap();
     let shifts = Vec::from_iter((0..settings.iterations).map(|iteration| phase(&settings, iteration).grid_shift));

@@ -1,7 +1,7 @@
 //! Pins the bytes of each stage's results, so that no change to them can pass without a new version of the stage.
 //!
-//! `golden.txt` has a hash for each instruction set, case and stage, under the versions of that stage and those before it.
-//! After raising a version, run this test with `QVIS_RECORD=1` on each kind of device to record the new hashes.
+//! `golden.txt` has a hash for each instruction set, case and stage, under the versions of that stage and those before
+//! it. After raising a version, run this test with `QVIS_RECORD=1` on each kind of device to record the new hashes.
 
 use std::{collections::BTreeMap, fs, sync::Mutex};
 

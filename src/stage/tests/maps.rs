@@ -98,7 +98,8 @@ fn the_carry_keeps_large_distances(context: &Context) {
 }
 
 fn diffuse_clusters_lie_outside_tight_ones(context: &Context) {
-    // The centers of all twelve clusters are about equally far apart, and the odd ones' rows are farther from everything.
+    // The centers of all twelve clusters are about equally far apart, and the odd ones' rows are farther from
+    // everything.
     let value = |at: usize| {
         let (cluster, axis) = (at / 64 % 12, at % 64);
         6.0 * f32::from(cluster == axis) + noise(3)(at) * if cluster % 2 == 0 { 0.3 } else { 0.8 }

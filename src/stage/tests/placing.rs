@@ -69,7 +69,8 @@ fn rows_land_by_their_exact_nearest_in_the_maps_own_space(context: &Context) {
     assert!(placer(context, &job, &map)(&stretched, nearest()) == map);
 }
 
-/// At rest, the gradient of Σ p dof ln(1 + d² / dof) vanishes. Two mapped rows are equally near, and a third is less so.
+/// At rest, the gradient of Σ p dof ln(1 + d² / dof) vanishes. Two mapped rows are equally near, and a third is less
+/// so.
 fn placed_rows_rest_under_the_maps_own_kernel(context: &Context) {
     let data = Matrix::new(vec![-1.0, 1.0, 1.0, 40.0, 50.0], 1);
     let map = Matrix::new(vec![0.0, 0.0, 3.0, 0.0, 3.0, 0.0, 90.0, 0.0, 99.0, 0.0], 2);

@@ -1,4 +1,5 @@
-//! The paper's attraction to the centers. They follow their clusters, take a t-SNE step of their own, and attract their points.
+//! The paper's attraction to the centers. They follow their clusters, take a t-SNE step of their own, and attract their
+//! points.
 
 use super::{center_edges, schedule::Phase};
 use crate::{
@@ -21,7 +22,7 @@ impl<D: Device> CenterAttraction<D> {
         Ok(Self { edges: center_edges(device, &anchors.vectors, k, perplexity)?, anchors: anchors.positions.clone() })
     }
 
-    /// The centers' positions, one step on from their clusters' `means`.
+    /// Returns the centers' positions, one step on from their clusters' `means`.
     pub fn centers(
         &self,
         device: &D,

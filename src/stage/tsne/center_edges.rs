@@ -8,7 +8,7 @@ use crate::{
     stage::rows::load_padded,
 };
 
-/// A lone center has no edges.
+/// Returns the edges to each center's `k` nearest others. A lone center has none.
 pub fn center_edges<D: Device>(device: &D, vectors: &Matrix<f32>, k: usize, perplexity: f64) -> Result<Edges<D>> {
     let (count, order) = (vectors.rows(), Order::unchanged(vectors.rows()));
     if count == 1 {

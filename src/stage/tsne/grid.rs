@@ -14,7 +14,7 @@ const STEPS_PER_OCTAVE: i32 = 4;
 const NARROW: f64 = 0.75;
 const WIDE: f64 = 1.5;
 
-/// The most nodes that the finest level may have. A map that outgrows them gets larger cells.
+/// Returns the most nodes that the finest level may have. A map that outgrows them gets larger cells.
 fn most_nodes(points: usize, dimensions: usize) -> usize {
     if dimensions == 2 { points.max(1 << 20) } else { (8 * points).clamp(1 << 21, 1 << 25) }
 }
@@ -28,7 +28,7 @@ pub struct GridPlanner {
     dimensions: usize,
     dof: f64,
     most_nodes: usize,
-    /// By spacing step and number of levels.
+    /// The fitted grids are kept by their step of spacing and their number of levels.
     grids: HashMap<(i32, usize), Grid>,
 }
 
@@ -37,7 +37,8 @@ impl GridPlanner {
         Self { dimensions, dof, most_nodes: most_nodes(points, dimensions), grids: HashMap::new() }
     }
 
-    /// The nodes lie `shift` cells past the multiples of their spacing, along each axis.
+    /// Returns a grid that covers the `bounds`. Its nodes lie `shift` cells past the multiples of their spacing, along
+    /// each axis.
     pub fn grid(&mut self, bounds: &Bounds, shift: [f32; 3]) -> &Grid {
         let (dimensions, dof) = (self.dimensions, self.dof);
         let extents = [0, 1, 2].map(|axis| if axis < dimensions { bounds.extent(axis) } else { 0.0 });
@@ -68,7 +69,7 @@ impl GridPlanner {
     }
 }
 
-/// A grid with its blurs, yet to be placed.
+/// Returns a grid with its blurs, yet to be placed.
 fn fit(cell: f32, levels: usize, dimensions: usize, dof: f64) -> Grid {
     let widths: Vec<f64> =
         std::iter::once(NARROW).chain((0..levels).map(|level| WIDE * f64::from(1 << level))).collect();
@@ -87,7 +88,8 @@ fn fit(cell: f32, levels: usize, dimensions: usize, dof: f64) -> Grid {
     Grid { origin: [0.0; 3], cell, levels: Vec::new(), blurs, own_term }
 }
 
-/// Non-negative weights that make the Gaussians' sum match q and its slope, by least squares of the relative error.
+/// Returns non-negative weights that make the Gaussians' sum match q and its slope, by least squares of the relative
+/// error.
 fn gaussian_weights(deviations: &[f64], dof: f64) -> Vec<f64> {
     let count = deviations.len();
     let (mut products, mut targets) = (vec![vec![0.0; count]; count], vec![0.0; count]);
@@ -113,7 +115,7 @@ fn gaussian_weights(deviations: &[f64], dof: f64) -> Vec<f64> {
     weights
 }
 
-/// A sampled Gaussian with the smoothing of spreading and of reading back, [1 4 1] / 6 each, taken out.
+/// Returns a sampled Gaussian with the smoothing of spreading and of reading back, [1 4 1] / 6 each, taken out.
 fn taps(deviation: f64) -> [f32; TAPS] {
     // The inverse of [1 4 1] / 6 is √3 p^|n| with p = √3 − 2; this is that convolved with itself.
     let pole = 3f64.sqrt() - 2.0;

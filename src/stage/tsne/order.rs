@@ -33,7 +33,7 @@ impl Order {
         Self { ranks: sorted.ranks(), rows: sorted.members }
     }
 
-    /// A table of the points' vectors, as a device has it, in the order of the rows.
+    /// Returns a table of the points' vectors, as a device has it, in the order of the rows.
     pub fn by_row(&self, table: &[f32], dimensions: usize) -> Matrix<f32> {
         let mut values = zeroed(self.ranks.len() * dimensions);
         values.par_chunks_mut(dimensions).zip(&self.ranks).for_each(|(vector, &rank)| {

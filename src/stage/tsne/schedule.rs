@@ -19,7 +19,7 @@ const SETTLING_MOMENTUM: f64 = 0.8;
 /// The grid moves this often. Each move turns its small errors into a kick, so it should be seldom.
 const SHIFT_EVERY: usize = 10;
 
-/// One iteration.
+/// The coefficients of one iteration.
 pub struct Phase {
     pub step: Step,
     /// The factors on the attraction of neighbours and of centers.

@@ -84,7 +84,8 @@ table! {
         late_iterations: usize = 0, in 0..=1_000_000, as Paper;
         /// The momentum of the early iterations. Default: at most 0.9, or 0.5 with gains.
         early_momentum: f64, in 0.0..=0.999;
-        /// How the gradient becomes a step. Default: scaled, or gains under sampled repulsion, which is too noisy for that.
+        /// How the gradient becomes a step. Default: scaled, or gains under sampled repulsion, which is too noisy for
+        /// that.
         optimizer: Optimizer, as Paper;
         /// How the repulsion is summed.
         repulsion: RepulsionMethod = RepulsionMethod::Field, as Paper;
@@ -265,7 +266,8 @@ impl LayoutSettings {
     }
 }
 
-/// Interpolates in log(rows) between the values for a hundred thousand rows, a million and ten million, to five decimals.
+/// Interpolates in log(rows) between the values for a hundred thousand rows, a million and ten million, to five
+/// decimals.
 fn by_rows(rows: usize, [small, medium, large]: [f64; 3]) -> f64 {
     let decades = (rows as f64 / 1e6).log10().clamp(-1.0, 1.0);
     let value = medium + decades * if decades < 0.0 { medium - small } else { large - medium };

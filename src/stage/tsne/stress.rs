@@ -36,7 +36,7 @@ impl<D: Device> ClusterStress<D> {
         Ok(Self { distances: distances(device, anchors)? })
     }
 
-    /// Each cluster's G, from all their `means` and `shares`.
+    /// Returns each cluster's G, from all their `means` and `shares`.
     pub fn gradients(&self, device: &D, means: &[f32], shares: &[f64]) -> Result<StressGradients> {
         let padded = |mean: &[f32]| std::array::from_fn(|axis| *mean.get(axis).unwrap_or(&0.0));
         let means: Vec<[f32; 4]> = means.chunks(means.len() / shares.len()).map(padded).collect();
@@ -65,9 +65,10 @@ impl<D: Device> ClusterStress<D> {
     }
 }
 
-/// The distances between the clusters' centers, lengthened for diffuse clusters and shortened for tight ones.
+/// Returns the distances between the clusters' centers, lengthened for diffuse clusters and shortened for tight ones.
 ///
-/// In many dimensions a diffuse cluster's center lies near the middle of the data, while its rows are far from all others.
+/// In many dimensions a diffuse cluster's center lies near the middle of the data, while its rows are far from all
+/// others.
 fn distances<D: Device>(device: &D, anchors: &Anchors) -> Result<DeviceMatrix<D>> {
     let (count, centers) = (anchors.vectors.rows(), load_padded(device, &anchors.vectors)?);
     let between = device

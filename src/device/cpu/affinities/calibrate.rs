@@ -25,7 +25,7 @@ pub fn calibrate(cpu: &Cpu, calibration: Calibration) -> Result<DeviceMatrix<Cpu
 
 #[simd]
 fn solve<S: Simd>(simd: S, calibration: &Calibration, row: usize, excess: &mut [f32], out: &mut [f32]) {
-    // d² − d²_min, in units of the row's last d², which makes the input's units irrelevant.
+    // The excess is d² − d²_min, in units of the row's last d², which makes the input's units irrelevant.
     let distances = calibration.distances.row(row);
     let (nearest, unit) = (distances[0], distances[out.len() - 1].max(f32::MIN_POSITIVE));
     for (excess, &distance) in excess.iter_mut().zip(distances) {
@@ -53,7 +53,7 @@ fn solve<S: Simd>(simd: S, calibration: &Calibration, row: usize, excess: &mut [
     out.iter_mut().for_each(|out| *out /= total);
 }
 
-/// The entropy at `beta`, and the variance of β × excess, which is how fast it falls with ln β.
+/// Returns the entropy at `beta`, and the variance of β × excess, which is how fast it falls with ln β.
 #[inline(always)]
 fn entropy<S: Simd>(simd: S, excess: &[f32], beta: f32) -> (f32, f32) {
     let mut moments = [f32x8::splat(simd, 0.0); 3];

@@ -16,7 +16,8 @@ const ROWS_PER_TASK: usize = 1024;
 pub fn symmetrize(neighbors: &Matrix<u32>, probabilities: &[f32]) -> Csr {
     let (rows, k) = (neighbors.rows(), neighbors.width());
 
-    // For each edge, where its reverse stands in the target's row of the result: among its neighbours, or after them.
+    // This says where each edge's reverse stands in the target's row of the result: among its neighbours, or after
+    // them.
     let mut reverses: Vec<u32> = zeroed(rows * k);
     let mut reverse_edges = zeroed(rows);
     let counters = shared(&mut reverse_edges);
@@ -69,7 +70,7 @@ pub fn symmetrize(neighbors: &Matrix<u32>, probabilities: &[f32]) -> Csr {
     sparse
 }
 
-/// Where `id` stands in `row`, or the row's length. It has no early exit, so that it vectorises.
+/// Returns where `id` stands in `row`, or the row's length. It has no early exit, so that it vectorises.
 fn position(row: &[u32], id: u32) -> u32 {
     let len = row.len() as u32;
     len - row
@@ -79,7 +80,7 @@ fn position(row: &[u32], id: u32) -> u32 {
         .min(len)
 }
 
-/// The scatter leaves each row's arrivals in the order that threads reached them.
+/// Sorts each row's reverse edges by id, since the scatter leaves them in the order that threads reached them.
 fn sort_reverse_edges(Csr { offsets, columns, values }: &mut Csr, k: usize) {
     let (mut columns, mut values) = (columns.as_mut_slice(), values.as_mut_slice());
     let tasks = (0..offsets.len() - 1).step_by(ROWS_PER_TASK).map(|first| {

@@ -17,7 +17,7 @@ use crate::device::{
 const AHEAD: usize = 64;
 
 impl Edges<Cpu> {
-    /// The packets between two offsets.
+    /// Returns the packets between two offsets.
     #[inline(always)]
     pub(super) fn packets(&self, ends: &[u64]) -> impl Iterator<Item = &Packet> {
         let packets = &*self.packets.values;

@@ -1,4 +1,4 @@
-//! The pull of each point's centers.
+//! The attraction of each point's centers.
 
 use rayon::prelude::*;
 

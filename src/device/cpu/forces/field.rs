@@ -24,7 +24,7 @@ const MOST_PARTS: usize = 32;
 /// The fewest points, or nodes, that are worth a task.
 const LEAST_TASK: usize = 4096;
 
-/// Sets the pushes and returns Z.
+/// Sets each point's repulsion, and returns Z.
 pub fn repel<const W: usize>(
     level: Level,
     grid: &Grid,
@@ -72,7 +72,7 @@ fn slabs<const W: usize>(grid: &Grid, positions: &[[f32; W]], threads: usize) ->
     (0..threads).map(move |slab| cut(slab)..cut(slab + 1))
 }
 
-/// The first of the four nodes that a coordinate touches, and how far it is past the second.
+/// Returns the first of the four nodes that a coordinate touches, and how far it is past the second.
 #[inline(always)]
 fn locate(grid: &Grid, coordinate: f32, axis: usize) -> (usize, f32) {
     let scaled = (coordinate - grid.origin[axis]) * grid.cell.recip();
@@ -81,7 +81,7 @@ fn locate(grid: &Grid, coordinate: f32, axis: usize) -> (usize, f32) {
     (((node + ROUNDER).to_bits() - ROUNDER.to_bits() - 1) as usize, scaled - node)
 }
 
-/// The cubic B-spline's four weights.
+/// Returns the cubic B-spline's four weights.
 #[inline(always)]
 fn spline<S: Simd>(simd: S, t: f32) -> f32x4<S> {
     let sixths = |values| f32x4::load_array(simd, values) * (1.0 / 6.0);
@@ -89,7 +89,7 @@ fn spline<S: Simd>(simd: S, t: f32) -> f32x4<S> {
     cubic.mul_add(t, sixths([-3.0, 0.0, 3.0, 0.0])).mul_add(t, sixths([1.0, 4.0, 1.0, 0.0]))
 }
 
-/// The derivative of [`spline`].
+/// Returns the derivative of [`spline`].
 #[inline(always)]
 fn slope<S: Simd>(simd: S, t: f32) -> f32x4<S> {
     let load = |values| f32x4::load_array(simd, values);
@@ -153,13 +153,13 @@ fn deposit<S: Simd, const W: usize>(
         }
     } else {
         let (z, tz) = locate(grid, position[W - 2], 2);
-        for (layer, nprobe) in (z..).zip(spline(simd, tz).to_array()).filter(|(layer, _)| layers.contains(layer)) {
-            (y..).zip(down).for_each(|(row, weight)| add((layer - layers.start) * rows + row, weight * nprobe));
+        for (layer, depth) in (z..).zip(spline(simd, tz).to_array()).filter(|(layer, _)| layers.contains(layer)) {
+            (y..).zip(down).for_each(|(row, weight)| add((layer - layers.start) * rows + row, weight * depth));
         }
     }
 }
 
-/// Sets each push to −∇φ / 2, and returns Σ φ.
+/// Sets each point's repulsion to −∇φ / 2, and returns Σ φ.
 #[simd]
 fn read_back<S: Simd, const W: usize>(
     simd: S,
@@ -173,7 +173,7 @@ fn read_back<S: Simd, const W: usize>(
     for (position, repulsion) in positions.iter().zip(repulsions) {
         let ((x, tx), (y, ty)) = (locate(grid, position[0], 0), locate(grid, position[1], 1));
         let (down, down_slope) = (spline(simd, ty).to_array(), slope(simd, ty).to_array());
-        // A layer's four rows, blended by the spline and by its slope.
+        // This blends a layer's four rows by the spline and by its slope.
         let blend = |layer: usize| {
             let (mut value, mut by_y) = (zero, zero);
             for row in 0..4 {

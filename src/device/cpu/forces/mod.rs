@@ -95,7 +95,8 @@ impl Forces for Cpu {
         Ok(())
     }
 
-    /// The attraction is bound by memory and divides evenly, so it fills the threads that the grid's many short steps leave idle.
+    /// The attraction is bound by memory and divides evenly, so it fills the threads that the grid's many short steps
+    /// leave idle.
     fn attract_and_repel(
         &self,
         edges: &Edges<Self>,

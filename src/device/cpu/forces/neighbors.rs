@@ -10,7 +10,7 @@ use crate::device::{
     cpu::{Cpu, simd::gather},
 };
 
-/// Adds to the pushes, each neighbour counting `weight` times, and returns what that adds to Z.
+/// Adds to each point's repulsion, each neighbour counting `weight` times, and returns what that adds to Z.
 pub fn repel<const W: usize>(
     level: Level,
     edges: &Edges<Cpu>,

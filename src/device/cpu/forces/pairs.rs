@@ -10,13 +10,13 @@ use crate::device::{DeviceMatrix, cpu::Cpu};
 const LANES: usize = 16;
 const POINTS_PER_TASK: usize = 128;
 
-/// Sixteen points by axis, and 1 for each that exists.
+/// Sixteen points, stored by axis. `present` is 1 for each that exists.
 struct Strip<const W: usize> {
     axes: [[f32; LANES]; W],
     present: [f32; LANES],
 }
 
-/// Sets the pushes and returns Z.
+/// Sets each point's repulsion, and returns Z.
 pub fn repel<const W: usize>(level: Level, view: PointsView, repulsions: &mut DeviceMatrix<Cpu>) -> f64 {
     let (positions, dof) = (view.positions.vectors::<W>(), view.dof);
     let strip = |run: &[[f32; W]]| Strip {

@@ -27,18 +27,18 @@ enum Filter<'a> {
 }
 
 impl Pyramid {
-    /// Room for so many copies of the finest level's charges. The first is the one that is convolved.
+    /// Returns room for so many copies of the finest level's charges. The first is the one that is convolved.
     pub(super) fn charges(&mut self, grid: &Grid, copies: usize) -> &mut [f32] {
         self.charges.resize(grid.levels.len().max(self.charges.len()), Vec::new());
         let [columns, rows, layers] = grid.levels[0];
         sized(&mut self.charges[0], [columns, rows, layers * copies])
     }
 
-    /// The finest level's potentials, from its charges.
+    /// Returns the finest level's potentials, from its charges.
     pub(super) fn convolve(&mut self, simd: Level, grid: &Grid) -> &[f32] {
         let Self { charges, potentials: [potential, coarser], scratch } = self;
         let mut apply = |filter, from: &[f32], from_level: usize, to: &mut Vec<f32>, to_level: usize, add| {
-            filter_axes(simd, filter, (from, grid.levels[from_level]), (to, grid.levels[to_level]), add, scratch);
+            filter_axes(simd, filter, from, to, [grid.levels[from_level], grid.levels[to_level]], add, scratch);
         };
         for level in 1..grid.levels.len() {
             let (finer, rest) = charges.split_at_mut(level);
@@ -56,19 +56,20 @@ impl Pyramid {
     }
 }
 
-/// The start of `buffer`, grown to hold a level.
+/// Returns the start of `buffer`, grown to hold a level.
 fn sized(buffer: &mut Vec<f32>, shape: [usize; 3]) -> &mut [f32] {
     let nodes = shape.iter().product();
     buffer.resize(buffer.len().max(nodes), 0.0);
     &mut buffer[..nodes]
 }
 
-/// Filters along each axis in turn, and sets or adds to `to`.
+/// Filters a level of one `shape` along each axis in turn, and sets or adds to a level of the `target` shape.
 fn filter_axes(
     simd: Level,
     filter: Filter,
-    (from, mut shape): (&[f32], [usize; 3]),
-    (to, target): (&mut Vec<f32>, [usize; 3]),
+    from: &[f32],
+    to: &mut Vec<f32>,
+    [mut shape, target]: [[usize; 3]; 2],
     add: bool,
     [current, next]: &mut [Vec<f32>; 2],
 ) {

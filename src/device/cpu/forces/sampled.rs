@@ -14,13 +14,15 @@ use crate::device::{
 };
 
 const LANES: usize = 16;
-/// How many points ahead a sample is asked for, and how many of its cache lines. The processor finds the rest.
-const AHEAD: (usize, usize) = (2, 8);
+/// A sample is prefetched this many points ahead.
+const POINTS_AHEAD: usize = 2;
+/// This many of its cache lines are prefetched, and the processor finds the rest.
+const LINES_AHEAD: usize = 8;
 
-/// For each axis, the coordinates in the order of the samples, and on into a second round as far as any reaches.
+/// Each axis has the coordinates in the order of the samples, which go on into a second round as far as any reaches.
 pub type Pool = [Vec<f32>; 3];
 
-/// Sets the pushes and returns Z.
+/// Sets each point's repulsion, and returns Z.
 pub fn repel<const W: usize>(
     level: Level,
     sample: NegativeSample,
@@ -52,8 +54,8 @@ fn repel_run<S: Simd, const W: usize>(
     let (size, zero, mut normalizer) = (sample.size as usize, f32x16::splat(simd, 0.0), 0.0);
     let lanes = f32x16::from_fn(simd, |lane| lane as f32);
     for ((point, &position), out) in (first..).zip(&view.positions.vectors()[first..]).zip(repulsions) {
-        let (start, coming) = (sample.start(point), sample.start(point + AHEAD.0));
-        for at in (coming..coming + size).step_by(LANES).take(AHEAD.1) {
+        let (start, coming) = (sample.start(point), sample.start(point + POINTS_AHEAD));
+        for at in (coming..coming + size).step_by(LANES).take(LINES_AHEAD) {
             pool[..axes(W)].iter().for_each(|pool| prefetch(&pool[at]));
         }
         let mut repulsion = RepulsionSum::new(simd, position, view.dof);

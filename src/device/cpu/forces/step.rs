@@ -14,7 +14,7 @@ struct Terms<'a, const W: usize> {
     attraction: &'a [[f32; W]],
     stiffness: &'a [f32],
     repulsion: &'a [[f32; W]],
-    /// N / (exaggeration Z)
+    /// This is N / (exaggeration Z).
     repulsion_factor: f32,
     stress_gradient: &'a [[f32; W]],
     batch: MiniBatch,

@@ -1,4 +1,4 @@
-//! The two halves of the anchor carry: the clusters' stress, and each point's share of it.
+//! The stress of metric MDS between the clusters, and each point's share of its gradient.
 
 use fearless_simd::{Level, dispatch, f32x8, prelude::*};
 use fearless_simd_macros::simd;

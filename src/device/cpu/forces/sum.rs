@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 
 use crate::device::cpu::simd::{axes, decay, log};
 
-/// Σ q u (y − y_j) and Σ q, by lane.
+/// Holds Σ q u (y − y_j) and Σ q, by lane.
 pub struct RepulsionSum<S, V, const W: usize> {
     simd: S,
     position: [f32; W],
@@ -20,7 +20,8 @@ impl<S: Simd, V: SimdFloat<S, Element = f32>, const W: usize> RepulsionSum<S, V,
         Self { simd, position, dof, sums: [zero; W], total: zero }
     }
 
-    /// `others(axis)` gives their coordinates, and `counted(d²)` 1 for each that counts and 0 for the rest.
+    /// Adds a vector of other points. `others(axis)` gives their coordinates, and `counted(d²)` 1 for each that counts
+    /// and 0 for the rest.
     #[inline(always)]
     pub fn add(&mut self, others: impl Fn(usize) -> V, counted: impl Fn(V) -> V) {
         let (simd, dof) = (self.simd, self.dof);
@@ -41,7 +42,7 @@ impl<S: Simd, V: SimdFloat<S, Element = f32>, const W: usize> RepulsionSum<S, V,
         }
     }
 
-    /// The push and Σ q, times `weight`.
+    /// Returns the repulsion and Σ q, times `weight`.
     #[inline(always)]
     pub fn finish(self, weight: f32) -> ([f32; W], f64) {
         let mut repulsion = [0.0; W];

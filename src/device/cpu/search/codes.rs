@@ -8,15 +8,16 @@ use crate::{
     error::Result,
 };
 
-/// The most words there can be.
-const WORDS: usize = 256;
+/// A code is one byte, so there are at most this many codewords.
+const CODEWORDS: usize = 256;
 
 pub fn encode(cpu: &Cpu, quantizer: ProductQuantizer<Cpu>, rows: &DeviceMatrix<Cpu>) -> Result<DeviceMatrix<Cpu, u8>> {
-    // By axis, so that one residual meets all words at once. The last word repeats, and loses its ties.
+    // The codewords are stored by axis, so that one residual meets them all at once. The last repeats, and loses its
+    // ties.
     let by_axis = |axis| {
         std::array::from_fn(|codeword| quantizer.codewords.row(codeword.min(quantizer.codewords.rows - 1))[axis])
     };
-    let codewords: Vec<[f32; WORDS]> = (0..quantizer.dimension).map(by_axis).collect();
+    let codewords: Vec<[f32; CODEWORDS]> = (0..quantizer.dimension).map(by_axis).collect();
     cpu.build(rows.rows, quantizer.subspaces, |first, codes| {
         for (row, codes) in (first..).zip(codes.chunks_exact_mut(quantizer.subspaces)) {
             let center = quantizer.centers.row(quantizer.assignment.values[row] as usize);
@@ -26,9 +27,9 @@ pub fn encode(cpu: &Cpu, quantizer: ProductQuantizer<Cpu>, rows: &DeviceMatrix<C
 }
 
 #[simd]
-fn encode_row<S: Simd>(_: S, codewords: &[[f32; WORDS]], row: &[f32], center: &[f32], codes: &mut [u8]) {
+fn encode_row<S: Simd>(_: S, codewords: &[[f32; CODEWORDS]], row: &[f32], center: &[f32], codes: &mut [u8]) {
     for index in 0..codes.len() {
-        let mut squares = [0.0f32; WORDS];
+        let mut squares = [0.0f32; CODEWORDS];
         for axis in subspace(index, codes.len(), codewords.len()) {
             let residual = row[axis] - center[axis];
             squares
@@ -36,7 +37,7 @@ fn encode_row<S: Simd>(_: S, codewords: &[[f32; WORDS]], row: &[f32], center: &[
                 .zip(&codewords[axis])
                 .for_each(|(square, codeword)| *square += (residual - codeword) * (residual - codeword));
         }
-        // With the word's number in place of the lowest bits, the least integer names the nearest word.
+        // With the codeword's number in place of the lowest bits, the least integer names the nearest codeword.
         codes[index] = (0..)
             .zip(squares)
             .fold(u32::MAX, |least, (codeword, square)| least.min(square.to_bits() & !0xff | codeword))

@@ -13,9 +13,7 @@ use fearless_simd::{Level, dispatch, prelude::*, u64x8};
 use fearless_simd_macros::simd;
 use rayon::prelude::*;
 
-use super::tile::{
-    Products, Scale, {self},
-};
+use super::tile::{self, Products, Scale};
 use crate::device::{
     Groups, LANES, Scan, TopK,
     cpu::{
@@ -25,7 +23,7 @@ use crate::device::{
 };
 
 const BLOCK_BYTES: usize = 400 << 10;
-/// Enough queries to repay packing a block.
+/// This many queries repay the packing of a block.
 const TASK_QUERIES: usize = 512 * tile::QUERIES;
 /// In few dimensions an error comes near its bound, so an estimate is trusted as if the bound were at least this.
 const LEAST_ERROR: f32 = 1e-3;
@@ -47,19 +45,19 @@ struct ScanJob<'a> {
 /// Queries and the candidates that they meet. Both are taken as residuals from `center`, whose rounding errors are
 /// then small beside the distances within a list.
 #[derive(Clone, Copy)]
-struct Meeting<'a> {
+struct Comparison<'a> {
     queries: &'a [u32],
     candidates: &'a [u32],
     center: &'a [f32],
 }
 
-/// Narrowed candidates, in strips, with their scales. The padding's norm is infinite.
+/// Quantized candidates, in strips, with their scales. The padding's norm is infinite.
 #[derive(Default)]
-struct QueryBlock {
+struct CandidateBlock {
     strips: Vec<CacheLine>,
     norms: Vec<f32>,
     units: Vec<f32>,
-    /// Room for a strip's or a tile's narrowed rows, one after another.
+    /// This has room for a strip's or a tile's quantized rows, one after another.
     rows: Vec<i32>,
 }
 
@@ -83,32 +81,38 @@ pub fn scan(level: Level, scan: &Scan<Cpu>, nearest: &mut TopK<Cpu>) {
 
     let Some(route) = &scan.route else {
         let all: Vec<u32> = (0..queries.max(scan.candidates.rows) as u32).collect();
-        let meeting =
-            Meeting { queries: &all[..queries], candidates: &all[..scan.candidates.rows], center: &vec![0.0; width] };
-        return job.run(level, [meeting].into_iter());
+        let comparison = Comparison {
+            queries: &all[..queries],
+            candidates: &all[..scan.candidates.rows],
+            center: &vec![0.0; width],
+        };
+        return job.run(level, [comparison].into_iter());
     };
     for ranks in route.passes() {
         let probes = |query| route.probes.keys.row(query)[ranks.clone()].iter().map(|&key| key as u32);
         let visitors = Groups::new(queries, route.lists.count(), probes);
-        let meeting =
-            |(list, queries)| Meeting { queries, candidates: route.lists.get(list), center: route.centers.row(list) };
-        job.run(level, visitors.iter().enumerate().map(meeting));
+        let comparison = |(list, queries)| Comparison {
+            queries,
+            candidates: route.lists.get(list),
+            center: route.centers.row(list),
+        };
+        job.run(level, visitors.iter().enumerate().map(comparison));
     }
 }
 
 impl ScanJob<'_> {
-    /// Holds the meetings, in tasks of about equal work.
-    fn run<'a>(&self, level: Level, meetings: impl Iterator<Item = Meeting<'a>>) {
+    /// Makes the comparisons, in tasks of about equal work.
+    fn run<'a>(&self, level: Level, comparisons: impl Iterator<Item = Comparison<'a>>) {
         let block = (BLOCK_BYTES / (2 * self.scan.queries.width)).max(1).next_multiple_of(tile::CANDIDATES);
-        let tasks = meetings
-            .flat_map(|whole| whole.queries.chunks(TASK_QUERIES).map(move |queries| Meeting { queries, ..whole }));
+        let tasks = comparisons
+            .flat_map(|whole| whole.queries.chunks(TASK_QUERIES).map(move |queries| Comparison { queries, ..whole }));
         // Blocks are large enough to come from fresh pages, so they are passed on from task to task.
         let blocks = Mutex::new(Vec::new());
         let spare = || blocks.lock().expect("no scan panics");
         tasks.collect::<Vec<_>>().into_par_iter().with_max_len(1).for_each(|task| {
             task.candidates.par_chunks(block).for_each(|candidates| {
                 let mut block = spare().pop().unwrap_or_default();
-                dispatch!(level, simd => meet(simd, self, Meeting { candidates, ..task }, &mut block));
+                dispatch!(level, simd => compare(simd, self, Comparison { candidates, ..task }, &mut block));
                 spare().push(block);
             });
         });
@@ -121,10 +125,11 @@ impl ScanJob<'_> {
 }
 
 #[simd]
-fn meet<S: Simd>(simd: S, job: &ScanJob, meeting: Meeting, block: &mut QueryBlock) {
-    let (Meeting { queries, candidates, center }, lanes, pairs) = (meeting, S::i32s::LEN, meeting.center.len() / 2);
-    pack(simd, job, meeting, block);
-    let (strips, narrowed): (&[i32], _) =
+fn compare<S: Simd>(simd: S, job: &ScanJob, comparison: Comparison, block: &mut CandidateBlock) {
+    let (Comparison { queries, candidates, center }, lanes, pairs) =
+        (comparison, S::i32s::LEN, comparison.center.len() / 2);
+    pack(simd, job, comparison, block);
+    let (strips, quantized): (&[i32], _) =
         (bytemuck::cast_slice(&block.strips), &mut block.rows[..tile::QUERIES * pairs]);
     // A tile's sums must fit the registers: 32 with AVX-512, else 16, or 32 that also hold unpacked halves.
     let strip_count = candidates.len().div_ceil(lanes);
@@ -133,8 +138,8 @@ fn meet<S: Simd>(simd: S, job: &ScanJob, meeting: Meeting, block: &mut QueryBloc
     let mut products: Products = [[0; _]; _];
     for (index, group) in queries.chunks(tile::QUERIES).enumerate() {
         let mut scales = [Scale::default(); tile::QUERIES];
-        for ((&query, pairs), scale) in group.iter().zip(narrowed.chunks_exact_mut(pairs)).zip(&mut scales) {
-            *scale = tile::narrow(simd, job.query(query), center, pairs);
+        for ((&query, pairs), scale) in group.iter().zip(quantized.chunks_exact_mut(pairs)).zip(&mut scales) {
+            *scale = tile::quantize(simd, job.query(query), center, pairs);
         }
         let mut next = [&[][..]; tile::QUERIES];
         for (row, &query) in next.iter_mut().zip(queries.iter().skip((index + 1) * tile::QUERIES)) {
@@ -144,10 +149,10 @@ fn meet<S: Simd>(simd: S, job: &ScanJob, meeting: Meeting, block: &mut QueryBloc
         for first in (0..strip_count).step_by(tile_strips) {
             let (count, tile) = (tile_strips.min(strip_count - first), &strips[first * lanes * pairs..]);
             match (count, std::mem::take(&mut next)) {
-                (1, next) => tile::multiply::<S, 1>(simd, narrowed, tile, next, &mut products),
-                (2, next) => tile::multiply::<S, 2>(simd, narrowed, tile, next, &mut products),
-                (3, next) => tile::multiply::<S, 3>(simd, narrowed, tile, next, &mut products),
-                (_, next) => tile::multiply::<S, 4>(simd, narrowed, tile, next, &mut products),
+                (1, next) => tile::multiply::<S, 1>(simd, quantized, tile, next, &mut products),
+                (2, next) => tile::multiply::<S, 2>(simd, quantized, tile, next, &mut products),
+                (3, next) => tile::multiply::<S, 3>(simd, quantized, tile, next, &mut products),
+                (_, next) => tile::multiply::<S, 4>(simd, quantized, tile, next, &mut products),
             }
             let padded = first * lanes..(first + count) * lanes;
             let columns = CandidateColumns {
@@ -166,7 +171,12 @@ fn meet<S: Simd>(simd: S, job: &ScanJob, meeting: Meeting, block: &mut QueryBloc
 }
 
 #[inline(always)]
-fn pack<S: Simd>(simd: S, job: &ScanJob, Meeting { candidates, center, .. }: Meeting, block: &mut QueryBlock) {
+fn pack<S: Simd>(
+    simd: S,
+    job: &ScanJob,
+    Comparison { candidates, center, .. }: Comparison,
+    block: &mut CandidateBlock,
+) {
     let (lanes, pairs) = (S::i32s::LEN, center.len() / 2);
     let padded = candidates.len().next_multiple_of(lanes);
     block.strips.resize(block.strips.len().max((padded * pairs).div_ceil(16)), CacheLine([0; 16]));
@@ -175,8 +185,8 @@ fn pack<S: Simd>(simd: S, job: &ScanJob, Meeting { candidates, center, .. }: Mee
     block.units.clear();
     let strips: &mut [i32] = bytemuck::cast_slice_mut(&mut block.strips);
     for (strip, members) in strips.chunks_mut(lanes * pairs).zip(candidates.chunks(lanes)) {
-        for (&member, narrowed) in members.iter().zip(block.rows.chunks_exact_mut(pairs)) {
-            let scale = tile::narrow(simd, job.scan.candidates.row(member as usize), center, narrowed);
+        for (&member, quantized) in members.iter().zip(block.rows.chunks_exact_mut(pairs)) {
+            let scale = tile::quantize(simd, job.scan.candidates.row(member as usize), center, quantized);
             block.norms.push(scale.norm);
             block.units.push(scale.unit);
         }
@@ -192,7 +202,7 @@ fn pack<S: Simd>(simd: S, job: &ScanJob, Meeting { candidates, center, .. }: Mee
     block.units.resize(padded, 0.0);
 }
 
-/// A bit for each candidate that may be within the query's limit.
+/// Returns a bit for each candidate that may be within the query's limit.
 #[inline(always)]
 fn sift<S: Simd>(
     simd: S,

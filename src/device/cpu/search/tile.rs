@@ -11,12 +11,12 @@ use crate::device::cpu::simd::{ROUNDER, prefetch, squared_distance};
 pub const QUERIES: usize = 6;
 /// The most candidates in a tile: four vectors of sixteen.
 pub const CANDIDATES: usize = 64;
-/// The length of a narrowed row.
+/// The length of a quantized row.
 const LENGTH: f32 = 32_000.0;
 
 pub type Products = [[i32; CANDIDATES]; QUERIES];
 
-/// The estimate of d² from narrowed rows is within this × (|q|² + |x|²).
+/// Returns the bound on the error of an estimate of d² from quantized rows, in units of (|q|² + |x|²).
 pub fn error(width: usize) -> f32 {
     1.03 * (width as f32).sqrt() / LENGTH + (width + 8) as f32 * f32::EPSILON
 }
@@ -24,15 +24,15 @@ pub fn error(width: usize) -> f32 {
 /// The size of a row's residual from its list's center.
 #[derive(Clone, Copy, Default)]
 pub struct Scale {
-    /// |x|²
+    /// This is |x|².
     pub norm: f32,
-    /// What 1 stands for in the narrowed residual.
+    /// What 1 stands for in the quantized residual.
     pub unit: f32,
 }
 
 /// Writes `row` − `center` as pairs of 16-bit integers.
 #[inline(always)]
-pub fn narrow<S: Simd>(simd: S, row: &[f32], center: &[f32], pairs: &mut [i32]) -> Scale {
+pub fn quantize<S: Simd>(simd: S, row: &[f32], center: &[f32], pairs: &mut [i32]) -> Scale {
     let norm = squared_distance(simd, row, center);
     let length = norm.sqrt().max(1e-15);
     let factor = LENGTH / length;
@@ -42,7 +42,7 @@ pub fn narrow<S: Simd>(simd: S, row: &[f32], center: &[f32], pairs: &mut [i32]) 
     Scale { norm, unit: length * (1.0 / LENGTH) }
 }
 
-/// Multiplies six narrowed `queries`, one after another, with the first `STRIPS` strips of `tile`. A strip has one
+/// Multiplies six quantized `queries`, one after another, with the first `STRIPS` strips of `tile`. A strip has one
 /// vector of candidates: all their first pairs, then all their second, and so on. Meanwhile it fetches the `next` rows.
 #[simd]
 #[inline(never)]
@@ -81,7 +81,7 @@ pub fn multiply<S: Simd, const STRIPS: usize>(
     }
 }
 
-/// In each lane, `sum` plus the products of the low halves and of the high halves of `a` and `b`.
+/// Returns, in each lane, `sum` plus the products of the low halves and of the high halves of `a` and `b`.
 #[inline(always)]
 fn add_pair_products<S: Simd>(simd: S, sum: S::i32s, a: S::i32s, b: S::i32s) -> S::i32s {
     #[cfg(target_arch = "x86_64")]
@@ -118,7 +118,7 @@ fn add_pair_products<S: Simd>(simd: S, sum: S::i32s, a: S::i32s, b: S::i32s) -> 
     sum + pair_products(simd, a, b)
 }
 
-/// For processors with no instruction for it.
+/// Multiplies and adds the halves, on processors that have no instruction for it.
 #[inline(always)]
 fn pair_products<S: Simd>(_: S, a: S::i32s, b: S::i32s) -> S::i32s {
     ((a << 16) >> 16) * ((b << 16) >> 16) + (a >> 16) * (b >> 16)

@@ -29,7 +29,7 @@ pub struct DevicePyramid {
     buffers: [DeviceMatrix<Cuda>; 2],
 }
 
-/// Where each blur's nodes are in a buffer.
+/// Returns where each blur's nodes are in a buffer.
 fn slots(grid: &Grid) -> [PyramidSlot; MOST_SLOTS] {
     let mut slots = [PyramidSlot::zeroed(); MOST_SLOTS];
     for (index, &blur) in grid.blurs.iter().enumerate() {
@@ -41,7 +41,7 @@ fn slots(grid: &Grid) -> [PyramidSlot; MOST_SLOTS] {
 }
 
 impl DevicePyramid {
-    /// The `kept` pyramid, replaced by a larger one if the grid has outgrown it.
+    /// Returns the `kept` pyramid, replaced by a larger one if the grid has outgrown it.
     pub(super) fn fitting<'a>(cuda: &Cuda, grid: &Grid, kept: &'a mut Option<Self>) -> Result<&'a Self> {
         let slots = slots(grid);
         let (finest, all) = (slots[1].start as usize, slots[grid.blurs.len()].start as usize);

@@ -42,11 +42,12 @@ pub fn scan(cuda: &Cuda, scan: &Scan<Cuda>, nearest: &mut TopK<Cuda>) -> Result<
         tolerance: scan.tolerance * (width as f32 / 64.0).min(1.0),
         ..ScanArguments::default()
     };
-    // A block compares a tile of queries with a share of a list. Selection costs more with k, and no less in few dimensions.
+    // A block compares a tile of queries with a share of a list. Selection costs more with k, and no less in few
+    // dimensions.
     let row_work = (TILE * (width.max(NARROW) + nearest.k)) as f64;
     let most_rows = ((cuda.launch_work / row_work) as usize).max(1);
-    // The lists are at most `longest`, and `at_once` shares of each are in one launch. `shared` says whether a query can
-    // then be in more than one of its blocks.
+    // The lists are at most `longest`, and `at_once` shares of each are in one launch. `shared` says whether a query
+    // can then be in more than one of its blocks.
     let launch = |tiles: usize, longest: usize, at_once: usize, shared: bool, arguments: ScanArguments| {
         let share_rows = longest.div_ceil(at_once).clamp(1, most_rows).next_multiple_of(STAGED);
         let locks = shared.then(|| cuda.filled::<u32>(queries, 1, 0)).transpose()?;
