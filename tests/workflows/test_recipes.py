@@ -1,4 +1,4 @@
-"""The recipes of the docs, run as written and checked against the input itself."""
+"""The tutorial and the recipes of the docs, run as written and checked against the input itself."""
 
 import json
 import re
@@ -17,6 +17,31 @@ from scipy.spatial.distance import cdist
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+
+
+def test_the_tutorial():
+    Path("pipeline.toml").unlink()
+    shutil.copy(ROOT / "data-samples/digits.parquet", ".")
+    page = (ROOT / "docs/tutorial.md").read_text()
+    printed, found = "", {}
+    for language, block in re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL):
+        if language == "sh":
+            printed = run("sh", "-ec", block).stdout
+        elif language == "text":
+            assert block == printed
+        elif language == "toml":
+            with open("pipeline.toml", "a") as pipeline:
+                pipeline.write(block)
+        else:
+            exec(block, found)  # noqa: S102
+
+    scores, apart = (json.loads(Path("out/pipeline", folder, "scores.json").read_text()) for folder in ("", "apart"))
+    quoted = {name: float(value) for name, value in re.findall(r"^\| `(\w+)` \| ([\d.]+) \|", page, re.MULTILINE)}
+    assert len(quoted) == 4 and quoted == pytest.approx({name: scores[name] for name in quoted}, abs=0.05)
+    assert apart["sep"] > scores["sep"] and apart["nn10"] < scores["nn10"]
+    assert Path("digits.png").exists() and Path("both.png").exists()
+    assert list(found["points"].columns) == ["x", "y", "center", "digit"]
+    assert 0 < len(found["odd"]) < 0.1 * len(found["points"])
 
 
 def test_the_recipes():
