@@ -1,13 +1,13 @@
-//! A box on a map, as `export` and `plot` take it.
+//! An axis-aligned box on a map, which `export` and `plot` take as `--box`.
 
 use std::{ops::RangeInclusive, str::FromStr};
 
-/// A range of each of the first two or three axes, borders included.
+/// A region holds one closed range for each of the first two or three axes.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Region(pub Vec<RangeInclusive<f32>>);
 
 impl Region {
-    /// An axis that the box does not have is no limit.
+    /// Tells whether the point lies in the box. Any coordinate beyond the box's axes is unconstrained.
     pub fn contains(&self, point: &[f32]) -> bool {
         self.0.iter().zip(point).all(|(range, value)| range.contains(value))
     }
@@ -16,7 +16,7 @@ impl Region {
 impl FromStr for Region {
     type Err = &'static str;
 
-    /// From any two opposite corners.
+    /// Parses any two opposite corners, as `X0,Y0,X1,Y1` or `X0,Y0,Z0,X1,Y1,Z1`.
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let number = |text: &str| text.trim().parse().ok().filter(|number: &f32| !number.is_nan());
         let numbers: Option<Vec<f32>> = text.split(',').map(number).collect();

@@ -5,15 +5,20 @@ use std::{cmp::Reverse, sync::Arc};
 use arrow_array::{ArrayRef, Float32Array, RecordBatch, UInt32Array};
 use rayon::prelude::*;
 
-use super::{AXES, MapRows, axes, table, take_rows};
+use super::{
+    MapRows,
+    table::{assemble, axis_columns},
+    take_rows,
+};
 use crate::{
-    artifact::Anchors,
+    artifact::{AXES, Anchors},
     error::{Result, invalid},
     input::{Classes, Column, Columns, MISSING, free_name},
 };
 
-/// The anchors' `x`, `y`[, `z`], `center`, `points`, and those points' mean place on the map as `map_x`
-/// and so on. Given labels, also the commonest and its `purity`: its share of the anchor's labelled points.
+/// Returns a table with each anchor's coordinates, its `center`, its number of `points`, and the mean position of those
+/// points on the map as `map_x` and so on. If there are labels, the table also has the commonest label and its
+/// `purity`, which is its share of the anchor's labelled points.
 pub fn anchors(anchors: &Anchors, map: &MapRows, columns: &Columns) -> Result<RecordBatch> {
     let centers = map
         .centers
@@ -25,11 +30,11 @@ pub fn anchors(anchors: &Anchors, map: &MapRows, columns: &Columns) -> Result<Re
             members.get_mut(center as usize).ok_or_else(|| invalid!("the map was not made from these anchors"))?;
         rows.push(row as u32);
     }
-    let counts =
+    let integers =
         |values: Vec<usize>| Arc::new(UInt32Array::from_iter_values(values.into_iter().map(|n| n as u32))) as ArrayRef;
-    let mut result = axes(&anchors.positions);
-    result.push(Column::new("center", counts((0..members.len()).collect())));
-    result.push(Column::new("points", counts(members.iter().map(Vec::len).collect())));
+    let mut result = axis_columns(&anchors.positions);
+    result.push(Column::new("center", integers((0..members.len()).collect())));
+    result.push(Column::new("points", integers(members.iter().map(Vec::len).collect())));
     for (axis, name) in AXES.iter().take(map.positions.width()).enumerate() {
         let sum =
             |rows: &Vec<u32>| rows.iter().map(|&row| f64::from(map.positions.row(row as usize)[axis])).sum::<f64>();
@@ -42,18 +47,22 @@ pub fn anchors(anchors: &Anchors, map: &MapRows, columns: &Columns) -> Result<Re
         let name = free_name(&labels.name, |name| name == "purity" || result.iter().any(|taken| taken.name == name));
         result.extend([Column { name, values, is_ordered: labels.is_ordered }, Column::new("purity", purity)]);
     }
-    table(result)
+    assemble(result)
 }
 
-/// Of equally common labels the first to appear wins. Missing labels do not count.
+/// Returns the commonest label in each group of rows, and its share of the group's labelled rows. A tie goes to the
+/// label that appears first, and missing labels do not count.
 fn majorities(labels: &ArrayRef, groups: &[Vec<u32>]) -> Result<(ArrayRef, ArrayRef)> {
     let codes = Classes::of(std::slice::from_ref(labels))?.codes;
     let majority = |rows: &Vec<u32>| {
         let mut labelled = Vec::from_iter(rows.iter().map(|&row| (codes[row as usize], row)));
         labelled.retain(|&(code, _)| code != MISSING);
+        // Sorting brings the rows of each label together, with its first row at the front.
         labelled.sort_unstable();
-        let commonest = labelled.chunk_by(|a, b| a.0 == b.0).max_by_key(|class| (class.len(), Reverse(class[0].1)));
-        commonest.map(|class| (class[0].1, class.len() as f32 / labelled.len() as f32)).unzip()
+        let first_row = |class: &[(u32, u32)]| class[0].1;
+        let classes = labelled.chunk_by(|(a, _), (b, _)| a == b);
+        let commonest = classes.max_by_key(|class| (class.len(), Reverse(first_row(class))));
+        commonest.map(|class| (first_row(class), class.len() as f32 / labelled.len() as f32)).unzip()
     };
     let (rows, purities): (Vec<_>, Vec<_>) = groups.par_iter().map(majority).unzip();
     let labels = take_rows(labels, &UInt32Array::from(rows))?;

@@ -1,9 +1,8 @@
-//! Writes a result table.
+//! The file formats of a result table.
 
 use std::{
-    io::{
-        Write, {self},
-    },
+    collections::BTreeMap,
+    io::{self, Write},
     path::Path,
 };
 
@@ -11,13 +10,14 @@ use arrow_array::{RecordBatch, cast::AsArray, types::Float32Type};
 use arrow_ipc::writer::FileWriter;
 use npyz::WriterBuilder;
 
-use super::{AXES, text};
+use super::text;
 use crate::{
+    artifact::AXES,
     error::{Result, failed, invalid},
-    files::{Output, Sidecar, write_parquet, write_runs},
+    files::{Output, Sidecar, write_parquet, write_row_chunks},
 };
 
-/// npy and fvecs hold the coordinates alone.
+/// A table can be written in these formats, of which npy and fvecs hold only the coordinates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
     #[value(alias = "pq")]
@@ -31,7 +31,7 @@ pub enum Format {
 }
 
 impl Format {
-    /// The format that a file's extension stands for.
+    /// Returns the format that a file's extension stands for.
     pub fn of(path: &Path) -> Result<Self> {
         let extension = path.extension().unwrap_or_default().to_string_lossy();
         clap::ValueEnum::from_str(&extension, true).map_err(|_| {
@@ -42,27 +42,25 @@ impl Format {
         })
     }
 
-    /// Whether it holds more than the coordinates.
+    /// Tells whether the format holds more than the coordinates.
     pub fn holds_columns(self) -> bool {
         !matches!(self, Self::Npy | Self::Fvecs)
     }
 
-    /// Whether a file of this format has room for metadata. For any other, that goes in a [`Sidecar`].
+    /// Tells whether the format has room for metadata. If not, the metadata goes in a [`Sidecar`].
     pub fn holds_metadata(self) -> bool {
         matches!(self, Self::Parquet | Self::Arrow)
     }
 }
 
-/// Writes a result with its metadata, and returns what the user should know of the files that this makes stale.
+/// Writes a result with its metadata. Returns notes for the user on the files that described the result it replaced.
 pub fn save(table: &RecordBatch, format: Format, output: &Output) -> Result<Vec<String>> {
     output.write(|out| write(table, format, out))?;
-    let metadata = table.schema_ref().metadata().iter().filter(|_| !format.holds_metadata());
-    Sidecar::update(
-        output.path(),
-        metadata.map(|(key, value)| (key.to_string(), value.to_string())).collect(),
-        &[],
-        output.inputs(),
-    )
+    let mut metadata = BTreeMap::new();
+    if !format.holds_metadata() {
+        metadata.extend(table.schema_ref().metadata().iter().map(|(key, value)| (key.to_string(), value.to_string())));
+    }
+    Sidecar::update(output.path(), metadata, &[], output.inputs())
 }
 
 pub fn write(table: &RecordBatch, format: Format, out: impl Write + Send) -> Result<()> {
@@ -97,10 +95,11 @@ fn write_npy(table: &RecordBatch, out: impl Write) -> io::Result<()> {
     writer.finish()
 }
 
+/// Writes each row as its dimension followed by its coordinates, all in four little-endian bytes.
 fn write_fvecs(table: &RecordBatch, out: impl Write + Send) -> io::Result<()> {
     let axes = &coordinates(table);
     let row = |row: usize| [axes.len() as u32].into_iter().chain(axes.iter().map(move |axis| axis[row].to_bits()));
-    write_runs(out, table.num_rows(), |rows| {
+    write_row_chunks(out, table.num_rows(), |rows| {
         Ok(Vec::from_iter(rows.flat_map(row).map(u32::to_le_bytes)).into_flattened())
     })
 }

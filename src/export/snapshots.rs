@@ -6,14 +6,15 @@ use arrow_array::{ArrayRef, RecordBatch, UInt32Array};
 use arrow_select::concat::concat;
 use rayon::prelude::*;
 
-use super::{table, unassembled};
+use super::table::{assemble, assembly_error};
 use crate::{
     artifact::{Map, Snapshot},
     error::{Result, invalid},
     input::Column,
 };
 
-/// One row for each snapshot and point: `iteration`, `row`, the coordinates, and any forces.
+/// Returns a table with a row for each snapshot and point. Its columns are `iteration`, `row`, the coordinates, and any
+/// forces that were recorded.
 pub fn snapshots(map: &Map) -> Result<RecordBatch> {
     let points = map.positions.rows();
     let rows: ArrayRef = Arc::new(UInt32Array::from_iter_values(0..points as u32));
@@ -24,8 +25,10 @@ pub fn snapshots(map: &Map) -> Result<RecordBatch> {
     let frames: Vec<Vec<(String, ArrayRef)>> = map.snapshots.par_iter().map(frame).collect();
     let first =
         frames.first().ok_or_else(|| invalid!("the map has no snapshots: make it with layout.snapshot_every set"))?;
-    let stack = |(at, (name, _)): (usize, &(String, _))| {
-        Ok(Column::new(name, concat(&Vec::from_iter(frames.iter().map(|frame| &*frame[at].1))).map_err(unassembled)?))
+    let concatenated = |column: usize| {
+        let (name, _) = &first[column];
+        let parts = Vec::from_iter(frames.iter().map(|frame| &*frame[column].1));
+        Ok(Column::new(name, concat(&parts).map_err(assembly_error)?))
     };
-    table(first.par_iter().enumerate().map(stack).collect::<Result<_>>()?)
+    assemble((0..first.len()).into_par_iter().map(concatenated).collect::<Result<_>>()?)
 }

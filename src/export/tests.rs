@@ -1,11 +1,23 @@
+//! Tests of the exported tables, through the bytes that are written.
+
+use std::sync::Arc;
+
 use arrow_array::{
-    DictionaryArray, Float64Array, Int32Array, ListArray, NullArray, StringArray, StringViewArray, TimestampSecondArray,
+    Array, ArrayRef, DictionaryArray, Float64Array, Int32Array, ListArray, NullArray, RecordBatch, StringArray,
+    StringViewArray, StructArray, TimestampSecondArray, cast::AsArray,
 };
-use arrow_schema::{DataType, TimeUnit};
+use arrow_buffer::OffsetBuffer;
+use arrow_schema::{DataType, Field, TimeUnit};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
 use super::*;
+use crate::{
+    artifact::Anchors,
+    input::{Column, Columns},
+    matrix::Matrix,
+};
 
+/// Returns a 3D map with a point for each of the `centers`, at (0, 1, 2), (3, 4, 5) and so on.
 fn map(centers: &[u32]) -> MapRows {
     let positions = Vec::from_iter((0..3 * centers.len()).map(|value| value as f32));
     MapRows {
@@ -16,6 +28,7 @@ fn map(centers: &[u32]) -> MapRows {
     }
 }
 
+/// Returns the named columns, of which the first holds the labels.
 fn columns(columns: Vec<(&str, ArrayRef)>) -> Columns {
     Columns {
         labels: Some(columns[0].0.into()),
@@ -43,14 +56,14 @@ fn a_majority_ignores_missing_labels_and_a_tie_goes_to_the_first() {
     let labels = [None, None, Some(f64::NAN), Some(2.0), Some(7.0), Some(7.0), Some(5.0), Some(3.0), None];
     let labels = columns(vec![("points", Arc::new(Float64Array::from(labels.to_vec())))]);
     let positions = Matrix::new(vec![0.0; 8], 2);
-    let four = crate::artifact::Anchors {
+    let four_anchors = Anchors {
         vectors: positions.clone(),
         positions,
         shares: vec![0.25; 4].into(),
         variances: vec![0.0; 4].into(),
         factor: 1.0,
     };
-    let table = anchors(&four, &map(&[0, 0, 0, 0, 0, 0, 1, 1, 2]), &labels).unwrap();
+    let table = anchors(&four_anchors, &map(&[0, 0, 0, 0, 0, 0, 1, 1, 2]), &labels).unwrap();
     let expected = "x,y,center,points,map_x,map_y,map_z,input_points,purity\n\
                     0.0,0.0,0,6,7.5,8.5,9.5,7.0,0.6666667\n\
                     0.0,0.0,1,2,19.5,20.5,21.5,5.0,0.5\n\
@@ -91,10 +104,11 @@ fn a_subset_holds_no_byte_of_the_other_rows() {
 
 #[test]
 fn parquet_keeps_the_order_of_categories_and_the_type_of_times() {
+    // The codes of 3 categories take one byte each, and those of 300 take two.
     for count in [3, 300] {
-        // The rows fill two groups, and some have no category. The last category has no row.
-        let (rows, names) =
-            (140_000, StringArray::from_iter_values((0..count).map(|name| format!("c{}", count - name))));
+        // The rows fill two row groups, and some have no category. The last category has no row.
+        let rows = 140_000;
+        let names = StringArray::from_iter_values((0..count).map(|name| format!("c{}", count - name)));
         let keys = Int32Array::from_iter((0..rows).map(|row| (row % 11 != 0).then_some((row * 7 + 1) % (count - 1))));
         let phase: ArrayRef = Arc::new(DictionaryArray::new(keys, Arc::new(names)));
         let mut columns = columns(vec![

@@ -1,14 +1,12 @@
 //! CSV and TSV, formatted on all cores.
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 
 use arrow_array::RecordBatch;
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::ArrowError;
 
-use crate::{files::write_runs, input::in_utc};
+use crate::{files::write_row_chunks, input::in_utc};
 
 pub fn write(table: &RecordBatch, delimiter: char, mut out: impl Write + Send) -> io::Result<()> {
     let mut header = String::new();
@@ -18,7 +16,7 @@ pub fn write(table: &RecordBatch, delimiter: char, mut out: impl Write + Send) -
     }
     header.pop();
     writeln!(out, "{header}")?;
-    write_runs(out, table.num_rows(), |rows| {
+    write_row_chunks(out, table.num_rows(), |rows| {
         lines(&table.slice(rows.start, rows.len()), delimiter).map_err(io::Error::other)
     })
 }
@@ -28,7 +26,8 @@ fn lines(table: &RecordBatch, delimiter: char) -> Result<String, ArrowError> {
     let columns = table.columns().iter().map(in_utc).collect::<Result<Vec<_>, _>>()?;
     let formatters =
         columns.iter().map(|column| ArrayFormatter::try_new(column, &options)).collect::<Result<Vec<_>, _>>()?;
-    let (mut lines, mut cell) = (String::new(), String::new());
+    let mut lines = String::new();
+    let mut cell = String::new();
     for row in 0..table.num_rows() {
         for (formatter, column) in formatters.iter().zip(&columns) {
             if column.data_type().is_numeric() {
@@ -46,7 +45,8 @@ fn lines(table: &RecordBatch, delimiter: char) -> Result<String, ArrowError> {
     Ok(lines)
 }
 
-/// Appends a cell so that it stays one cell, whichever delimiter a spreadsheet assumes, and stays text.
+/// Appends a cell of text. It is quoted if it holds any delimiter that a spreadsheet might assume, and it gets a
+/// leading apostrophe if a spreadsheet would take it for a formula.
 fn push_text(line: &mut String, text: &str) {
     let guard = if is_formula(text) { "'" } else { "" };
     if text.contains([',', ';', '\t', '"', '\n', '\r']) {
@@ -56,7 +56,7 @@ fn push_text(line: &mut String, text: &str) {
     }
 }
 
-/// Whether a spreadsheet would evaluate it. A lone sign and a signed number are only what they say.
+/// Tells whether a spreadsheet would evaluate the text. A lone sign and a signed number are not formulas.
 fn is_formula(text: &str) -> bool {
     let text = text.trim_start();
     text.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])

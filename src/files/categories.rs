@@ -20,21 +20,26 @@ use parquet::{
     schema::types::ColumnDescPtr,
 };
 
-/// Every row group repeats the dictionary, so a larger one is left to the usual writer. Its codes fit two bytes.
-const MOST_CATEGORIES: usize = 1 << 16;
+/// Every row group repeats the dictionary, so a larger dictionary is left to the parquet crate. Up to this size, a code
+/// fits in two bytes.
+const MAX_CATEGORIES: usize = 1 << 16;
 
-pub fn are_categories(column: &ArrayRef) -> bool {
+/// Tells whether a column is a dictionary of strings that [`encode`] can write.
+pub fn can_encode(column: &ArrayRef) -> bool {
     column.as_any_dictionary_opt().map(|column| column.values()).is_some_and(|categories| {
         matches!(categories.data_type(), DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View)
-            && (1..=MOST_CATEGORIES).contains(&categories.len())
+            && (1..=MAX_CATEGORIES).contains(&categories.len())
             && categories.null_count() == 0
     })
 }
 
-/// One row group's part of a column that `are_categories`, as a dictionary page and a page of codes.
+/// Encodes one row group's part of a column as a dictionary page and one data page of codes. The column must pass
+/// [`can_encode`].
 pub fn encode(column: &ArrayRef, descriptor: ColumnDescPtr) -> Result<(Bytes, ColumnCloseResult)> {
-    let (rows, dictionary) = (column.len(), column.as_any_dictionary());
+    let rows = column.len();
+    let dictionary = column.as_any_dictionary();
     let categories = arrow_cast::cast(dictionary.values(), &DataType::LargeUtf8)?;
+    // In the plain encoding, each string follows its length.
     let mut names = vec![];
     for name in categories.as_string::<i64>().iter().flatten() {
         names.extend((name.len() as u32).to_le_bytes().iter().chain(name.as_bytes()));
@@ -42,65 +47,67 @@ pub fn encode(column: &ArrayRef, descriptor: ColumnDescPtr) -> Result<(Bytes, Co
 
     let mut data = vec![];
     if descriptor.max_def_level() > 0 {
-        // A level of one bit says whether the row has a value.
+        // The definition levels come first, after their length. Each is one bit, which says whether the row has a
+        // value.
         let is_valid = arrow_buffer::BooleanBuffer::collect_bool(rows, |row| column.is_valid(row));
         let levels = bit_packed(rows, 1, is_valid.values());
         data.extend((levels.len() as u32).to_le_bytes().into_iter().chain(levels));
     }
-    let width = if categories.len() <= 256 { 1 } else { 2 };
+    // The codes of the rows that have a value follow their width in bits.
+    let code_bytes = if categories.len() <= 256 { 1 } else { 2 };
     let present = dictionary.normalized_keys().into_iter().enumerate().filter(|&(row, _)| column.is_valid(row));
-    let codes = Vec::from_iter(present.flat_map(|(_, code)| code.to_le_bytes().into_iter().take(width)));
-    data.push(8 * width as u8);
-    data.extend(bit_packed(codes.len() / width, 8 * width, &codes));
+    let codes = Vec::from_iter(present.flat_map(|(_, code)| code.to_le_bytes().into_iter().take(code_bytes)));
+    data.push(8 * code_bytes as u8);
+    data.extend(bit_packed(codes.len() / code_bytes, 8 * code_bytes, &codes));
 
-    let pages = [
-        Page::DictionaryPage {
-            buf: names.into(),
-            num_values: categories.len() as u32,
-            encoding: Encoding::PLAIN,
-            is_sorted: false,
-        },
-        Page::DataPage {
-            buf: data.into(),
-            num_values: rows as u32,
-            encoding: Encoding::RLE_DICTIONARY,
-            def_level_encoding: Encoding::RLE,
-            rep_level_encoding: Encoding::RLE,
-            statistics: None,
-        },
-    ];
-    let (mut sink, mut starts) = (TrackedWrite::new(vec![]), vec![]);
-    for page in pages {
+    let dictionary_page = Page::DictionaryPage {
+        buf: names.into(),
+        num_values: categories.len() as u32,
+        encoding: Encoding::PLAIN,
+        is_sorted: false,
+    };
+    let data_page = Page::DataPage {
+        buf: data.into(),
+        num_values: rows as u32,
+        encoding: Encoding::RLE_DICTIONARY,
+        def_level_encoding: Encoding::RLE,
+        rep_level_encoding: Encoding::RLE,
+        statistics: None,
+    };
+    let mut sink = TrackedWrite::new(vec![]);
+    let mut write_page = |page: Page| {
         let size = page.buffer().len();
-        starts.push(SerializedPageWriter::new(&mut sink).write_page(CompressedPage::new(page, size))?.offset as i64);
-    }
+        SerializedPageWriter::new(&mut sink).write_page(CompressedPage::new(page, size)).map(|page| page.offset as i64)
+    };
+    let dictionary_offset = write_page(dictionary_page)?;
+    let data_offset = write_page(data_page)?;
     let bytes = Bytes::from(sink.into_inner()?);
     let metadata = ColumnChunkMetaData::builder(descriptor)
         .set_encodings(vec![Encoding::PLAIN, Encoding::RLE, Encoding::RLE_DICTIONARY])
         .set_num_values(rows as i64)
-        .set_dictionary_page_offset(Some(starts[0]))
-        .set_data_page_offset(starts[1])
+        .set_dictionary_page_offset(Some(dictionary_offset))
+        .set_data_page_offset(data_offset)
         .set_total_compressed_size(bytes.len() as i64)
         .set_total_uncompressed_size(bytes.len() as i64)
         .build()?;
-    let (bytes_written, rows_written) = (bytes.len() as u64, rows as u64);
-    Ok((
-        bytes,
-        ColumnCloseResult {
-            bytes_written,
-            rows_written,
-            metadata,
-            bloom_filter: None,
-            column_index: None,
-            offset_index: None,
-        },
-    ))
+    let summary = ColumnCloseResult {
+        bytes_written: bytes.len() as u64,
+        rows_written: rows as u64,
+        metadata,
+        bloom_filter: None,
+        column_index: None,
+        offset_index: None,
+    };
+    Ok((bytes, summary))
 }
 
-/// One run of Parquet's hybrid encoding: the number of groups of eight values, as a flagged varint, and then their bits.
+/// Returns one bit-packed run of Parquet's RLE/bit-packing hybrid encoding, for `count` values of `bits` bits that are
+/// already `packed`. The run is a varint of `groups << 1 | 1`, and then that many groups of eight values, padded with
+/// zeros.
 fn bit_packed(count: usize, bits: usize, packed: &[u8]) -> Vec<u8> {
     let groups = count.div_ceil(8);
-    let (mut run, mut header) = (vec![], groups << 1 | 1);
+    let mut run = vec![];
+    let mut header = groups << 1 | 1;
     while header >= 128 {
         run.push(header as u8 | 128);
         header >>= 7;

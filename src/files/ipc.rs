@@ -15,7 +15,7 @@ use arrow_schema::SchemaRef;
 use super::damage::{check_nesting, damaged, too_deep};
 use crate::error::{Error, Result};
 
-/// The file's batches, whose arrays share its memory unless it is compressed.
+/// Returns a file's schema and batches. The arrays share the file's memory unless it is compressed.
 pub fn read(file: &Buffer) -> Result<(SchemaRef, Vec<RecordBatch>)> {
     let footer = footer(file)?;
     let schema = schema(footer.schema())?;
@@ -34,7 +34,7 @@ pub fn read(file: &Buffer) -> Result<(SchemaRef, Vec<RecordBatch>)> {
     Ok((schema, batches))
 }
 
-/// A file ends with a footer that lists its messages, the footer's length, and the magic.
+/// Finds and verifies the footer, which lists the file's messages. Only its length and the magic bytes follow it.
 pub fn footer(file: &[u8]) -> Result<Footer<'_>> {
     let footer = file
         .split_last_chunk()
@@ -42,6 +42,7 @@ pub fn footer(file: &[u8]) -> Result<Footer<'_>> {
     root_as_footer(footer.ok_or_else(|| damaged("it has no footer"))?).map_err(malformed)
 }
 
+/// Converts a schema to Arrow's form, and refuses one that is missing, has the wrong byte order or nests too deeply.
 pub fn schema(schema: Option<arrow_ipc::Schema>) -> Result<SchemaRef> {
     fn depth(field: Field) -> usize {
         1 + field.children().iter().flatten().map(depth).max().unwrap_or(0)
@@ -52,8 +53,9 @@ pub fn schema(schema: Option<arrow_ipc::Schema>) -> Result<SchemaRef> {
     try_fb_to_schema(schema).map(Arc::new).map_err(damaged)
 }
 
-/// The error for metadata that FlatBuffers' verifier refused. It gives up at 64 levels, which bounds the
-/// recursion above. arrow-ipc does not export its error's type.
+/// Returns the error for metadata that the FlatBuffers verifier refused. The verifier gives up at 64 levels, which
+/// bounds the recursion in [`schema`]. The fault is recognized by its debug text, because arrow-ipc does not export its
+/// type.
 pub fn malformed(fault: impl Debug) -> Error {
     if format!("{fault:?}") == "DepthLimitReached" { too_deep() } else { damaged("its metadata is malformed") }
 }

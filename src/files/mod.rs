@@ -1,25 +1,32 @@
-//! Reading and writing files safely and fast. Knows nothing of what they mean.
+//! Safe and fast reading and writing of files. Nothing in this module knows what the files mean.
 
 mod categories;
 mod damage;
 mod footer;
+mod hash;
 pub mod ipc;
 mod nested;
 mod output;
+mod parallel;
 mod parquet;
-mod runs;
+mod paths;
 mod sidecar;
 mod stamp;
 mod temp;
-mod waves;
+mod watched;
 mod writers;
 
-pub use damage::{NESTING, check_nesting, damaged, guarded};
-pub use footer::parquet_metadata;
-pub use nested::{child_fields, with_leaves};
-pub use output::{Draft, Output, links_to_hash, relative, resolved};
-pub use parquet::{read_parquet, write_parquet};
-pub use runs::write_runs;
-pub use sidecar::{Sidecar, hash_of_file, remove_if_unchanged};
-pub use stamp::{Stamp, Watched};
-pub use temp::{Temp, discard_temps};
+pub use self::{
+    damage::{NESTING, check_nesting, damaged, guarded},
+    footer::parquet_metadata,
+    hash::{hash_of_file, links_to_hash},
+    nested::{child_fields, map_leaf_types},
+    output::{Draft, Output},
+    parallel::write_row_chunks,
+    parquet::{read_parquet, write_parquet},
+    paths::{relative, resolved},
+    sidecar::{Sidecar, remove_if_unchanged},
+    stamp::Stamp,
+    temp::{TempFile, discard_temps},
+    watched::Watched,
+};

@@ -2,7 +2,7 @@
 
 use arrow_schema::{DataType, FieldRef};
 
-/// The fields of a list, map or struct.
+/// Returns the fields directly within a nested type, or none for any other type.
 pub fn child_fields(data_type: &DataType) -> Vec<FieldRef> {
     use DataType::*;
     match data_type {
@@ -16,10 +16,12 @@ pub fn child_fields(data_type: &DataType) -> Vec<FieldRef> {
     }
 }
 
-/// The same type with `change` applied to each type within it that is no list, map or struct. Views of lists become lists.
-pub fn with_leaves(data_type: &DataType, change: fn(&DataType) -> DataType) -> DataType {
+/// Applies `change` to each leaf of a type, where a leaf is any type but a list, map or struct. List views become
+/// lists.
+pub fn map_leaf_types(data_type: &DataType, change: fn(&DataType) -> DataType) -> DataType {
     use DataType::*;
-    let field = |field: &FieldRef| field.as_ref().clone().with_data_type(with_leaves(field.data_type(), change)).into();
+    let field =
+        |field: &FieldRef| field.as_ref().clone().with_data_type(map_leaf_types(field.data_type(), change)).into();
     match data_type {
         List(item) | ListView(item) => List(field(item)),
         LargeList(item) | LargeListView(item) => LargeList(field(item)),

@@ -1,23 +1,16 @@
-//! Writing a file that the user named.
+//! Atomic writing of a file that the user named.
 
 use std::{
-    fs::{
-        File, {self},
-    },
-    io::{
-        BufWriter, Write, {self},
-    },
+    fs::{self, File},
+    io::{self, BufWriter, Write},
     os::unix::fs::MetadataExt,
-    path::{Component, Path, PathBuf},
+    path::{Path, PathBuf},
 };
 
-use super::{Stamp, Temp, Watched};
-use crate::{
-    error::{IoContext, Result, failed, invalid},
-    recipe::Hash,
-};
+use super::{Stamp, TempFile, Watched, links_to_hash};
+use crate::error::{IoContext, Result, failed, invalid};
 
-/// A destination that is either replaced whole or left as it was.
+/// An output is a destination that is either replaced whole or left as it was.
 #[derive(Clone)]
 pub struct Output {
     path: PathBuf,
@@ -25,21 +18,22 @@ pub struct Output {
 }
 
 impl Output {
-    /// Refuses a path that is one of the inputs, by whatever name, or is write-protected.
+    /// Refuses a path that is write-protected, is no regular file, or is one of the inputs under any name.
     pub fn new(path: &Path, inputs: &Watched) -> Result<Self> {
         let mut output = Self { path: path.into(), inputs: inputs.clone() };
         let Ok(existing) = fs::metadata(path) else { return Ok(output) };
-        let same = |input: &&Path| {
+        let is_same_file = |input: &&Path| {
             fs::metadata(input).is_ok_and(|input| (input.dev(), input.ino()) == (existing.dev(), existing.ino()))
         };
-        if let Some(input) = inputs.paths().find(same) {
+        if let Some(input) = inputs.paths().find(is_same_file) {
             let (path, input) = (path.display(), input.display());
             return Err(invalid!("writing {path} would overwrite the input {input}: choose another output"));
         }
         if !existing.is_file() {
             return Err(invalid!("the output {} is a folder or a device: name a file", path.display()));
         }
-        // A link into the store is replaced. Any other is followed, as a shell would follow it.
+        // A link into the store is itself replaced, so that the object stays intact. Any other link is followed, as a
+        // shell would follow it.
         if links_to_hash(path) {
             return Ok(output);
         }
@@ -62,17 +56,17 @@ impl Output {
 
     /// Fails now if writing would, so that no long run ends with nowhere to put its result.
     pub fn check_writable(&self) -> Result<()> {
-        self.begin().map(drop)
+        self.create_temp_file().map(drop)
     }
 
-    /// Writes beside the destination, syncs, and renames, provided that the inputs have not changed.
+    /// Writes a temporary file beside the destination, syncs it, and renames it unless the inputs have changed.
     pub fn write(&self, content: impl FnOnce(&mut Sink) -> Result<()>) -> Result<Stamp> {
         self.draft(content)?.publish()
     }
 
-    /// All of [`Self::write`] but the rename.
+    /// Does all that [`Self::write`] does except for the rename, which [`Draft::publish`] does.
     pub fn draft(&self, content: impl FnOnce(&mut Sink) -> Result<()>) -> Result<Draft> {
-        let temp = self.begin()?;
+        let temp = self.create_temp_file()?;
         let mut sink = Sink { file: BufWriter::with_capacity(1 << 16, temp.file()), failure: None };
         let written = content(&mut sink);
         if let Some(failure) = sink.failure {
@@ -84,7 +78,8 @@ impl Output {
         if let Ok(earlier) = fs::symlink_metadata(&self.path)
             && earlier.is_file()
         {
-            // A private result stays private. Some file systems have no modes to set.
+            // The new file takes the permissions of the one it replaces, so that a private result stays private. A
+            // failure is ignored, because some file systems have no permissions.
             let _ = temp.file().set_permissions(earlier.permissions());
         }
         temp.file().sync_data().writing(&self.path)?;
@@ -95,21 +90,22 @@ impl Output {
         self.write(|sink| sink.write_all(bytes).writing(&self.path))
     }
 
-    fn begin(&self) -> Result<Temp> {
+    fn create_temp_file(&self) -> Result<TempFile> {
         let folder = self.path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
         fs::create_dir_all(folder).writing(&self.path)?;
-        Temp::sweep(folder);
-        Temp::new_in(folder).writing(&self.path)
+        TempFile::remove_abandoned(folder);
+        TempFile::new_in(folder).writing(&self.path)
     }
 }
 
-/// A finished file that has yet to replace its destination.
+/// A draft is a finished file that has yet to replace its destination.
 pub struct Draft {
     pub output: Output,
-    temp: Temp,
+    temp: TempFile,
 }
 
 impl Draft {
+    /// Renames the draft to its destination unless the inputs have changed, and returns the new file's stamp.
     pub fn publish(self) -> Result<Stamp> {
         let Output { path, inputs } = &self.output;
         inputs.check_unchanged()?;
@@ -117,7 +113,7 @@ impl Draft {
     }
 }
 
-/// Keeps the system's own error, which an encoder above it would bury in its own.
+/// This writer remembers the system's error, which an encoder that writes to it would wrap in an error of its own.
 pub struct Sink<'a> {
     file: BufWriter<&'a File>,
     failure: Option<String>,
@@ -132,31 +128,4 @@ impl Write for Sink<'_> {
     fn flush(&mut self) -> io::Result<()> {
         self.file.flush().inspect_err(|error| self.failure = Some(error.to_string()))
     }
-}
-
-/// The way from one existing folder to another, which stays right if both move together.
-pub fn relative(from: &Path, to: &Path) -> io::Result<PathBuf> {
-    let (from, to) = (Path::new(".").join(from).canonicalize()?, Path::new(".").join(to).canonicalize()?);
-    let shared = from.components().zip(to.components()).take_while(|(from, to)| from == to).count();
-    let up = from.components().skip(shared).map(|_| Component::ParentDir);
-    Ok(up.chain(to.components().skip(shared)).collect())
-}
-
-/// The one spelling of a path that need not exist yet, with no link and no `..` in it.
-pub fn resolved(path: &Path) -> PathBuf {
-    let mut resolved = std::env::current_dir().unwrap_or_default();
-    for part in path.components() {
-        match part {
-            Component::ParentDir => _ = resolved.pop(),
-            _ => resolved.push(part),
-        }
-        resolved = resolved.canonicalize().unwrap_or(resolved);
-    }
-    resolved
-}
-
-/// Whether a path is a link to a file that is named by a hash, as a store's artifacts are.
-pub fn links_to_hash(path: &Path) -> bool {
-    fs::read_link(path)
-        .is_ok_and(|target| target.file_name().and_then(|name| name.to_str()?.parse::<Hash>().ok()).is_some())
 }

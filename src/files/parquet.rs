@@ -1,4 +1,4 @@
-//! Parquet, encoded and decoded on all cores.
+//! Parquet files, which are encoded and decoded on all cores.
 
 use std::io::Write;
 
@@ -20,14 +20,14 @@ use parquet::{
 };
 use rayon::prelude::*;
 
-use super::{categories, waves::in_waves, with_leaves};
+use super::{categories, map_leaf_types, parallel::encode_and_write};
 
-/// Fixed, so that the bytes do not depend on the number of threads.
+/// The size of a row group is fixed, so that the bytes do not depend on the number of threads.
 const ROWS_PER_GROUP: usize = 1 << 17;
-/// A page of floats then stays in the cache, and under the size at which the allocator maps fresh memory.
+/// A page of this many floats stays in the cache, and under the size at which the allocator maps fresh memory.
 const ROWS_PER_PAGE: usize = 1 << 14;
 
-/// The whole table, a column to a core.
+/// Reads the whole table, and decodes its columns in parallel.
 pub fn read_parquet(file: &Bytes, metadata: &ArrowReaderMetadata) -> Result<RecordBatch> {
     let column = |column: usize| {
         let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(file.clone(), metadata.clone())
@@ -40,19 +40,22 @@ pub fn read_parquet(file: &Bytes, metadata: &ArrowReaderMetadata) -> Result<Reco
     Ok(RecordBatch::try_new(metadata.schema().clone(), columns)?)
 }
 
-/// A row group's part of one leaf of a column.
-enum Chunk {
-    Encoded(Box<ArrowColumnChunk>),
+/// A column chunk is one row group's part of one leaf column.
+enum EncodedChunk {
+    /// The parquet crate encoded this chunk.
+    Ordinary(Box<ArrowColumnChunk>),
+    /// The module `categories` encoded this chunk.
     Categories(Bytes, Box<ColumnCloseResult>),
 }
 
+/// Writes a table, and encodes its row groups and columns in parallel.
 pub fn write_parquet(table: &RecordBatch, out: impl Write + Send) -> Result<()> {
     let table = &with_parquet_times(table)?;
     let schema = table.schema();
     let (mut file, factory) =
         ArrowWriter::try_new(out, schema.clone(), Some(properties(table)))?.into_serialized_writer()?;
     let descriptors = file.schema_descr().columns().to_vec();
-    let encode = |group: usize| -> Result<Vec<Chunk>> {
+    let encode = |group: usize| -> Result<Vec<EncodedChunk>> {
         let start = group * ROWS_PER_GROUP;
         let rows = table.slice(start, ROWS_PER_GROUP.min(table.num_rows() - start));
         let mut leaves = Vec::new();
@@ -60,29 +63,34 @@ pub fn write_parquet(table: &RecordBatch, out: impl Write + Send) -> Result<()> 
             leaves.extend(compute_leaves(field, column)?.into_iter().map(|leaf| (leaf, column)));
         }
         let writers = (factory.create_column_writers(group)?, leaves, &descriptors).into_par_iter();
-        let chunks = writers.map(|(mut writer, (leaf, column), descriptor)| match categories::are_categories(column) {
-            true => categories::encode(column, descriptor.clone())
-                .map(|(bytes, close)| Chunk::Categories(bytes, close.into())),
-            false => writer.write(&leaf).and_then(|()| writer.close()).map(|chunk| Chunk::Encoded(chunk.into())),
+        let chunks = writers.map(|(mut writer, (leaf, column), descriptor)| {
+            if categories::can_encode(column) {
+                let (bytes, summary) = categories::encode(column, descriptor.clone())?;
+                return Ok(EncodedChunk::Categories(bytes, summary.into()));
+            }
+            writer.write(&leaf)?;
+            Ok(EncodedChunk::Ordinary(writer.close()?.into()))
         });
         chunks.collect()
     };
-    let append = |chunks: Vec<Chunk>| {
+    let append = |chunks: Vec<EncodedChunk>| {
         let mut group = file.next_row_group()?;
         for chunk in chunks {
             match chunk {
-                Chunk::Encoded(chunk) => chunk.append_to_row_group(&mut group)?,
-                Chunk::Categories(bytes, close) => group.append_column(&bytes, *close)?,
+                EncodedChunk::Ordinary(chunk) => chunk.append_to_row_group(&mut group)?,
+                EncodedChunk::Categories(bytes, summary) => group.append_column(&bytes, *summary)?,
             }
         }
         group.close().map(drop)
     };
-    // Small waves reuse memory, which is dear to get anew.
-    in_waves(0..table.num_rows().div_ceil(ROWS_PER_GROUP), rayon::current_num_threads().div_ceil(2), encode, append)?;
+    // Small batches reuse the allocator's memory, which is faster than faulting in fresh pages.
+    let batch_size = rayon::current_num_threads().div_ceil(2);
+    encode_and_write(0..table.num_rows().div_ceil(ROWS_PER_GROUP), batch_size, encode, append)?;
     file.close().map(drop)
 }
 
-/// Parquet has no unit of seconds, and no date in milliseconds. Such columns would be read back as plain numbers.
+/// Casts times to units that Parquet has. It has no unit of seconds and no date in milliseconds, so such columns would
+/// be read back as plain numbers.
 fn with_parquet_times(table: &RecordBatch) -> Result<RecordBatch> {
     let storable = |leaf: &DataType| match leaf {
         DataType::Timestamp(TimeUnit::Second, zone) => DataType::Timestamp(TimeUnit::Millisecond, zone.clone()),
@@ -90,9 +98,10 @@ fn with_parquet_times(table: &RecordBatch) -> Result<RecordBatch> {
         DataType::Date64 => DataType::Date32,
         other => other.clone(),
     };
-    let (mut fields, mut columns) = (vec![], vec![]);
+    let mut fields = vec![];
+    let mut columns = vec![];
     for (field, column) in table.schema_ref().fields().iter().zip(table.columns()) {
-        let data_type = with_leaves(field.data_type(), storable);
+        let data_type = map_leaf_types(field.data_type(), storable);
         columns.push(if data_type == *field.data_type() {
             column.clone()
         } else {
@@ -103,20 +112,21 @@ fn with_parquet_times(table: &RecordBatch) -> Result<RecordBatch> {
     Ok(RecordBatch::try_new(Schema::new_with_metadata(fields, table.schema_ref().metadata().clone()).into(), columns)?)
 }
 
-/// Numbers are stored plain: coordinates neither repeat nor compress, and trying costs four times the time.
-/// Nor are they in any order, so their ranges would let a reader skip nothing.
+/// Chooses the encodings. Numbers are stored plain, because coordinates neither repeat nor compress, and trying takes
+/// four times as long. They get no statistics either: they are in no order, so their ranges would let a reader skip
+/// nothing.
 fn properties(table: &RecordBatch) -> WriterProperties {
     let mut properties = WriterProperties::builder()
         .set_dictionary_enabled(false)
         .set_statistics_enabled(EnabledStatistics::None)
         .set_data_page_row_count_limit(ROWS_PER_PAGE);
-    // A file has an index of pages for all of its columns or for none.
-    if table.columns().iter().any(categories::are_categories) {
+    // A file has an offset index for all of its columns or for none, and the chunks of categories have none.
+    if table.columns().iter().any(categories::can_encode) {
         properties = properties.set_offset_index_disabled(true);
     }
     for field in table.schema().fields() {
-        let repeats = matches!(field.data_type(), DataType::Dictionary(..));
-        if repeats || !(field.data_type().is_numeric() || field.data_type().is_nested()) {
+        let is_dictionary = matches!(field.data_type(), DataType::Dictionary(..));
+        if is_dictionary || !(field.data_type().is_numeric() || field.data_type().is_nested()) {
             let column = ColumnPath::from(field.name().as_str());
             properties = properties
                 .set_column_dictionary_enabled(column.clone(), true)

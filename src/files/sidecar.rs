@@ -8,30 +8,30 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Output, Watched};
+use super::{Output, Watched, hash_of_file};
 use crate::{
     error::Result,
-    mapped::map_file,
     recipe::{Hash, json},
 };
 
+/// The sidecar of a result `NAME` is the JSON file `.NAME.qvis-meta` in the same folder.
 #[derive(Serialize, Deserialize)]
 pub struct Sidecar {
-    /// The hash of the result as it was written. The metadata says nothing of a file with another.
+    /// This is the hash of the result as it was written. The metadata does not apply to a file with another hash.
     hash: Hash,
     pub metadata: BTreeMap<String, String>,
-    /// The files that were written beside the result to describe it, by name.
+    /// This maps the name of each file that was written along with the result to that file's hash.
     companions: BTreeMap<String, Hash>,
 }
 
 impl Sidecar {
-    /// The sidecar of a file that has not changed since it was written.
+    /// Returns the sidecar of a result, provided that the result has not changed since it was written.
     pub fn of_unchanged(result: &Path) -> Option<Self> {
         Self::read(result).filter(|sidecar| hash_of_file(result).is_ok_and(|hash| hash == sidecar.hash))
     }
 
-    /// Records a result that has just been written, and removes the companions of the one that it replaced.
-    /// Returns what the user should know of that.
+    /// Records a result that has just been written, and removes any companions of the replaced result that the new one
+    /// lacks. Returns a note for the user on each of those.
     pub fn update(
         result: &Path,
         metadata: BTreeMap<String, String>,
@@ -42,18 +42,20 @@ impl Sidecar {
         let companions =
             companions.iter().map(|path| Ok((name(path), hash_of_file(path)?))).collect::<Result<BTreeMap<_, _>>>()?;
         let earlier = Self::read(result);
-        let stale =
-            earlier.iter().flat_map(|earlier| &earlier.companions).filter(|(name, _)| !companions.contains_key(*name));
-        let stale = stale.filter(|(name, _)| Path::new(name).file_name().is_some_and(|only| only == name.as_str()));
-        let notes = stale
-            .filter_map(|(name, &hash)| remove_if_unchanged(&result.with_file_name(name), Some(hash), inputs))
-            .collect();
+        let mut notes = Vec::new();
+        for (name, &hash) in earlier.iter().flat_map(|earlier| &earlier.companions) {
+            // A name with a folder in it could lead anywhere, and qvis never records one.
+            let is_plain_name = Path::new(name).file_name().is_some_and(|last| last == name.as_str());
+            if is_plain_name && !companions.contains_key(name) {
+                notes.extend(remove_if_unchanged(&result.with_file_name(name), Some(hash), inputs));
+            }
+        }
         if !metadata.is_empty() || !companions.is_empty() {
             let sidecar = Self { hash: hash_of_file(result)?, metadata, companions };
             Output::new(&Self::path(result), &Watched::default())?
                 .write_bytes(format!("{}\n", json(&sidecar)).as_bytes())?;
         } else if earlier.is_some() {
-            // One that stays behind no longer has the result's hash, and so says nothing.
+            // A sidecar that cannot be removed is harmless, because its hash no longer matches the result.
             let _ = fs::remove_file(Self::path(result));
         }
         Ok(notes)
@@ -69,20 +71,18 @@ impl Sidecar {
     }
 }
 
-pub fn hash_of_file(path: &Path) -> Result<Hash> {
-    map_file(path).map(|bytes| Hash::of(&bytes))
-}
-
-/// Removes a result that describes an earlier map, and says what became of it. A file that no longer has the `hash` that
-/// it was written with, is a link, is write-protected or is now an input is the user's, and stays.
+/// Removes a result that describes an earlier map, and returns a note on what became of it, or `None` if there is no
+/// such file. A file is the user's, and stays, if it no longer has the `hash` that it was written with, or if it is a
+/// link, is write-protected or is now an input.
 pub fn remove_if_unchanged(path: &Path, hash: Option<Hash>, inputs: &Watched) -> Option<String> {
     let is_ours =
         path.symlink_metadata().ok()?.is_file() && Output::new(path, inputs).is_ok() && hash_of_file(path).ok() == hash;
-    Some(match is_ours.then(|| fs::remove_file(path)) {
-        Some(Ok(())) => format!("removed {}, which the settings no longer call for", path.display()),
-        Some(Err(error)) => format!("{} is from an earlier run, and was not removed: {error}", path.display()),
-        None => {
-            format!("{} may describe an earlier map. It has been changed or is in use, so it stays", path.display())
-        }
+    let shown = path.display();
+    if !is_ours {
+        return Some(format!("{shown} may describe an earlier map. It has been changed or is in use, so it stays"));
+    }
+    Some(match fs::remove_file(path) {
+        Ok(()) => format!("removed {shown}, which the settings no longer call for"),
+        Err(error) => format!("{shown} is from an earlier run, and was not removed: {error}"),
     })
 }

@@ -1,12 +1,10 @@
 //! The saved state of an unfinished stage.
 //!
-//! The file is a line of JSON, then the parts, each starting at a multiple of [`ALIGNMENT`].
+//! The file is a line of JSON followed by the binary parts, each of which starts at a multiple of [`ALIGNMENT`] bytes.
 
 use std::{
     fs,
-    io::{
-        BufWriter, Write, {self},
-    },
+    io::{self, BufWriter, Write},
     path::{Path, PathBuf},
 };
 
@@ -15,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     error::{IoContext, Result},
-    files::Temp,
+    files::TempFile,
     mapped::map_file,
     recipe::{Hash, Recipe, json},
 };
@@ -26,24 +24,26 @@ const ALIGNMENT: usize = 64;
 struct CheckpointHeader {
     recipe: Recipe,
     device: String,
-    /// Each part's length and hash.
+    /// This lists each part's length in bytes and its hash.
     parts: Vec<(usize, Hash)>,
 }
 
-/// The place of one recipe's checkpoint on one kind of device.
+/// This is where the checkpoint of one recipe on one kind of device is kept. The file need not exist.
 pub struct Checkpoint {
     path: PathBuf,
-    drafts: PathBuf,
+    /// A new checkpoint is written in this folder, and then renamed to `path`.
+    temp_folder: PathBuf,
     recipe: Recipe,
     device: String,
 }
 
 impl Checkpoint {
-    pub(super) fn new(path: PathBuf, drafts: PathBuf, recipe: Recipe, device: &str) -> Self {
-        Self { path, drafts, recipe, device: device.into() }
+    pub(super) fn new(path: PathBuf, temp_folder: PathBuf, recipe: Recipe, device: &str) -> Self {
+        Self { path, temp_folder, recipe, device: device.into() }
     }
 
-    /// For a stage with no store: a hidden file, which outlasts a workflow engine deleting the output.
+    /// Places the checkpoint of a stage that has no store. It is a hidden file beside the output, so it survives when a
+    /// workflow engine deletes the output of a failed job.
     pub fn beside(output: &Path, recipe: Recipe, device: &str) -> Self {
         let name = output.file_name().unwrap_or_default().display();
         let path = output.with_file_name(format!(".{name}.qvis-checkpoint"));
@@ -55,7 +55,7 @@ impl Checkpoint {
         let header = CheckpointHeader { recipe: self.recipe.clone(), device: self.device.clone(), parts: hashed };
         let header = format!("{}\n", json(&header));
         let write = || -> io::Result<()> {
-            let temp = Temp::new_in(&self.drafts)?;
+            let temp = TempFile::new_in(&self.temp_folder)?;
             let mut out = BufWriter::new(temp.file());
             for part in [header.as_bytes()].iter().chain(parts) {
                 out.write_all(part)?;
@@ -67,7 +67,7 @@ impl Checkpoint {
         write().writing(&self.path)
     }
 
-    /// The parts, unless the file is missing, damaged, or from another recipe or kind of device.
+    /// Returns the saved parts, unless the file is missing, is damaged, or is from another recipe or kind of device.
     pub fn restore(&self) -> Option<Vec<Buffer>> {
         let (header, parts) = read(&self.path)?;
         (header.recipe.key() == self.recipe.key() && header.device == self.device && is_intact(&header, &parts))
@@ -83,7 +83,8 @@ pub(super) fn recipe_of(path: &Path) -> Option<Recipe> {
     read(path).map(|(header, _)| header.recipe)
 }
 
-pub(super) fn is_sound(path: &Path) -> bool {
+/// Tells whether a checkpoint file can be read, and each of its parts has its hash.
+pub(super) fn is_intact_file(path: &Path) -> bool {
     read(path).is_some_and(|(header, parts)| is_intact(&header, &parts))
 }
 

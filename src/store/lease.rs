@@ -1,21 +1,17 @@
 //! A running job's right to write to the store, and its list of what `gc` must leave alone.
 
 use std::{
-    fs::{
-        File, {self},
-    },
-    io::{
-        BufWriter, Write, {self},
-    },
+    fs::{self, File},
+    io::{self, BufWriter, Write},
     time::SystemTime,
 };
 
 use serde::Serialize;
 
-use super::{Bucket, Record, Run, Store, records::seal};
+use super::{Record, Run, Store, directory::Bucket, records::with_checksum};
 use crate::{
     error::Result,
-    files::Temp,
+    files::TempFile,
     recipe::{Hash, Recipe},
 };
 
@@ -25,11 +21,12 @@ const CACHE_TAG: &str =
 
 pub struct Lease {
     store: Store,
-    /// The pinned hashes, one a line.
-    pins: Temp,
+    /// This file lists the pinned hashes, one on each line. Once its process has died, `gc` removes it.
+    pins: TempFile,
 }
 
 impl Store {
+    /// Creates the store's folders if they are missing, clears away what dead jobs left, and starts a lease.
     pub fn lease(&self) -> Result<Lease> {
         let begin = || {
             for name in Bucket::ALL.map(Bucket::name).into_iter().chain(["tmp", "leases"]) {
@@ -40,39 +37,40 @@ impl Store {
                     fs::write(self.folder(name), text)?;
                 }
             }
-            Temp::sweep(&self.folder("tmp"));
-            Temp::sweep(&self.folder("leases"));
-            Temp::new_in(&self.folder("leases"))
+            TempFile::remove_abandoned(&self.folder("tmp"));
+            TempFile::remove_abandoned(&self.folder("leases"));
+            TempFile::new_in(&self.folder("leases"))
         };
         Ok(Lease { store: self.clone(), pins: begin().map_err(|error| self.unwritable(&error))? })
     }
 }
 
 impl Lease {
-    /// Keeps a record's object from `gc` while this lease lasts, and notes the use for `gc` by age.
+    /// Protects a record's object from `gc` while this lease lasts. It also touches the record's file, whose
+    /// modification time tells `gc` when the object was last used.
     pub fn pin(&self, record: &Record) {
-        self.list(record.output);
+        self.append_pin(record.output);
         let file = File::options().write(true).open(self.store.path(Bucket::Recipes, record.recipe.key()));
         let _ = file.and_then(|file| file.set_modified(SystemTime::now()));
     }
 
-    /// Keeps a recipe's checkpoint from `gc`. Each call also shows other hosts that this job is alive.
+    /// Protects a recipe's checkpoint from `gc`. Each call also shows other hosts that this job is alive.
     pub fn pin_checkpoint(&self, recipe: &Recipe) {
-        self.list(recipe.key());
+        self.append_pin(recipe.key());
     }
 
-    fn list(&self, hash: Hash) {
-        // `gc` holds the lock from reading the pins to its last removal.
+    fn append_pin(&self, hash: Hash) {
+        // `gc` holds the lock from when it reads the pins until its last removal, so no pin is added in between.
         let _shared = self.store.locked(File::lock_shared);
-        // A pin that cannot be written risks only computing something again.
+        // If a pin cannot be written, the only risk is that something is computed again.
         let _ = self.pins.file().write_all(format!("{hash}\n").as_bytes());
     }
 
-    /// Writes a file that is not yet part of the store, and gives its size. It is not synced: a file
-    /// that a power cut spoils fails its hash.
-    pub fn draft(&self, content: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Result<(Temp, u64)> {
+    /// Writes a file that is not yet part of the store, and returns it with its size. The file is not synced, because
+    /// one that a power cut damages fails its hash when it is read.
+    pub fn draft(&self, content: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Result<(TempFile, u64)> {
         let write = || {
-            let temp = Temp::new_in(&self.store.folder("tmp"))?;
+            let temp = TempFile::new_in(&self.store.folder("tmp"))?;
             let mut out = BufWriter::new(temp.file());
             content(&mut out)?;
             let bytes = out.into_inner()?.metadata()?.len();
@@ -81,10 +79,10 @@ impl Lease {
         write().map_err(|error| self.store.unwritable(&error))
     }
 
-    /// Makes a draft the record's object. The record comes last, so it never names an unfinished file.
-    pub fn publish(&self, draft: Temp, record: &Record) -> Result<()> {
+    /// Publishes a draft as the record's object. The record is written last, so it never names an unfinished file.
+    pub fn publish(&self, draft: TempFile, record: &Record) -> Result<()> {
         self.pin(record);
-        // Some file systems have no modes to set.
+        // A failure is ignored, because some file systems have no permissions.
         let _ = draft.make_read_only();
         draft.publish(&self.store.object_path(record.output)).map_err(|error| self.store.unwritable(&error))?;
         self.write(Bucket::Recipes, record.recipe.key(), record)
@@ -99,7 +97,7 @@ impl Lease {
     }
 
     fn write(&self, bucket: Bucket, name: Hash, value: &impl Serialize) -> Result<()> {
-        let (draft, _) = self.draft(|out| out.write_all(seal(name, value).as_bytes()))?;
+        let (draft, _) = self.draft(|out| out.write_all(with_checksum(name, value).as_bytes()))?;
         draft.publish(&self.store.path(bucket, name)).map(drop).map_err(|error| self.store.unwritable(&error))
     }
 }

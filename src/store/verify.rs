@@ -1,11 +1,11 @@
-//! Checking every file of the store against its hash.
+//! The check of every file in the store against its hash.
 
 use std::path::PathBuf;
 
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Bucket, Store, checkpoint};
+use super::{Store, checkpoint, directory::Bucket};
 use crate::error::Result;
 
 #[derive(Debug, Default, Serialize)]
@@ -16,28 +16,28 @@ pub struct Verification {
 }
 
 impl Store {
-    /// With `repair`, removes the damaged files, so that the next run makes them again.
+    /// Checks every file. With `repair`, it also removes the damaged ones, so that the next run makes them again.
     pub fn verify(&self, repair: bool) -> Result<Verification> {
-        let mut found = Verification::default();
+        let mut verification = Verification::default();
         for entry in Bucket::ALL.into_iter().flat_map(|bucket| self.entries(bucket)) {
             let path = self.path(entry.bucket, entry.name);
-            let sound = match entry.bucket {
+            let is_intact = match entry.bucket {
                 Bucket::Objects => self.object(entry.name).is_some(),
-                Bucket::Checkpoints => checkpoint::is_sound(&path),
+                Bucket::Checkpoints => checkpoint::is_intact_file(&path),
                 Bucket::Recipes | Bucket::Inputs | Bucket::Runs => {
                     self.read::<Value>(entry.bucket, entry.name).is_some()
                 }
             };
-            found.files += 1;
-            found.bytes += entry.bytes;
-            // A file that went since it was listed was taken by a job or by `gc`.
-            if !sound && path.exists() {
+            verification.files += 1;
+            verification.bytes += entry.bytes;
+            // A file that has vanished since it was listed is not damaged: a job or `gc` removed it.
+            if !is_intact && path.exists() {
                 if repair {
                     self.remove(&path)?;
                 }
-                found.damaged.push(path);
+                verification.damaged.push(path);
             }
         }
-        Ok(found)
+        Ok(verification)
     }
 }
