@@ -1,22 +1,23 @@
-//! What a picture needs of memory, worked out before it is drawn.
+//! The estimate of the memory that a picture needs, which is made before it is drawn.
 
-use super::{Picture, Plot, PlotOptions, image, options::Size, page};
+use super::{Picture, Plot, PlotOptions, image, options::PanelSize, page};
 use crate::{
     Error, MemoryKind,
     error::Result,
     input::{Columns, size_of_column},
 };
 
-/// A point's coordinates, its code, and its place in a band.
+/// Each point takes this much for its coordinates, its colour code and its entry in a band of the raster.
 const BYTES_PER_POINT: usize = 28;
-/// A pixel of the panel, of the whole figure and of its compressed form.
+/// Each pixel takes this much in the panel, in the whole figure and in its compressed form.
 const BYTES_PER_PIXEL: usize = 8;
-/// What a pixel takes besides where dots cover it. These two are fitted to the peaks of images up to 8,000 pixels wide.
-const BYTES_PER_INKED_PIXEL: usize = 7;
+/// A pixel that dots cover takes this much more. This constant and the next are fitted to the peak memory of images up
+/// to 8,000 pixels wide.
+const BYTES_PER_COVERED_PIXEL: usize = 7;
 const PIXELS_PER_DOT: usize = 64;
-/// A page's row, as numbers, as base64 and within the whole text.
+/// Each row of a page takes this much as numbers, as base64 and as part of the whole text.
 const BYTES_PER_PAGE_ROW: usize = 100;
-/// How many times a column's text is in memory while the page is put together.
+/// A column's text is in memory this many times over while the page is put together.
 const TEXT_COPIES: usize = 5;
 
 pub struct PictureNeed {
@@ -26,9 +27,10 @@ pub struct PictureNeed {
 
 impl PictureNeed {
     pub fn of_plot(picture: Picture, plot: &Plot, options: &PlotOptions) -> Self {
-        let (sheet, rows) = (&plot.sheets[0], plot.sheets.iter().map(|sheet| sheet.rows()).sum());
-        let columns = sheet.color.iter().chain(&sheet.columns).map(|column| size_of_column(&column.values)).sum();
-        let panels = if plot.animated { 1 } else { plot.sheets.len() };
+        let map = &plot.maps[0];
+        let rows = plot.maps.iter().map(|map| map.rows()).sum();
+        let columns = map.color.iter().chain(&map.columns).map(|column| size_of_column(&column.values)).sum();
+        let panels = if plot.animated { 1 } else { plot.maps.len() };
         Self::new(picture, rows, panels, columns, options)
     }
 
@@ -39,12 +41,13 @@ impl PictureNeed {
     fn new(picture: Picture, rows: usize, panels: usize, column_bytes: usize, options: &PlotOptions) -> Self {
         match picture {
             Picture::Image => {
-                let pixels = match options.size.unwrap_or(Size::LongerSide(image::usual_side(panels))) {
-                    Size::LongerSide(side) => side as usize * side as usize,
-                    Size::Exactly(width, height) => width as usize * height as usize,
+                let pixels = match options.size.unwrap_or(PanelSize::LongerSide(image::default_side(panels))) {
+                    PanelSize::LongerSide(side) => side as usize * side as usize,
+                    PanelSize::Exactly { width, height } => width as usize * height as usize,
                 };
-                let inked = pixels.min(PIXELS_PER_DOT * rows);
-                let bytes = BYTES_PER_POINT * rows + BYTES_PER_PIXEL * panels * pixels + BYTES_PER_INKED_PIXEL * inked;
+                let covered = pixels.min(PIXELS_PER_DOT * rows);
+                let bytes =
+                    BYTES_PER_POINT * rows + BYTES_PER_PIXEL * panels * pixels + BYTES_PER_COVERED_PIXEL * covered;
                 Self {
                     bytes,
                     remedy: "draw it smaller with `qvis plot --size` (output.pictures = false turns a run's off)",

@@ -5,75 +5,80 @@ use arrow_buffer::ScalarBuffer;
 use arrow_schema::DataType;
 use rayon::prelude::*;
 
-use super::RUN;
+use super::rows::ROWS_PER_CHUNK;
 use crate::{
     error::{Result, invalid},
-    input::{
-        Columns, {self},
-    },
+    input::{self, Columns},
     matrix::Matrix,
 };
 
-/// One map, several to set side by side, or the snapshots of one.
+/// A plot is one map, several maps to set side by side, or the snapshots of one map.
 pub struct Plot {
-    /// At least one.
-    pub(super) sheets: Vec<Sheet>,
-    /// Whether the sheets follow each other in time.
+    /// There is at least one map.
+    pub(super) maps: Vec<PlottedMap>,
+    /// This is true if the maps are snapshots, which follow each other in time.
     pub(super) animated: bool,
 }
 
-/// One map, with at least one row.
+/// This is one map or snapshot, with all that is drawn on it. It has at least one row.
 #[derive(Clone, Default)]
-pub(super) struct Sheet {
-    /// What tells it from the plot's other sheets.
+pub(super) struct PlottedMap {
+    /// The name tells this map from the plot's other maps.
     pub name: Option<String>,
-    pub positions: Axes,
-    /// The column that colours the points, unless density does.
+    pub positions: AxisColumns,
+    /// This column colours the points. Without one, they are coloured by density.
     pub color: Option<PlotColumn>,
-    /// Further columns, for a page.
+    /// A page holds these further columns.
     pub columns: Vec<PlotColumn>,
-    /// Ascending.
+    /// The highlighted rows are in ascending order.
     pub highlighted: Vec<u32>,
-    /// Each point's center, if the anchors are to be drawn.
+    /// This holds each point's center, if the anchors are to be drawn.
     pub centers: Option<PlotColumn>,
-    /// Attraction and repulsion, if they are to be drawn.
-    pub forces: Option<[Axes; 2]>,
+    /// The forces are present only if they are to be drawn.
+    pub forces: Option<RecordedForces>,
+}
+
+/// These are the forces on each point, as a snapshot recorded them.
+#[derive(Clone)]
+pub(super) struct RecordedForces {
+    pub attraction: AxisColumns,
+    pub repulsion: AxisColumns,
 }
 
 #[derive(Clone)]
 pub(super) struct PlotColumn {
     pub name: String,
     pub values: ArrayRef,
-    /// Whether these are the rows' labels.
+    /// This is true if the values are the rows' labels.
     pub is_labels: bool,
-    /// Whether they are categories whose order has a meaning.
+    /// This is true if the values are categories whose order has a meaning.
     pub is_ordered: bool,
 }
 
-/// Two or three columns of finite numbers.
+/// This holds a position or a force for each point, as one column of finite numbers for each of two or three axes.
 #[derive(Clone, Default)]
-pub(super) struct Axes(pub Vec<ScalarBuffer<f32>>);
+pub(super) struct AxisColumns(pub Vec<ScalarBuffer<f32>>);
 
 impl Plot {
-    /// A map coloured by its labels. `names` are the other columns that a page is to hold.
+    /// Returns the plot of one map, coloured by its labels. `names` are the other columns that a page is to hold.
     pub fn of_map(positions: &Matrix<f32>, columns: &Columns, names: &[String]) -> Result<Self> {
-        let column = |name: &String| PlotColumn::carried(columns, name);
-        let sheet = Sheet {
-            positions: Axes::of(positions),
+        let column = |name: &String| PlotColumn::named(columns, name);
+        let map = PlottedMap {
+            positions: AxisColumns::of(positions),
             color: columns.labels.as_ref().map(column).transpose()?,
             columns: names.iter().map(column).collect::<Result<_>>()?,
-            ..Sheet::default()
+            ..PlottedMap::default()
         };
-        Ok(Self { sheets: vec![sheet], animated: false })
+        Ok(Self { maps: vec![map], animated: false })
     }
 }
 
-impl Sheet {
+impl PlottedMap {
     pub fn rows(&self) -> usize {
         self.positions.0[0].len()
     }
 
-    /// The positions and columns of some rows.
+    /// Returns the positions and columns of some rows. The name, highlights, centers and forces are left out.
     pub fn take(&self, rows: &[u32]) -> Result<Self> {
         Ok(Self {
             positions: self.positions.take(rows),
@@ -89,7 +94,7 @@ impl PlotColumn {
         Self { name, values, is_labels, is_ordered }
     }
 
-    fn carried(columns: &Columns, name: &str) -> Result<Self> {
+    fn named(columns: &Columns, name: &str) -> Result<Self> {
         let column = columns.get(name).ok_or_else(|| invalid!("the result carries no column `{name}`"))?;
         Ok(Self::new(column.clone(), columns.labels.as_deref() == Some(name)))
     }
@@ -100,18 +105,20 @@ impl PlotColumn {
     }
 }
 
-impl Axes {
+impl AxisColumns {
     pub fn of(positions: &Matrix<f32>) -> Self {
         Self((0..positions.width()).map(|axis| positions.column(axis).into()).collect())
     }
 
+    /// Casts the columns to `f32`, and refuses a value that is missing or not finite.
     pub fn new(columns: &[PlotColumn]) -> Result<Self> {
         let axis = |PlotColumn { name, values, .. }: &PlotColumn| {
             let numbers =
                 arrow_cast::cast(values, &DataType::Float32).map_err(|_| invalid!("`{name}` holds no numbers"))?;
             let numbers = numbers.as_primitive::<Float32Type>();
-            let is_sound = |run: &[f32]| run.iter().fold(true, |sound, number| sound & number.is_finite());
-            if numbers.null_count() == 0 && numbers.values().par_chunks(RUN).all(is_sound) {
+            // Unlike `all`, a fold has no early exit, so the compiler can vectorize it.
+            let all_finite = |chunk: &[f32]| chunk.iter().fold(true, |all, number| all & number.is_finite());
+            if numbers.null_count() == 0 && numbers.values().par_chunks(ROWS_PER_CHUNK).all(all_finite) {
                 return Ok(numbers.values().clone());
             }
             let row = numbers.iter().take_while(|number| number.is_some_and(f32::is_finite)).count();

@@ -4,23 +4,26 @@ use serde::Serialize;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Tick {
-    /// From 0 at the low end to 1 at the high end.
+    /// The position runs from 0 at the low end to 1 at the high end.
     pub at: f32,
     pub text: String,
 }
 
-/// Three to eight multiples of 1, 2 or 5 times a power of ten.
+/// Returns up to eight ticks from `low` to `high`, at the multiples of a step that is 1, 2 or 5 times a power of ten.
+/// An empty range gets one tick in the middle.
 pub fn between(low: f64, high: f64) -> Vec<Tick> {
-    let least = (high - low) / 7.0;
-    if !least.is_normal() {
+    let min_step = (high - low) / 7.0;
+    if !min_step.is_normal() {
         return vec![Tick { at: 0.5, text: low.to_string() }];
     }
-    let exponent = least.log10().floor() as i32;
-    let steps = [(1.0, exponent), (2.0, exponent), (5.0, exponent)];
-    let step_of = |(factor, exponent): (f64, i32)| factor * 10f64.powi(exponent);
-    let (factor, exponent) = steps.into_iter().find(|&step| step_of(step) >= least).unwrap_or((1.0, exponent + 1));
-    let step = step_of((factor, exponent));
+    let exponent = min_step.log10().floor() as i32;
+    let power = 10f64.powi(exponent);
+    let (step, exponent) = match [power, 2.0 * power, 5.0 * power].into_iter().find(|&step| step >= min_step) {
+        Some(step) => (step, exponent),
+        None => (10f64.powi(exponent + 1), exponent + 1),
+    };
 
+    // Each tick gets as many digits as the step needs. Very large and very small numbers get an exponent.
     let magnitude = low.abs().max(high.abs()).log10().floor() as i32;
     let tick = |multiple: i64| {
         let value = multiple as f64 * step;

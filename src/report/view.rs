@@ -4,37 +4,45 @@ use arrow_buffer::ScalarBuffer;
 use rayon::prelude::*;
 
 use super::{
-    ESTIMATE, RUN,
-    plot::{Axes, take},
-    sample,
+    plot::{AxisColumns, take},
+    rows::{ROWS_PER_CHUNK, SAMPLE_ROWS, sample},
 };
 use crate::quantile::quantiles;
 
-/// Azimuth and elevation.
-const DEFAULT_ANGLE: [f32; 2] = [30.0, 25.0];
-/// The share of points at each end of an axis that has no say in where the bulk ends.
-const TAIL: f64 = 0.005;
-/// A point farther from the bulk than this share of the bulk's longer side is left out of view.
-const REACH: f32 = 0.5;
-/// Points closer together than this count as one, since a scale that parted them would overflow.
-const SPECK: f32 = 1e-30;
+const DEFAULT_ANGLE: CameraAngle = CameraAngle { azimuth: 30.0, elevation: 25.0 };
+/// The bulk of a map is the rectangle that leaves out this share of the points at each end of each axis.
+const TAIL_SHARE: f64 = 0.005;
+/// A point is an outlier, and is left out of view, if it is farther from the bulk than this share of the bulk's longer
+/// side.
+const OUTLIER_DISTANCE: f32 = 0.5;
+/// Points that all lie closer together than this count as one, because a scale that separated them would overflow.
+const MIN_EXTENT: f32 = 1e-30;
 
-/// An orthographic camera. From azimuth 0 and elevation 0 it sees x to the right and z up.
-#[derive(Clone, Copy)]
-pub struct Camera {
-    /// Unit vectors: right, up, and towards the viewer.
-    pub basis: [[f32; 3]; 3],
+/// This is the direction from which a 3D map is seen, in degrees.
+#[derive(Clone, Copy, Debug)]
+pub struct CameraAngle {
+    pub azimuth: f32,
+    pub elevation: f32,
 }
 
-/// Points as a camera sees them.
+/// The camera is orthographic, and its fields are unit vectors in the map's coordinates. From azimuth 0 and elevation 0
+/// it sees x to the right and z up.
+#[derive(Clone, Copy)]
+pub struct Camera {
+    pub right: [f32; 3],
+    pub up: [f32; 3],
+    towards_viewer: [f32; 3],
+}
+
+/// A plane holds a map's points as a camera sees them, in the map's units.
 pub struct Plane {
     pub x: ScalarBuffer<f32>,
     pub y: ScalarBuffer<f32>,
-    /// For a 3D map. It grows towards the viewer.
+    /// Only a 3D map has depths. They grow towards the viewer.
     pub depth: Option<ScalarBuffer<f32>>,
 }
 
-/// A rectangle of the plane, with its edges.
+/// A viewport is a rectangle of the plane, including its edges.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Viewport {
     pub low: [f32; 2],
@@ -42,21 +50,25 @@ pub struct Viewport {
 }
 
 impl Camera {
-    pub fn new(angle: Option<[f32; 2]>) -> Self {
-        let [(sin_a, cos_a), (sin_e, cos_e)] = angle.unwrap_or(DEFAULT_ANGLE).map(|angle| angle.to_radians().sin_cos());
-        let towards = [sin_a * cos_e, -cos_a * cos_e, sin_e];
-        Self { basis: [[cos_a, sin_a, 0.0], [-sin_a * sin_e, cos_a * sin_e, cos_e], towards] }
+    pub fn new(angle: Option<CameraAngle>) -> Self {
+        let CameraAngle { azimuth, elevation } = angle.unwrap_or(DEFAULT_ANGLE);
+        let (sin_a, cos_a) = azimuth.to_radians().sin_cos();
+        let (sin_e, cos_e) = elevation.to_radians().sin_cos();
+        Self {
+            right: [cos_a, sin_a, 0.0],
+            up: [-sin_a * sin_e, cos_a * sin_e, cos_e],
+            towards_viewer: [sin_a * cos_e, -cos_a * cos_e, sin_e],
+        }
     }
 
-    /// A 2D map is seen as it is.
-    pub fn see(&self, axes: &Axes) -> Plane {
+    /// Projects a 3D map onto the camera's plane. A 2D map is returned as it is.
+    pub fn project(&self, axes: &AxisColumns) -> Plane {
         let [x, y, z] = &axes.0[..] else { return Plane { x: axes.0[0].clone(), y: axes.0[1].clone(), depth: None } };
         let along = |[a, b, c]: [f32; 3]| {
             let points = (&x[..], &y[..], &z[..]).into_par_iter();
             points.map(|(x, y, z)| a * x + b * y + c * z).collect::<Vec<_>>().into()
         };
-        let [x, y, depth] = self.basis.map(along);
-        Plane { x, y, depth: Some(depth) }
+        Plane { x: along(self.right), y: along(self.up), depth: Some(along(self.towards_viewer)) }
     }
 }
 
@@ -74,29 +86,36 @@ impl Plane {
         Self { x: take(&self.x, rows), y: take(&self.y, rows), depth }
     }
 
-    /// The points, a run to a core.
-    pub fn runs(&self) -> impl IndexedParallelIterator<Item = impl Iterator<Item = [f32; 2]>> {
-        self.x.par_chunks(RUN).zip(self.y.par_chunks(RUN)).map(|(x, y)| x.iter().zip(y).map(|(&x, &y)| [x, y]))
+    /// Iterates in parallel over the points, in chunks of [`ROWS_PER_CHUNK`].
+    pub fn par_chunks(&self) -> impl IndexedParallelIterator<Item = impl Iterator<Item = [f32; 2]>> {
+        self.x
+            .par_chunks(ROWS_PER_CHUNK)
+            .zip(self.y.par_chunks(ROWS_PER_CHUNK))
+            .map(|(x, y)| x.iter().zip(y).map(|(&x, &y)| [x, y]))
     }
 
     pub fn rows_within(&self, bounds: Viewport) -> Vec<u32> {
         (0..self.rows() as u32).into_par_iter().filter(|&row| bounds.contains(self.point(row))).collect()
     }
 
-    /// Holds the `wanted` rows, and all others but those so far out that they would squeeze the rest into a corner.
+    /// Returns the viewport that holds the `wanted` rows and all others, except for outliers that would squeeze the
+    /// rest into a corner.
     pub fn limits(&self, wanted: &[u32]) -> Viewport {
-        let rows = sample(ESTIMATE, self.rows());
-        // However short the tail, one wild row among a few dozen belongs to it.
-        let tail = if rows.len() < 20 { 0.0 } else { TAIL.max(1.0 / rows.len() as f64) };
+        let rows = sample(SAMPLE_ROWS, self.rows());
+        // From 20 rows on, each tail holds at least one row, so that an outlier among a few dozen is not part of the
+        // bulk.
+        let tail = if rows.len() < 20 { 0.0 } else { TAIL_SHARE.max(1.0 / rows.len() as f64) };
         let ends = |axis: &[f32]| quantiles(rows.iter().map(|&row| axis[row as usize]), [tail, 1.0 - tail]);
         let [[left, right], [bottom, top]] = [&self.x, &self.y].map(|axis| ends(axis).unwrap_or_default());
-        let bulk = Viewport::of_box([left, bottom, right, top]);
-        let fence = bulk.grown(if bulk.longer_side() > 0.0 { REACH * bulk.longer_side() } else { f32::INFINITY });
+        let bulk = Viewport { low: [left, bottom], high: [right, top] };
+        let fence =
+            bulk.grown(if bulk.longer_side() > 0.0 { OUTLIER_DISTANCE * bulk.longer_side() } else { f32::INFINITY });
 
-        let near = self.runs().map(|run| run.filter(|&point| fence.contains(point)).fold(bulk, Viewport::with));
-        let near = near.reduce(|| bulk, |a, b| a.with(b.low).with(b.high));
-        let limits = wanted.iter().map(|&row| self.point(row)).fold(near, Viewport::with);
-        if limits.longer_side() > SPECK {
+        let near =
+            self.par_chunks().map(|chunk| chunk.filter(|&point| fence.contains(point)).fold(bulk, Viewport::including));
+        let near = near.reduce(|| bulk, |a, b| a.including(b.low).including(b.high));
+        let limits = wanted.iter().map(|&row| self.point(row)).fold(near, Viewport::including);
+        if limits.longer_side() > MIN_EXTENT {
             limits
         } else {
             limits.grown(1.0 + limits.low[0].abs() + limits.low[1].abs())
@@ -105,10 +124,6 @@ impl Plane {
 }
 
 impl Viewport {
-    pub fn of_box([left, bottom, right, top]: [f32; 4]) -> Self {
-        Self { low: [left, bottom], high: [right, top] }
-    }
-
     pub fn sides(&self) -> [f32; 2] {
         [0, 1].map(|axis| self.high[axis] - self.low[axis])
     }
@@ -130,7 +145,7 @@ impl Viewport {
         Self { low: self.low.map(|edge| edge - margin), high: self.high.map(|edge| edge + margin) }
     }
 
-    fn with(self, point: [f32; 2]) -> Self {
+    fn including(self, point: [f32; 2]) -> Self {
         Self {
             low: [0, 1].map(|axis| self.low[axis].min(point[axis])),
             high: [0, 1].map(|axis| self.high[axis].max(point[axis])),
@@ -150,15 +165,16 @@ impl Plane {
 mod tests {
     use super::*;
 
+    /// Returns a lattice of 10 by 10 points, followed by the `others`.
     fn lattice_and(others: &[[f32; 2]]) -> Plane {
         Plane::of((0..100).map(|at| [(at % 10) as f32, (at / 10) as f32]).chain(others.iter().copied()))
     }
 
     #[test]
-    fn limits_keep_a_straggler_and_drop_a_wild_point() {
-        assert_eq!(lattice_and(&[[12.0, 3.0]]).limits(&[]), Viewport::of_box([0.0, 0.0, 12.0, 9.0]));
-        assert_eq!(lattice_and(&[[1e6, 3.0]]).limits(&[]), Viewport::of_box([0.0, 0.0, 9.0, 9.0]));
-        assert_eq!(lattice_and(&[[1e6, 3.0]]).limits(&[100]), Viewport::of_box([0.0, 0.0, 1e6, 9.0]));
+    fn limits_keep_a_nearby_point_and_drop_an_outlier() {
+        assert_eq!(lattice_and(&[[12.0, 3.0]]).limits(&[]), Viewport { low: [0.0, 0.0], high: [12.0, 9.0] });
+        assert_eq!(lattice_and(&[[1e6, 3.0]]).limits(&[]), Viewport { low: [0.0, 0.0], high: [9.0, 9.0] });
+        assert_eq!(lattice_and(&[[1e6, 3.0]]).limits(&[100]), Viewport { low: [0.0, 0.0], high: [1e6, 9.0] });
     }
 
     #[test]
@@ -169,13 +185,13 @@ mod tests {
 
     #[test]
     fn the_camera_looks_along_each_axis_in_turn() {
-        let point = Axes([1.0, 2.0, 3.0].map(|value| vec![value].into()).into());
-        let seen = |angle| {
-            let plane = Camera::new(Some(angle)).see(&point);
+        let point = AxisColumns([1.0, 2.0, 3.0].map(|value| vec![value].into()).into());
+        let seen = |azimuth, elevation| {
+            let plane = Camera::new(Some(CameraAngle { azimuth, elevation })).project(&point);
             [plane.x[0], plane.y[0], plane.depth.unwrap()[0]].map(f32::round)
         };
-        assert_eq!(seen([0.0, 90.0]), [1.0, 2.0, 3.0]);
-        assert_eq!(seen([0.0, 0.0]), [1.0, 3.0, -2.0]);
-        assert_eq!(seen([90.0, 0.0]), [2.0, 3.0, 1.0]);
+        assert_eq!(seen(0.0, 90.0), [1.0, 2.0, 3.0]);
+        assert_eq!(seen(0.0, 0.0), [1.0, 3.0, -2.0]);
+        assert_eq!(seen(90.0, 0.0), [2.0, 3.0, 1.0]);
     }
 }

@@ -1,4 +1,7 @@
-//! What gives each point its colour: its class, its number, or the density around it.
+//! The colour of each point, which shows its class, its number, or the density around it.
+//!
+//! Each point gets a *code*. Code 0 is a missing value. Any other is a class, or a *level* on a scale, counted from 1.
+//! A code's *shade* is its index in a palette of 256 colours.
 
 mod density;
 mod numbers;
@@ -6,15 +9,16 @@ mod palette;
 
 use arrow_array::ArrayRef;
 
+use self::numbers::NumberLevels;
 pub use self::{
     numbers::as_numbers,
-    palette::{Colors, Rgb, SHADES},
+    palette::{Rgb, SHADES, ThemeColors, shade},
 };
 use super::{
-    ESTIMATE, PlotOptions,
-    options::{DENSITY, Reading, Theme},
-    plot::{PlotColumn, Sheet},
-    sample,
+    PlotOptions,
+    options::{DENSITY, Interpretation, Theme},
+    plot::{PlotColumn, PlottedMap},
+    rows::{SAMPLE_ROWS, sample},
     ticks::Tick,
     view::Plane,
 };
@@ -25,58 +29,64 @@ use crate::{
 
 pub struct Coloring {
     pub title: String,
-    /// For the rows of all sheets in turn: a class, or a level of a scale, counted from 1.
+    /// This holds a code for each row of each map, one map after another.
     pub codes: Vec<u32>,
     pub key: ColorKey,
     pub has_missing: bool,
 }
 
-/// What the codes stand for.
+/// The key says what the codes stand for.
 pub enum ColorKey {
-    /// Each class's name and number of rows.
-    Classes(Vec<(String, usize)>),
-    /// The marks on a scale that runs from level 1 to the last shade.
+    /// Code `i + 1` is the class `names[i]`, which has `counts[i]` rows.
+    Classes { names: Vec<String>, counts: Vec<usize> },
+    /// The codes are levels on a scale, which runs from shade 1 to the last shade and has these ticks.
     Scale(Vec<Tick>),
 }
 
 impl Coloring {
-    pub fn of_sheets(sheets: &[Sheet], planes: &[Plane], options: &PlotOptions) -> Result<Self> {
-        match sheets.iter().map(|sheet| sheet.color.as_ref()).collect::<Option<Vec<_>>>() {
-            Some(columns) if Self::is_by_column(&sheets[0], options)? => Self::of_column(&columns, options.reading),
+    /// Colours the maps by their column if all of them have one and it is suitable, and otherwise by density.
+    pub fn of_maps(maps: &[PlottedMap], planes: &[Plane], options: &PlotOptions) -> Result<Self> {
+        match maps.iter().map(|map| map.color.as_ref()).collect::<Option<Vec<_>>>() {
+            Some(columns) if Self::is_by_column(&maps[0], options)? => Self::of_column(&columns, options.reading),
             _ => Ok(Self::of_density(planes)),
         }
     }
 
-    /// Unless asked for, labels that few rows share, such as words or ids, give way to density:
-    /// their colours would be noise.
-    pub fn is_by_column(sheet: &Sheet, options: &PlotOptions) -> Result<bool> {
-        let Some(column) = &sheet.color else { return Ok(false) };
+    /// Tells whether a map is coloured by its column and not by density. Labels that few rows share, such as words or
+    /// ids, are used only if the user asks for them, because their colours would be noise.
+    pub fn is_by_column(map: &PlottedMap, options: &PlotOptions) -> Result<bool> {
+        let Some(column) = &map.color else { return Ok(false) };
         if options.color.is_some() || options.reading.is_some() || column.values.data_type().is_numeric() {
             return Ok(true);
         }
-        let rows = sample(ESTIMATE, sheet.rows());
+        let rows = sample(SAMPLE_ROWS, map.rows());
         Ok(Classes::of(&[column.take(&rows)?.values])?.names.len() <= SHADES.max(rows.len() / 2))
     }
 
-    /// One key for the same column of several sheets.
-    pub fn of_column(columns: &[&PlotColumn], reading: Option<Reading>) -> Result<Self> {
+    /// Colours several maps by the same column of each, with one key for all of them.
+    pub fn of_column(columns: &[&PlotColumn], reading: Option<Interpretation>) -> Result<Self> {
         let title = columns[0].name.clone();
         let parts: Vec<ArrayRef> = columns.iter().map(|column| column.values.clone()).collect();
         let is_numeric = parts.iter().all(|part| part.data_type().is_numeric());
-        // A center's number is only its name.
+        // A center's number is only a name, as a label is.
         let is_labels = columns[0].is_labels || title == "center";
         match reading {
-            Some(Reading::Numbers) if !is_numeric => Err(invalid!("`{title}` holds no numbers: leave out --as")),
-            Some(Reading::Numbers) => numbers::color(title, &parts),
-            None if is_numeric && !numbers::are_classes(&parts, is_labels)? => numbers::color(title, &parts),
+            Some(Interpretation::Numbers) if !is_numeric => Err(invalid!("`{title}` holds no numbers: leave out --as")),
+            Some(Interpretation::Numbers) => Self::of_numbers(title, &parts),
+            None if is_numeric && !numbers::are_classes(&parts, is_labels)? => Self::of_numbers(title, &parts),
             _ => {
                 let classes = Classes::of(&parts)?;
                 let Classes { codes, names, counts } =
                     if columns[0].is_ordered { classes.in_order_of(&parts[0])? } else { classes };
                 let has_missing = counts.iter().sum::<usize>() < codes.len();
-                Ok(Self { title, codes, key: ColorKey::Classes(names.into_iter().zip(counts).collect()), has_missing })
+                Ok(Self { title, codes, key: ColorKey::Classes { names, counts }, has_missing })
             }
         }
+    }
+
+    fn of_numbers(title: String, parts: &[ArrayRef]) -> Result<Self> {
+        let NumberLevels { codes, ticks, has_missing } = numbers::levels(parts)?;
+        Ok(Self { title, codes, key: ColorKey::Scale(ticks), has_missing })
     }
 
     pub fn of_density(planes: &[Plane]) -> Self {
@@ -88,21 +98,11 @@ impl Coloring {
         Self { title: DENSITY.into(), codes: codes.unwrap_or_default(), key, has_missing: false }
     }
 
-    /// The colour of each shade.
+    /// Returns the colour of each shade.
     pub fn palette(&self, theme: Theme) -> [Rgb; SHADES] {
         match self.key {
-            ColorKey::Classes(_) => palette::for_classes(theme),
+            ColorKey::Classes { .. } => palette::for_classes(theme),
             ColorKey::Scale(_) => palette::for_scale(theme),
         }
     }
-}
-
-/// A code's place in the palette, which starts with the colour of missing values. Classes past its end take its colours again.
-pub fn shade(code: u32) -> u8 {
-    code.checked_sub(1).map_or(0, |code| 1 + code % (SHADES as u32 - 1)) as u8
-}
-
-/// The level that lies `along` a scale from 0 to 1.
-fn level(along: f32) -> u32 {
-    (1.5 + along.clamp(0.0, 1.0) * (SHADES - 2) as f32) as u32
 }

@@ -1,4 +1,4 @@
-//! Text to outlines, a letter at a time from left to right.
+//! The conversion of text to outlines. Letters are set one by one from left to right, with no shaping or kerning.
 
 use std::cell::Cell;
 
@@ -11,35 +11,35 @@ const BUILT_IN: &[u8] = include_bytes!("font/Inter-Medium.otf");
 
 pub struct Font<'a> {
     face: Face<'a>,
-    /// A character that was to be drawn and that the font lacks.
-    pub lacking: Cell<Option<char>>,
+    /// This is the latest character that was to be drawn and that the font lacks.
+    pub missing_glyph: Cell<Option<char>>,
 }
 
 impl<'a> Font<'a> {
-    /// From a font's file, or else the one built in.
+    /// Parses the bytes of a font file, or the built-in font if there are none.
     pub fn new(bytes: Option<&'a [u8]>) -> Result<Self> {
         let face = Face::parse(bytes.unwrap_or(BUILT_IN), 0)
             .map_err(|error| invalid!("--font is no TrueType or OpenType file: {error}"))?;
-        Ok(Self { face, lacking: Cell::new(None) })
+        Ok(Self { face, missing_glyph: Cell::new(None) })
     }
 
     pub fn width(&self, text: &str, size: f32) -> f32 {
         text.chars().map(|letter| self.advance(letter, size)).sum()
     }
 
-    /// The text on one line, cut short with an ellipsis if it is wider than `room`.
-    pub fn fit(&self, text: &str, size: f32, room: f32) -> String {
+    /// Returns the text as one line, cut short with an ellipsis if it is wider than `max_width`.
+    pub fn fit(&self, text: &str, size: f32, max_width: f32) -> String {
         let letters = || text.chars().map(|letter| if letter.is_control() { ' ' } else { letter });
-        let within = |mut room: f32| {
+        let within = |mut max_width: f32| {
             letters().take_while(move |&letter| {
-                room -= self.advance(letter, size);
-                room >= 0.0
+                max_width -= self.advance(letter, size);
+                max_width >= 0.0
             })
         };
-        if within(room).eq(letters()) {
+        if within(max_width).eq(letters()) {
             return letters().collect();
         }
-        within(room - self.advance('…', size)).chain(['…']).collect()
+        within(max_width - self.advance('…', size)).chain(['…']).collect()
     }
 
     fn advance(&self, letter: char, size: f32) -> f32 {
@@ -51,7 +51,7 @@ impl<'a> Font<'a> {
         let mut pen = Pen { path: vec![], at: baseline, scale: size / f32::from(self.face.units_per_em()) };
         for letter in text.chars() {
             let glyph = self.face.glyph_index(letter).unwrap_or_else(|| {
-                self.lacking.set(Some(letter));
+                self.missing_glyph.set(Some(letter));
                 GlyphId(0)
             });
             self.face.outline_glyph(glyph, &mut pen);
@@ -61,7 +61,7 @@ impl<'a> Font<'a> {
     }
 }
 
-/// Takes a glyph from the font's units, in which y runs up, to pixels.
+/// The pen collects the outlines of glyphs, and converts them from the font's units, in which y runs up, to pixels.
 struct Pen {
     path: Vec<Command>,
     at: [f32; 2],
@@ -69,26 +69,26 @@ struct Pen {
 }
 
 impl Pen {
-    fn place(&self, x: f32, y: f32) -> Point {
+    fn to_pixels(&self, x: f32, y: f32) -> Point {
         Point::new(self.at[0] + x * self.scale, self.at[1] - y * self.scale)
     }
 }
 
 impl OutlineBuilder for Pen {
     fn move_to(&mut self, x: f32, y: f32) {
-        self.path.push(Command::MoveTo(self.place(x, y)));
+        self.path.push(Command::MoveTo(self.to_pixels(x, y)));
     }
 
     fn line_to(&mut self, x: f32, y: f32) {
-        self.path.push(Command::LineTo(self.place(x, y)));
+        self.path.push(Command::LineTo(self.to_pixels(x, y)));
     }
 
     fn quad_to(&mut self, x1: f32, y1: f32, x: f32, y: f32) {
-        self.path.push(Command::QuadTo(self.place(x1, y1), self.place(x, y)));
+        self.path.push(Command::QuadTo(self.to_pixels(x1, y1), self.to_pixels(x, y)));
     }
 
     fn curve_to(&mut self, x1: f32, y1: f32, x2: f32, y2: f32, x: f32, y: f32) {
-        self.path.push(Command::CurveTo(self.place(x1, y1), self.place(x2, y2), self.place(x, y)));
+        self.path.push(Command::CurveTo(self.to_pixels(x1, y1), self.to_pixels(x2, y2), self.to_pixels(x, y)));
     }
 
     fn close(&mut self) {

@@ -3,29 +3,31 @@
 use std::cmp::Reverse;
 
 use super::{
-    Look,
-    canvas::{Canvas, Point, Style},
+    canvas::{Canvas, Point, TextStyle},
+    style::FigureStyle,
 };
 use crate::{
     input::MISSING,
     report::{
         color::{ColorKey, Rgb, SHADES, shade},
-        grouped,
+        format::format_count,
         ticks::Tick,
     },
 };
 
-/// Sizes in the figure's units.
-const TEXT: f32 = 15.0;
-const LINE: f32 = 24.0;
+// These sizes are in the units of `FigureStyle::unit`.
+const TEXT_SIZE: f32 = 15.0;
+const LINE_HEIGHT: f32 = 24.0;
 const INDENT: f32 = 24.0;
-const WIDEST_TEXT: f32 = 240.0;
+const MAX_TEXT_WIDTH: f32 = 240.0;
+
+/// The colour bar is as tall as this many lines, if there is room.
 const BAR_LINES: usize = 12;
-/// Of more classes than fit, this many are listed.
-const LARGEST: usize = 20;
+/// If the classes do not all fit, at most this many of the largest are listed.
+const LARGEST_CLASSES: usize = 20;
 
 pub struct Legend<'a> {
-    look: &'a Look<'a>,
+    style: &'a FigureStyle<'a>,
     lines: Vec<LegendLine<'a>>,
 }
 
@@ -33,78 +35,86 @@ enum LegendLine<'a> {
     Heading(String),
     Dot(Rgb, String),
     Arrow(Rgb, String),
-    /// It goes on down the blank lines that follow.
-    Bar(&'a [Tick], usize),
+    /// The colour bar spans `lines` lines, which are this one and the blank ones that follow it.
+    Bar {
+        ticks: &'a [Tick],
+        lines: usize,
+    },
     Blank,
 }
 
 impl<'a> Legend<'a> {
-    /// `height` is the room there is, in pixels.
-    pub fn new(look: &'a Look, height: f32) -> Self {
-        let (coloring, colors) = (look.coloring, &look.colors);
-        let fit = |text: &str| look.font.fit(text, TEXT * look.unit, WIDEST_TEXT * look.unit);
-        let mut closing = vec![];
-        closing.extend(coloring.has_missing.then(|| LegendLine::Dot(look.palette[MISSING as usize], "missing".into())));
-        if look.options.anchors {
-            closing.extend([LegendLine::Blank, LegendLine::Dot(colors.text, "anchor".into())]);
+    /// Lays out a legend for a space that is `height` pixels tall.
+    pub fn new(style: &'a FigureStyle, height: f32) -> Self {
+        let FigureStyle { coloring, colors, .. } = style;
+        let fit = |text: &str| style.font.fit(text, TEXT_SIZE * style.unit, MAX_TEXT_WIDTH * style.unit);
+        let mut footer = vec![];
+        if coloring.has_missing {
+            footer.push(LegendLine::Dot(style.palette[MISSING as usize], "missing".into()));
         }
-        if look.options.forces {
-            let arrows = [(colors.attraction, "attraction"), (colors.repulsion, "repulsion")];
-            closing.extend(
-                [LegendLine::Blank]
-                    .into_iter()
-                    .chain(arrows.map(|(color, name)| LegendLine::Arrow(color, name.into()))),
-            );
+        if style.options.anchors {
+            footer.extend([LegendLine::Blank, LegendLine::Dot(colors.text, "anchor".into())]);
         }
-        let room = ((height / (LINE * look.unit)) as usize).saturating_sub(1 + closing.len()).max(2);
+        if style.options.forces {
+            footer.extend([
+                LegendLine::Blank,
+                LegendLine::Arrow(colors.attraction, "attraction".into()),
+                LegendLine::Arrow(colors.repulsion, "repulsion".into()),
+            ]);
+        }
+        let free_lines = ((height / (LINE_HEIGHT * style.unit)) as usize).saturating_sub(1 + footer.len()).max(2);
 
         let mut lines = vec![LegendLine::Heading(fit(&coloring.title))];
         match &coloring.key {
             ColorKey::Scale(ticks) => {
-                let length = BAR_LINES.min(room);
-                lines.push(LegendLine::Bar(ticks, length));
+                let length = BAR_LINES.min(free_lines);
+                lines.push(LegendLine::Bar { ticks, lines: length });
                 lines.extend((1..length).map(|_| LegendLine::Blank));
             }
-            ColorKey::Classes(classes) => {
-                let mut listed = Vec::from_iter(0..classes.len());
-                if classes.len() > room {
-                    let count = LARGEST.min(room - 1);
-                    listed.select_nth_unstable_by_key(count, |&class| (Reverse(classes[class].1), class));
+            ColorKey::Classes { names, counts } => {
+                let mut listed = Vec::from_iter(0..names.len());
+                if names.len() > free_lines {
+                    let count = LARGEST_CLASSES.min(free_lines - 1);
+                    listed.select_nth_unstable_by_key(count, |&class| (Reverse(counts[class]), class));
                     listed.truncate(count);
                     listed.sort_unstable();
                 }
-                let color = |class: usize| look.palette[usize::from(shade(class as u32 + 1))];
-                lines.extend(listed.iter().map(|&class| LegendLine::Dot(color(class), fit(&classes[class].0))));
-                let more = classes.len() - listed.len();
-                lines.extend((more > 0).then(|| LegendLine::Heading(format!("and {} more", grouped(more)))));
+                let color = |class: usize| style.palette[usize::from(shade(class as u32 + 1))];
+                lines.extend(listed.iter().map(|&class| LegendLine::Dot(color(class), fit(&names[class]))));
+                let more = names.len() - listed.len();
+                if more > 0 {
+                    lines.push(LegendLine::Heading(format!("and {} more", format_count(more))));
+                }
             }
         }
-        lines.extend(closing);
-        Self { look, lines }
+        lines.extend(footer);
+        Self { style, lines }
     }
 
-    /// In pixels.
+    /// Returns the width and height in pixels.
     pub fn size(&self) -> [f32; 2] {
-        let text = |text: &str| self.look.font.width(text, TEXT);
+        let text = |text: &str| self.style.font.width(text, TEXT_SIZE);
         let width = |line: &LegendLine| match line {
             LegendLine::Heading(heading) => text(heading),
             LegendLine::Dot(_, name) | LegendLine::Arrow(_, name) => INDENT + text(name),
-            LegendLine::Bar(ticks, _) => INDENT + ticks.iter().map(|tick| text(&tick.text)).fold(0.0, f32::max),
+            LegendLine::Bar { ticks, .. } => INDENT + ticks.iter().map(|tick| text(&tick.text)).fold(0.0, f32::max),
             LegendLine::Blank => 0.0,
         };
-        [self.lines.iter().map(width).fold(0.0, f32::max), LINE * self.lines.len() as f32]
-            .map(|side| side * self.look.unit)
+        [self.lines.iter().map(width).fold(0.0, f32::max), LINE_HEIGHT * self.lines.len() as f32]
+            .map(|side| side * self.style.unit)
     }
 
     pub fn draw(&self, canvas: &mut Canvas, [left, top]: Point) {
-        let Look { font, colors, palette, unit, .. } = self.look;
+        let FigureStyle { font, colors, palette, unit, .. } = self.style;
         let label = |canvas: &mut Canvas, text: &str, y: f32| {
-            canvas.text(font, text, [left + INDENT * unit, y], Style::new(TEXT * unit, colors.text));
+            canvas.text(font, text, [left + INDENT * unit, y], TextStyle::new(TEXT_SIZE * unit, colors.text));
         };
         for (number, line) in self.lines.iter().enumerate() {
-            let y = top + (number as f32 + 0.5) * LINE * unit;
+            let y = top + (number as f32 + 0.5) * LINE_HEIGHT * unit;
             match line {
-                LegendLine::Heading(text) => canvas.text(font, text, [left, y], Style::new(TEXT * unit, colors.muted)),
+                LegendLine::Heading(text) => {
+                    canvas.text(font, text, [left, y], TextStyle::new(TEXT_SIZE * unit, colors.muted))
+                }
                 LegendLine::Dot(color, name) => {
                     canvas.disc([left + 7.0 * unit, y], 6.5 * unit, *color);
                     label(canvas, name, y);
@@ -113,12 +123,13 @@ impl<'a> Legend<'a> {
                     canvas.arrow([left, y], [left + 16.0 * unit, y], 1.5 * unit, *color);
                     label(canvas, name, y);
                 }
-                LegendLine::Bar(ticks, lines) => {
-                    let (top, length) = (y.round(), ((lines - 1) as f32 * LINE * unit).round());
+                LegendLine::Bar { ticks, lines } => {
+                    let top = y.round();
+                    let length = ((lines - 1) as f32 * LINE_HEIGHT * unit).round();
                     let right = left + 14.0 * unit;
                     for step in (0..length as usize).map(|step| step as f32) {
                         let level = SHADES - 1 - (step / length * (SHADES - 1) as f32) as usize;
-                        canvas.block([left, top + step], [right, top + step + 1.0], palette[level]);
+                        canvas.fill_rect([left, top + step], [right, top + step + 1.0], palette[level]);
                     }
                     for tick in *ticks {
                         let y = top + (1.0 - tick.at) * length;

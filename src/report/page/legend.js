@@ -1,10 +1,11 @@
-// The legend or colour bar, which also filters. Text from the data enters the page only as text nodes.
+// This script makes the legend or colour bar, which also filters the points. Text from the data enters the page only as
+// text nodes, never as markup.
 
-const MOST_LISTED = 200;
+const MAX_LISTED = 200;
 
-const css = (color) => `rgb(${color})`;
-const grouped = (count) => count.toLocaleString("en");
-/** A code's place in the palette. Classes past its end take its colours again. */
+const cssColor = (color) => `rgb(${color})`;
+const formatCount = (count) => count.toLocaleString("en");
+/** Returns a code's index in the palette. Classes beyond the palette's end reuse its colours. */
 const shadeOf = (column, code) => code && 1 + ((code - 1) % (column.palette.length - 1));
 
 function element(tag, properties, ...children) {
@@ -13,12 +14,17 @@ function element(tag, properties, ...children) {
   return made;
 }
 
-/** Clicking classes shows only those. Of too many to list, the search picks which are listed. */
+/**
+ * This legend lists classes. Once the user clicks some, only those are shown on the map. If there are too many to list,
+ * the search chooses which are listed.
+ */
 class ClassLegend {
   chosen = new Set();
 
   constructor(column, onChange) {
-    Object.assign(this, { column, onChange, counts: new Uint32Array(column.classes.length + 1) });
+    this.column = column;
+    this.onChange = onChange;
+    this.counts = new Uint32Array(column.classes.length + 1);
     for (const code of column.codes) this.counts[code]++;
   }
 
@@ -35,22 +41,25 @@ class ClassLegend {
   }
 
   render(query) {
+    // The codes start at 1 and wrap around, so that the missing values come last.
     let codes = Array.from(this.counts, (_, at) => (at + 1) % this.counts.length).filter((code) => this.counts[code]);
     const total = codes.length;
-    if (total > MOST_LISTED) {
+    if (total > MAX_LISTED) {
       const matches = query && matchingCodes(this.column, query);
       codes = codes.filter((code) => !matches || matches[code] || this.chosen.has(code));
       codes.sort((a, b) => this.chosen.has(b) - this.chosen.has(a) || this.counts[b] - this.counts[a]);
-      codes = codes.slice(0, MOST_LISTED);
+      codes = codes.slice(0, MAX_LISTED);
     }
-    const more = total > codes.length ? [element("p", {}, `and ${grouped(total - codes.length)} more: search for them`)] : [];
-    return [...codes.map((code) => this.button(code)), ...more];
+    const entries = codes.map((code) => this.button(code));
+    const unlisted = total - codes.length;
+    if (unlisted > 0) entries.push(element("p", {}, `and ${formatCount(unlisted)} more: search for them`));
+    return entries;
   }
 
   button(code) {
     const name = this.column.classes[code - 1] ?? "missing";
     const swatch = element("span", { className: "swatch" });
-    swatch.style.background = css(this.column.palette[shadeOf(this.column, code)]);
+    swatch.style.background = cssColor(this.column.palette[shadeOf(this.column, code)]);
     const onclick = () => {
       if (!this.chosen.delete(code)) this.chosen.add(code);
       button.ariaPressed = this.chosen.has(code);
@@ -61,16 +70,18 @@ class ClassLegend {
       { className: "class", title: name, ariaPressed: this.chosen.has(code), onclick },
       swatch,
       element("span", { className: "name" }, name),
-      element("span", { className: "count" }, grouped(this.counts[code])),
+      element("span", { className: "count" }, formatCount(this.counts[code])),
     );
     return button;
   }
 }
 
-/** Two sliders keep a stretch of the scale. */
+/** This legend is a colour bar with two sliders. Only the points whose level lies between them are shown. */
 class ScaleLegend {
   constructor(column, onChange) {
-    Object.assign(this, { column, onChange, last: column.palette.length - 1 });
+    this.column = column;
+    this.onChange = onChange;
+    this.last = column.palette.length - 1;
     this.reset();
   }
 
@@ -83,16 +94,22 @@ class ScaleLegend {
   }
 
   reset() {
-    [this.from, this.to] = [1, this.last];
+    this.from = 1;
+    this.to = this.last;
   }
 
   render() {
     const bar = element("div", { className: "bar" });
-    for (const { at, text } of this.column.ticks) bar.appendChild(element("span", {}, text)).style.bottom = `${100 * at}%`;
+    for (const { at, text } of this.column.ticks) {
+      const tick = element("span", {}, text);
+      tick.style.bottom = `${100 * at}%`;
+      bar.append(tick);
+    }
     const paint = () => {
-      const colors = this.column.palette.map((color, code) => css([...color, this.shows(code) ? 1 : 0.15]));
+      const colors = this.column.palette.map((color, code) => cssColor([...color, this.shows(code) ? 1 : 0.15]));
       bar.style.background = `linear-gradient(to top, ${colors.slice(1)})`;
     };
+    // `end` is "from" or "to", which is both the slider's label and the property that it sets.
     const slider = (end) => {
       const oninput = (event) => {
         this[end] = event.target.valueAsNumber;

@@ -1,7 +1,11 @@
-// The page's rows: decoded, searched and written as CSV. A point is a row's place in the page.
+// This script decodes the page's rows, searches them, and writes them as CSV. A point is an index into the page's
+// arrays, which differs from its row number if the page holds only some rows. The three scripts are joined into one
+// module, in the order table.js, legend.js and viewer.js, so they share their top-level names.
 
+// `PageData` in mod.rs describes the fields.
 const data = JSON.parse(document.getElementById("data").textContent);
 
+/** Decodes a typed array from the name of its constructor and its bytes in base64. */
 function unpack(packed) {
   if (!packed) return null;
   const text = atob(packed.base64);
@@ -14,9 +18,13 @@ const axes = data.axes.map(unpack);
 const pointCount = axes[0].length;
 const rows = unpack(data.rows) ?? new Uint32Array(pointCount).map((_, point) => point);
 // Code 0 is a missing value, and class i has code i + 1.
-const columns = data.columns.map((column) => ({ ...column, codes: unpack(column.codes), values: unpack(column.values) }));
+const columns = data.columns.map((column) => ({
+  ...column,
+  codes: unpack(column.codes),
+  values: unpack(column.values),
+}));
 
-/** The fewest digits that give back the number in its own precision. */
+/** Formats a point's value with the fewest digits that give it back in the array's own precision. */
 function numberText(values, point) {
   const value = values[point];
   if (Number.isNaN(value)) return "";
@@ -27,16 +35,18 @@ function numberText(values, point) {
   return String(value);
 }
 
+// A field is a column of the tooltip and of the CSV. It has a name, and a function that gives a point's text.
 const numberField = (name, values) => ({ name, text: (point) => numberText(values, point) });
 const columnField = ({ name, classes, codes, values }) =>
   classes ? { name, text: (point) => classes[codes[point] - 1] ?? "" } : numberField(name, values);
 
-const stored = columns.filter((column) => column.classes || column.values);
+// The density has only levels, so it is neither shown as a field nor searched.
+const dataColumns = columns.filter((column) => column.classes || column.values);
 let rowName = "row";
-while (stored.some((column) => column.name === rowName)) rowName = `map_${rowName}`;
-const fields = [numberField(rowName, rows), ...stored.map(columnField)];
+while (dataColumns.some((column) => column.name === rowName)) rowName = `map_${rowName}`;
+const fields = [numberField(rowName, rows), ...dataColumns.map(columnField)];
 for (const [axis, values] of axes.entries()) {
-  if (!stored.some((column) => column.name === "xyz"[axis])) fields.push(numberField("xyz"[axis], values));
+  if (!dataColumns.some((column) => column.name === "xyz"[axis])) fields.push(numberField("xyz"[axis], values));
 }
 
 function pointsWhere(test) {
@@ -45,25 +55,30 @@ function pointsWhere(test) {
   return points;
 }
 
-/** For each code of a column of classes, whether its name holds the query, in either case. */
+/** Returns, for each code of a column of classes, whether its name contains the query, ignoring case. */
 function matchingCodes(column, query) {
   column.lowerCase ??= column.classes.map((name) => name.toLowerCase());
   const lower = query.toLowerCase();
   return [false, ...column.lowerCase.map((name) => name.includes(lower))];
 }
 
-/** The points whose text holds the query, or whose row number or value equals it. */
+/** Returns the points whose text contains the query, or whose row number or value equals it. */
 function search(query) {
   const number = Number(query);
-  const tests = stored.map((column) => {
+  const tests = dataColumns.map((column) => {
     const { codes, values } = column;
-    const wanted = values ? values.constructor.of(number)[0] : matchingCodes(column, query);
-    return values ? (point) => values[point] === wanted : (point) => wanted[codes[point]];
+    if (values) {
+      // The number is rounded to the column's own precision.
+      const wanted = values.constructor.of(number)[0];
+      return (point) => values[point] === wanted;
+    }
+    const matches = matchingCodes(column, query);
+    return (point) => matches[codes[point]];
   });
   return pointsWhere((point) => rows[point] === number || tests.some((test) => test(point)));
 }
 
-/** Text that a spreadsheet would run as a formula gets an apostrophe, as in `qvis export`. */
+/** Quotes a cell if it needs that. Text that a spreadsheet would run gets an apostrophe, as in `qvis export`. */
 function csvCell(text) {
   const isFormula = /^\s*[=+\-@＝＋－＠]./s.test(text) && !Number.isFinite(Number(text));
   const cell = isFormula ? `'${text}` : text;

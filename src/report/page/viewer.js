@@ -1,35 +1,43 @@
-// The map and its controls.
+// This script draws the map, and connects it to the controls.
 
-const MOST_NAMES = 48;
-const LONGEST_DETAIL = 400;
+const MAX_NAMES = 48;
+// The tooltip cuts a value short after this many characters.
+const MAX_DETAIL_LENGTH = 400;
 
+// This holds each element that has an id, under that id.
 const ui = Object.fromEntries(Array.from(document.querySelectorAll("[id]"), (found) => [found.id, found]));
 const area = ui.map.parentElement;
 const glColor = (color) => [...color.map((channel) => channel / 255), 1];
 
-for (const name of ["paper", "text", "muted"]) document.body.style.setProperty(`--${name}`, css(data[name]));
+for (const name of ["paper", "text", "muted"]) document.body.style.setProperty(`--${name}`, cssColor(data[name]));
 document.documentElement.style.colorScheme = data.paper[0] < data.text[0] ? "dark" : "light";
 if (data.title) document.title = ui.title.textContent = data.title;
 ui.color.append(...columns.map((column, at) => new Option(column.name, at, false, at === data.color)));
 
-// regl-scatterplot shows the square from -1 to 1.
+// regl-scatterplot shows the square from -1 to 1, so the points are centered and scaled to put the first view in it. A
+// 3D map is first projected onto the camera's two directions.
 const [low, high] = data.limits;
 const radius = Math.max(high[0] - low[0], high[1] - low[1]) / 2;
 const [xs, ys] = [0, 1].map((side) => {
   const along = (point) => data.basis[side].reduce((sum, part, axis) => sum + part * axes[axis][point], 0);
-  return axes[side].map((value, point) => ((data.basis ? along(point) : value) - (low[side] + high[side]) / 2) / radius);
+  const middle = (low[side] + high[side]) / 2;
+  return axes[side].map((value, point) => ((data.basis ? along(point) : value) - middle) / radius);
 });
 
+/** Returns the camera distance at which the first view fits the canvas, with a margin. */
 function homeDistance() {
   const [halfWidth, halfHeight] = [0, 1].map((side) => (high[side] - low[side]) / 2 / radius);
   return 1.06 * Math.max(halfHeight, (halfWidth * area.clientHeight) / area.clientWidth);
 }
 
-/** In steps of about 0.618 of the way round, so that rows sorted by class do not bury each other. */
+/**
+ * Returns a scrambled order of the points, so that rows which are sorted by class do not bury each other. It steps
+ * through them by about 0.618 of their number. The step is coprime to that number, so each point comes once.
+ */
 function drawingOrder() {
-  const divisor = (a, b) => (b ? divisor(b, a % b) : a);
+  const gcd = (a, b) => (b ? gcd(b, a % b) : a);
   let step = Math.ceil(0.618 * pointCount);
-  while (divisor(step, pointCount) > 1) step++;
+  while (gcd(step, pointCount) > 1) step++;
   return Array.from({ length: pointCount }, (_, at) => (at * step) % pointCount);
 }
 
@@ -58,21 +66,28 @@ class Viewer {
     this.plot.subscribe("draw", () => this.placeNames());
   }
 
-  /** Runs one change at a time, since the plot refuses a change while it draws another. */
-  change(action) {
+  /**
+   * Queues an action behind the earlier ones, because the plot refuses a change while it draws another. The page is
+   * marked as busy until the queue is empty.
+   */
+  enqueue(action) {
     document.body.ariaBusy = true;
-    const done = (this.latest = Promise.resolve(this.latest).then(action).catch(fail));
+    const done = Promise.resolve(this.latest).then(action).catch(fail);
+    this.latest = done;
     done.then(() => (document.body.ariaBusy = this.latest !== done));
   }
 
+  /** Draws the points in the colours of the chosen column, with its legend and its class names. */
   async recolor() {
-    const column = (this.column = columns[ui.color.value]);
+    const column = columns[ui.color.value];
+    this.column = column;
     const Legend = column.classes ? ClassLegend : ScaleLegend;
-    this.legend = new Legend(column, () => this.change(() => this.filter()));
+    this.legend = new Legend(column, () => this.enqueue(() => this.filter()));
     this.showLegend();
     this.names = [];
     ui.names.replaceChildren();
 
+    // The positions never change, so later draws reuse the spatial index of the first.
     const spatialIndex = this.plot.get("spatialIndex");
     const points = Array.from(column.codes, (code, point) => [xs[point], ys[point], shadeOf(column, code)]);
     this.plot.set({ colorBy: "valueA", pointColor: column.palette.map(glColor) });
@@ -81,14 +96,22 @@ class Viewer {
 
     const labels = column.places.map((point) => element("span", {}, column.classes[column.codes[point] - 1]));
     ui.names.append(...labels);
-    this.names = labels.map((label, at) => ({ label, point: column.places[at], size: [label.offsetWidth, label.offsetHeight] }));
+    this.names = labels.map((label, at) => ({
+      label,
+      point: column.places[at],
+      size: [label.offsetWidth, label.offsetHeight],
+    }));
     this.placeNames();
     this.showSelection(this.selected);
   }
 
   async filter() {
     const { legend, column } = this;
-    await (legend.isFiltering ? this.plot.filter(pointsWhere((point) => legend.shows(column.codes[point]))) : this.plot.unfilter());
+    if (legend.isFiltering) {
+      await this.plot.filter(pointsWhere((point) => legend.shows(column.codes[point])));
+    } else {
+      await this.plot.unfilter();
+    }
     if (this.query) this.search();
     this.showSelection(this.plot.get("selectedPoints"));
   }
@@ -116,31 +139,38 @@ class Viewer {
 
   showSelection(points) {
     this.selected = points;
-    const count = `${grouped(points.length)} ${points.length === 1 ? "row" : "rows"} selected`;
+    const count = `${formatCount(points.length)} ${points.length === 1 ? "row" : "rows"} selected`;
     ui.selection.textContent = points.length ? count : this.query ? "No row matches" : "Shift-drag to select rows";
     ui.download.disabled = !points.length;
     ui.clear.disabled = !points.length && !this.query && !this.legend.isFiltering;
   }
 
   showDetails(point) {
-    const shorten = (text) => (text.length > LONGEST_DETAIL ? `${text.slice(0, LONGEST_DETAIL)}…` : text);
+    const shorten = (text) => (text.length > MAX_DETAIL_LENGTH ? `${text.slice(0, MAX_DETAIL_LENGTH)}…` : text);
     const entry = ({ name, text }) => [element("dt", {}, name), element("dd", {}, shorten(text(point)))];
     ui.details.replaceChildren(...fields.flatMap(entry));
     ui.details.hidden = false;
+    // The tooltip goes after the point if there is room, and before it otherwise.
     const beside = (at, size, room) => `${Math.max(0, at + 14 + size < room ? at + 14 : at - 14 - size)}px`;
     const [x, y] = this.plot.getScreenPosition(point);
     ui.details.style.left = beside(x, ui.details.offsetWidth, area.clientWidth);
     ui.details.style.top = beside(y, ui.details.offsetHeight, area.clientHeight);
   }
 
-  /** Larger classes come first, and a name that would cover another waits for a closer view. */
+  /**
+   * Moves the class names to their points. Larger classes come first, and a name that would cover another is hidden
+   * until the user zooms in.
+   */
   placeNames() {
-    const [taken, room] = [[], [area.clientWidth, area.clientHeight]];
+    const taken = [];
+    const room = [area.clientWidth, area.clientHeight];
     for (const { label, point, size } of this.names) {
       const at = this.plot.getScreenPosition(point);
-      const covers = (other) => at.every((_, side) => 2 * Math.abs(at[side] - other.at[side]) < size[side] + other.size[side]);
+      const covers = (other) =>
+        at.every((_, side) => 2 * Math.abs(at[side] - other.at[side]) < size[side] + other.size[side]);
       const isInView = at.every((place, side) => place > 0 && place < room[side]);
-      label.hidden = !isInView || !this.legend.shows(this.column.codes[point]) || taken.length >= MOST_NAMES || taken.some(covers);
+      const passesFilter = this.legend.shows(this.column.codes[point]);
+      label.hidden = !isInView || !passesFilter || taken.length >= MAX_NAMES || taken.some(covers);
       if (!label.hidden) taken.push({ at, size });
       label.style.translate = `${at[0] - size[0] / 2}px ${at[1] - size[1] / 2}px`;
     }
@@ -160,19 +190,24 @@ function download(points) {
 
 function start() {
   const viewer = new Viewer();
-  viewer.change(async () => {
+  viewer.enqueue(async () => {
     await viewer.recolor();
     viewer.plot.select(data.highlighted);
     ui.summary.textContent = data.summary;
   });
 
-  let typing;
-  ui.search.oninput = () => {
-    clearTimeout(typing);
-    typing = setTimeout(() => viewer.change(() => (viewer.showLegend(), viewer.search())), 200);
+  // The search waits for a pause in the typing.
+  let searchTimer;
+  const applySearch = () => {
+    viewer.showLegend();
+    viewer.search();
   };
-  ui.color.onchange = () => viewer.change(() => viewer.recolor());
-  ui.clear.onclick = () => viewer.change(() => viewer.clear());
+  ui.search.oninput = () => {
+    clearTimeout(searchTimer);
+    searchTimer = setTimeout(() => viewer.enqueue(applySearch), 200);
+  };
+  ui.color.onchange = () => viewer.enqueue(() => viewer.recolor());
+  ui.clear.onclick = () => viewer.enqueue(() => viewer.clear());
   ui.download.onclick = () => download(viewer.selected);
   ui.reset.onclick = () => viewer.plot.zoomToLocation([0, 0], homeDistance());
   ui.lasso.onclick = () => {
