@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-/// Why qvis stopped. Each message names the cause, and the fields let a caller add a remedy in its own terms.
+/// Says why qvis stopped. Each message names the cause, and the fields let a caller add a remedy in its own terms.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -21,7 +21,7 @@ pub enum Error {
     File {
         /// The file, folder or glob.
         path: PathBuf,
-        /// What is wrong, and how to mend it.
+        /// This says what is wrong, and how to mend it.
         problem: String,
     },
     /// A setting is out of its range, does not suit the data, or would have no effect.
@@ -35,15 +35,15 @@ pub enum Error {
     /// A task would not fit in memory.
     #[error("{task} needs {} of {kind} memory, and {} is free: {remedy}", in_bytes(*need), in_bytes(*free))]
     Memory {
-        /// A stage's name, or what else needs the memory.
+        /// The name of the stage, or of whatever else needs the memory.
         task: String,
-        /// Whose memory is too small.
+        /// This says which memory is too small.
         kind: MemoryKind,
         /// The bytes that the task needs at least.
         need: usize,
-        /// The bytes that it may use.
+        /// The bytes that the task may use.
         free: usize,
-        /// How to make the task need less.
+        /// This says how to make the task need less.
         remedy: &'static str,
     },
     /// A GPU was asked for on a machine that has no NVIDIA driver.
@@ -52,7 +52,7 @@ pub enum Error {
     /// There is a driver, but the GPU that was asked for is missing or cannot run the kernels.
     #[error("{reason}")]
     NoDevice {
-        /// What is wrong with the driver or the GPU.
+        /// This says what is wrong with the driver or the GPU.
         reason: String,
     },
     /// A file could not be read.
@@ -60,7 +60,7 @@ pub enum Error {
     Read {
         /// The file or folder.
         path: PathBuf,
-        /// What the system reported.
+        /// The error that the system reported.
         source: Arc<io::Error>,
     },
     /// A file could not be written.
@@ -68,7 +68,7 @@ pub enum Error {
     Write {
         /// The file or folder.
         path: PathBuf,
-        /// What the system reported.
+        /// The error that the system reported.
         source: Arc<io::Error>,
     },
     /// The [observer](crate::Observer) asked to stop.
@@ -89,12 +89,12 @@ pub enum MemoryKind {
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
-    /// Whether the caller can mend the cause, by other input, settings or limits.
+    /// Returns whether the caller can mend the cause, by giving other input, settings or limits.
     pub fn is_callers(&self) -> bool {
         !matches!(self, Self::Failed(_) | Self::Write { .. } | Self::Cancelled)
     }
 
-    /// Names the file that an error is about, unless it names that or one of its shards already.
+    /// Adds the name of `file` to an error about its content, unless the error names it or one of its shards already.
     pub(crate) fn in_file(self, file: &Path) -> Self {
         match self {
             Self::File { ref path, .. } if path.starts_with(file) => self,
@@ -110,7 +110,7 @@ impl fmt::Display for MemoryKind {
     }
 }
 
-/// Writes a size for a message, such as `1.50 GiB`.
+/// Formats a size for a message, such as `1.50 GiB`.
 pub(crate) fn in_bytes(bytes: usize) -> String {
     humansize::format_size(bytes, humansize::BINARY.decimal_zeroes(if bytes < 1024 { 0 } else { 2 }))
 }

@@ -1,4 +1,4 @@
-//! Files as bytes in memory.
+//! Memory-mapped files.
 
 use std::{
     fs::File,
@@ -23,19 +23,19 @@ pub fn map_file(path: &Path) -> Result<Bytes> {
 }
 
 pub fn map_open_file(file: &File) -> std::io::Result<Bytes> {
-    // SAFETY: the mapping is read-only, and qvis never writes to a file that it has mapped. No
-    // program can stop another from doing so; a run whose input changed publishes nothing.
+    // SAFETY: the mapping is read-only, and qvis never writes to a file that it has mapped. It cannot stop another
+    // program from doing so, but a run whose input has changed publishes nothing.
     Ok(Bytes::from_owner(unsafe { memmap2::Mmap::map(file) }?))
 }
 
-/// Reading a mapping beyond the end of its file raises SIGBUS, and a program that saves over an input
-/// starts by emptying it. This makes that end the process with a message and status 2.
+/// Installs a handler that ends the process with a message and status 2 on SIGBUS. Reading a mapping beyond the end of
+/// its file raises that signal, and a program that saves over an input starts by truncating it.
 pub fn report_truncation() {
     extern "C" fn report(_signal: libc::c_int) {
         const MESSAGE: &str = "error: an input changed while qvis was using it, or its disk failed: \
                                run again once it is complete\n";
         static REPORTED: AtomicBool = AtomicBool::new(false);
-        // Any other thread faults again on return, until the first has ended the process.
+        // Only the first thread reports. Any other returns and faults again, until the first has ended the process.
         if !REPORTED.swap(true, Ordering::SeqCst) {
             // SAFETY: both calls are safe in a signal handler, and the message is static.
             unsafe {
@@ -44,7 +44,8 @@ pub fn report_truncation() {
             }
         }
     }
-    // SAFETY: the handler does only what a handler may. signal-hook would first call Rust's own
-    // handler, which restores the default, and a second faulting thread would then die silently.
+    // SAFETY: the handler makes only async-signal-safe calls. signal-hook is not used, because it would first call
+    // Rust's own handler, which restores the default, and a second faulting thread would then end the process without a
+    // message.
     unsafe { libc::signal(libc::SIGBUS, report as extern "C" fn(_) as libc::sighandler_t) };
 }

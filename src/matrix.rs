@@ -3,7 +3,7 @@
 use arrow_buffer::{ArrowNativeType, ScalarBuffer};
 use rayon::prelude::*;
 
-/// Rows of equal, non-zero width. Cloning shares the values.
+/// A matrix with at least one column. A clone shares the values.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Matrix<T: ArrowNativeType> {
     values: ScalarBuffer<T>,
@@ -33,12 +33,12 @@ impl<T: ArrowNativeType> Matrix<T> {
         &self.values[row * self.width..][..self.width]
     }
 
-    /// A copy of some rows, in the order given.
+    /// Copies some rows, in the order given.
     pub fn take(&self, rows: &[u32]) -> Self {
         Self::new(rows.iter().flat_map(|&row| self.row(row as usize)).copied().collect::<Vec<_>>(), self.width)
     }
 
-    /// A copy of one column.
+    /// Copies one column.
     pub fn column(&self, column: usize) -> Vec<T> {
         self.values.par_chunks_exact(self.width).with_min_len(1 << 16).map(|row| row[column]).collect()
     }

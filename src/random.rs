@@ -1,6 +1,7 @@
 //! Counter-based random numbers: each depends on its seed, purpose and index alone, so threads cannot reorder them.
 
-/// What a stream of numbers is for. No two purposes share numbers.
+/// Says what a stream of numbers is for, so that no two uses share numbers. The position of a variant seeds its stream,
+/// so reordering the variants changes every result.
 #[derive(Clone, Copy)]
 pub enum Purpose {
     Space,
@@ -19,6 +20,7 @@ pub enum Purpose {
     Grid,
 }
 
+/// A stream of random numbers that can be read at any index.
 #[derive(Clone, Copy)]
 pub struct Random(u64);
 
@@ -27,38 +29,39 @@ impl Random {
         Self(mix(seed)).fork(purpose as usize)
     }
 
-    /// An independent stream for each `index`.
+    /// Returns an independent stream for each `index`.
     pub fn fork(self, index: usize) -> Self {
         Self(self.bits(index))
     }
 
+    /// Returns the 64 random bits at `index`, which are that output of SplitMix64 from this state.
     pub fn bits(self, index: usize) -> u64 {
         mix(self.0.wrapping_add((index as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15)))
     }
 
-    /// Uniform in `0..count`.
+    /// Returns a number that is uniform in `0..count`.
     pub fn below(self, index: usize, count: usize) -> usize {
         ((u128::from(self.bits(index)) * count as u128) >> 64) as usize
     }
 
-    /// Bell-shaped, with mean 0 and variance 1: the sum of four uniform numbers.
+    /// Returns a roughly normal number with mean 0 and variance 1. It is the scaled sum of four uniform numbers.
     pub fn normal(self, index: usize) -> f32 {
         let bits = self.bits(index);
         let sum: u64 = (0..4).map(|part| bits >> (16 * part) & 0xffff).sum();
         (sum as f32 / 65_535.0 - 2.0) * 3f32.sqrt()
     }
 
-    /// Up to `count` distinct rows in ascending order, one from each equal stretch of `0..rows`.
+    /// Returns a stratified sample of up to `count` distinct rows in ascending order. It has one row from each of
+    /// `count` equal strata of `0..rows`.
     pub fn sample(self, count: usize, rows: usize) -> Vec<u32> {
         let count = count.min(rows);
-        let edge = |stretch: usize| stretch * rows / count;
-        (0..count)
-            .map(|stretch| (edge(stretch) + self.below(stretch, edge(stretch + 1) - edge(stretch))) as u32)
-            .collect()
+        let start = |stratum: usize| stratum * rows / count;
+        let pick = |stratum: usize| start(stratum) + self.below(stratum, start(stratum + 1) - start(stratum));
+        (0..count).map(|stratum| pick(stratum) as u32).collect()
     }
 }
 
-/// The output function of SplitMix64 (Steele, Lea and Flood, 2014).
+/// Applies the output function of SplitMix64 (Steele, Lea and Flood, 2014).
 fn mix(mut bits: u64) -> u64 {
     bits = (bits ^ bits >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);

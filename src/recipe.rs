@@ -20,7 +20,7 @@ impl Hash {
         blake3::Hasher::new().update_rayon(bytes).finalize().into()
     }
 
-    /// The hash of a value's JSON, with keys sorted so that the order of a struct's fields does not count.
+    /// Hashes a value's JSON. The keys are sorted first, so that the order of a struct's fields does not count.
     pub fn of_value(value: &impl Serialize) -> Self {
         let mut value = json(value);
         value.sort_all_objects();
@@ -63,28 +63,29 @@ impl TryFrom<String> for Hash {
 }
 
 /// The names of the inputs that the user may give to a stage or leave out.
-const GIVEN: [&str; 3] = ["neighbors", "start", "labels"];
+const OPTIONAL_INPUTS: [&str; 3] = ["neighbors", "start", "labels"];
 
-/// All that decides an artifact's content. Paths, times, threads and the device are left out, so
-/// that a result made on one machine serves another.
+/// Everything that determines an artifact's content. Paths, times, threads and the device are left out, so that a
+/// result made on one machine serves another.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Recipe {
     pub stage: String,
-    /// The version of the stage's algorithm.
+    /// This is the version of the stage's algorithm.
     pub version: u32,
-    /// The resolved settings that act, under the names that the user knows them by.
+    /// These are the resolved settings that affect the result, under the names that the user knows them by.
     pub settings: Value,
-    /// The hash of each input, by its name: `vectors`, another that the user gives, or a kind of artifact.
+    /// Each input's hash is listed under its name, which is `vectors`, an optional input or a kind of artifact.
     pub inputs: BTreeMap<String, Hash>,
 }
 
 impl Recipe {
+    /// Returns the key under which a store caches the result.
     pub fn key(&self) -> Hash {
         Hash::of_value(&self.spelled_out())
     }
 
-    /// Returns the recipe as release 0.1.0 wrote it, which listed the settings that do not act too, with their defaults.
-    /// Keys are made from this form, so that the stores and checkpoints of that release are still found.
+    /// Returns the recipe with defaults filled in for the settings that have no effect, which is the form that release
+    /// 0.1.0 writes. Keys are made from this form, so that the stores and checkpoints of that release are found.
     pub fn spelled_out(&self) -> Self {
         let preparation = json!({ "arcsinh": 0.0, "standardize": false, "pca": 0 });
         let mut settings = match (self.stage.as_str(), self.version) {
@@ -102,30 +103,36 @@ impl Recipe {
         Self { settings, ..self.clone() }
     }
 
-    /// How this differs from an earlier recipe of its stage, such as `iterations 400 → 800`.
+    /// Lists how this differs from an earlier recipe of its stage, such as `iterations 400 → 800`.
     pub fn changes_since(&self, earlier: &Recipe) -> Vec<String> {
         let mut changes = Vec::new();
         if earlier.version != self.version {
             changes.push(format!("algorithm version {} → {}", earlier.version, self.version));
         }
         let [before, now] = [earlier, self].map(|recipe| BTreeMap::from_iter(recipe.spelled_out().named_settings()));
-        // A setting is declared before those whose defaults follow it, so in that order the cause of a change comes first.
+        // A setting is declared before those whose defaults follow it. Going by the order of declaration therefore
+        // lists the cause of a change before its effects.
         let mut seen = BTreeSet::new();
-        let names = [self, earlier].into_iter().flat_map(Self::named_settings).map(|(name, _)| name);
-        for name in &Vec::from_iter(names.filter(|name| seen.insert(name.clone()) && before.get(name) != now.get(name)))
-        {
-            let [then, now] = [&before, &now].map(|settings| settings.get(name).map_or("unset", String::as_str));
-            changes.push(format!("{name} {then} → {now}"));
+        for (name, _) in [self, earlier].into_iter().flat_map(Self::named_settings) {
+            let [old, new] = [&before, &now].map(|settings| settings.get(&name).map(String::as_str));
+            if old != new && seen.insert(name.clone()) {
+                changes.push(format!("{name} {} → {}", old.unwrap_or("unset"), new.unwrap_or("unset")));
+            }
         }
-        let dropped =
-            earlier.inputs.keys().filter(|&name| GIVEN.contains(&name.as_str()) && !self.inputs.contains_key(name));
-        changes.extend(dropped.map(|name| format!("{name} removed")));
-        let replaced = self.inputs.iter().filter(|&(name, hash)| earlier.inputs.get(name) != Some(hash));
-        changes.extend(replaced.map(|(name, _)| format!("{name} changed")));
+        for name in earlier.inputs.keys() {
+            if OPTIONAL_INPUTS.contains(&name.as_str()) && !self.inputs.contains_key(name) {
+                changes.push(format!("{name} removed"));
+            }
+        }
+        for (name, hash) in &self.inputs {
+            if earlier.inputs.get(name) != Some(hash) {
+                changes.push(format!("{name} changed"));
+            }
+        }
         changes
     }
 
-    /// Each setting's name and value, with inherited tables flattened.
+    /// Returns each setting's name and its value as text. The keys of a nested table appear under their own names.
     pub fn named_settings(&self) -> Vec<(String, String)> {
         fn leaves(name: &str, value: &Value) -> Vec<(String, String)> {
             match value {
@@ -138,12 +145,12 @@ impl Recipe {
     }
 }
 
-/// One of qvis's own types as JSON.
+/// Converts one of qvis's own types to JSON, which cannot fail.
 pub fn json(value: &impl Serialize) -> Value {
     serde_json::to_value(value).expect("qvis's types have only text keys")
 }
 
-/// Lays one tree of tables over another.
+/// Merges `top` into `base`. Tables are merged key by key, and any other value of `top` replaces that of `base`.
 pub fn overlay(base: &mut Value, top: &Value) {
     match (base, top) {
         (Value::Object(base), Value::Object(top)) => {

@@ -1,40 +1,38 @@
-//! The anchors, which are the centers' places on the map.
+//! The anchors, which are the k-means centers' positions on the map.
 
 use arrow_array::ArrayRef;
 use arrow_buffer::ScalarBuffer;
 use serde_json::{Value, json};
 
 use super::{
-    Extent, Tabular, axes,
-    columns::{ColumnReader, fixed_lists, is_weight, plain},
+    columns::{ColumnReader, Extent, axes, fixed_lists, is_weight, plain},
     statistics::spread_by_axis,
+    tabular::Tabular,
 };
 use crate::matrix::Matrix;
 
-/// The centers' places on the map.
+/// The result of `project`, which has a row for each center.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Anchors {
-    /// Two or three columns.
+    /// This has a column for each of the map's two or three axes.
     pub positions: Matrix<f32>,
+    /// The shares, the variances and the vectors are copied from the [`Centers`](super::Centers).
     pub shares: ScalarBuffer<f32>,
     pub variances: ScalarBuffer<f32>,
-    /// The centers' vectors.
     pub vectors: Matrix<f32>,
-    /// t-SNE's own positions were multiplied by this, to give them their scale.
+    /// The positions that t-SNE found were multiplied by this factor, to give them the scale that was asked for.
     pub factor: f32,
 }
 
 impl Tabular for Anchors {
     fn columns(&self) -> Vec<(&'static str, ArrayRef)> {
-        [
-            axes(&self.positions),
-            vec![
-                ("share", plain(&self.shares)),
-                ("variance", plain(&self.variances)),
-                ("vector", fixed_lists(&self.vectors)),
-            ],
-        ]
-        .concat()
+        let mut columns = axes(&self.positions);
+        columns.extend([
+            ("share", plain(&self.shares)),
+            ("variance", plain(&self.variances)),
+            ("vector", fixed_lists(&self.vectors)),
+        ]);
+        columns
     }
 
     fn details(&self) -> Value {
@@ -43,7 +41,8 @@ impl Tabular for Anchors {
 
     fn read(file: &ColumnReader) -> Result<Self, String> {
         file.expect_rows(file.extent.centers)?;
-        let (shares, vectors) = (file.plain("share", is_weight)?, file.fixed_lists("vector", f32::is_finite)?);
+        let shares = file.plain("share", is_weight)?;
+        let vectors = file.fixed_lists("vector", f32::is_finite)?;
         let factor = file.details["factor"].as_f64().ok_or("its metadata has no factor")? as f32;
         Ok(Self { positions: file.axes()?, shares, variances: file.plain("variance", is_weight)?, vectors, factor })
     }

@@ -6,19 +6,20 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Extent, Preparation, Tabular,
-    columns::{ColumnReader, fixed_lists, in_first_row, is_weight, plain, require},
+    columns::{ColumnReader, Extent, fixed_lists, in_first_row, is_weight, plain, require},
+    preparation::Preparation,
     statistics::spread,
+    tabular::Tabular,
 };
 use crate::{Metric, matrix::Matrix};
 
-/// How an input row becomes the vector that qvis computes with: prepared, changed as the metric asks,
-/// less `offset`, over `scale`.
+/// Describes how an input row becomes the vector that qvis computes with. The row is prepared, transformed so that
+/// Euclidean distance ranks neighbours as the metric does, shifted by −`offset` and divided by `scale`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Space {
     pub metric: Metric,
     pub preparation: Option<Preparation>,
-    /// The length of the longest row, for the inner product; else 0.
+    /// For the inner product, this is the norm of the longest row. For any other metric it is 0.
     pub longest: f64,
     pub offset: Vec<f64>,
     pub scale: f64,
@@ -27,11 +28,11 @@ pub struct Space {
 /// The k-means centers, which are both the centroids of the search's inverted lists and the map's anchors.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Centers {
-    /// One row per center, in `space`.
+    /// Each center has a row, whose coordinates are in `space`.
     pub vectors: Matrix<f32>,
-    /// Each center's share of the training sample.
+    /// This is the fraction of the training sample that is assigned to each center.
     pub shares: ScalarBuffer<f32>,
-    /// The mean d² of those rows from the center that gathered them, in `space`.
+    /// This is the mean squared distance in `space` from each center to the rows that are assigned to it.
     pub variances: ScalarBuffer<f32>,
     pub space: Space,
     pub codebook: Option<Codebook>,
@@ -40,13 +41,15 @@ pub struct Centers {
 /// A product quantiser for the rows' residuals from their centers.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Codebook {
-    /// How many equal runs the coordinates are cut into. A row's code has a byte for each.
+    /// The coordinates are cut into this many subspaces of equal width. A row's code has a byte for each.
     pub subspaces: usize,
-    /// Up to 256 rows, as long as the centers'. Each subspace's codewords are its part of these.
+    /// This is a row-major matrix of up to 256 rows, each as wide as a center. A subspace's codewords are its columns
+    /// of that matrix.
     pub codewords: Vec<f32>,
 }
 
-/// What the centers' metadata holds. In format 1 it also held the arrays of the preparation and of the codebook.
+/// The details in the centers' metadata. A file of format 1 has the arrays of the preparation and of the codebook here
+/// too, and a later one has them in columns.
 #[derive(Deserialize)]
 struct CenterDetails {
     metric: Metric,
@@ -60,8 +63,8 @@ struct CenterDetails {
 #[derive(Deserialize)]
 struct CodebookDetails {
     subspaces: usize,
-    #[serde(default)]
-    words: Vec<f32>,
+    #[serde(default, rename = "words")]
+    codewords: Vec<f32>,
 }
 
 impl Tabular for Centers {
@@ -99,20 +102,21 @@ impl Tabular for Centers {
         let CenterDetails { metric, mut preparation, longest, offset, scale, mut codebook } = file.parse_details()?;
         if let Some(Preparation { means, factors, loadings, .. }) = preparation.as_mut().filter(|_| file.format > 1) {
             for (name, values) in [("mean", means), ("factor", factors), ("loadings", loadings)] {
-                *values = file.lists(name, f64::is_finite)?.1.to_vec();
+                *values = file.lists(name, f64::is_finite)?.values.to_vec();
             }
         }
         if let Some(codebook) = codebook.as_mut().filter(|_| file.format > 1) {
-            codebook.words = file.lists("codewords", f32::is_finite)?.1.to_vec();
+            codebook.codewords = file.lists("codewords", f32::is_finite)?.values.to_vec();
         }
         let centers = Self {
             vectors: file.fixed_lists("vector", f32::is_finite)?,
             shares: file.plain("share", is_weight)?,
             variances: file.plain("variance", is_weight)?,
             space: Space { metric, preparation, longest, offset, scale },
-            codebook: codebook.map(|CodebookDetails { subspaces, words }| Codebook { subspaces, codewords: words }),
+            codebook: codebook.map(|CodebookDetails { subspaces, codewords }| Codebook { subspaces, codewords }),
         };
-        centers.check(file.extent.input.dimension).map(|()| centers)
+        centers.check(file.extent.input.dimension)?;
+        Ok(centers)
     }
 
     fn statistics(&self, extent: Extent) -> Value {
@@ -126,9 +130,11 @@ impl Tabular for Centers {
 }
 
 impl Centers {
-    /// Checks that the parts fit each other, and an input of so many `columns`.
+    /// Checks that the vectors, the space and the codebook fit each other, and fit an input that has this many
+    /// `columns`.
     fn check(&self, columns: usize) -> Result<(), String> {
-        let (Space { metric, preparation, offset, scale, .. }, width) = (&self.space, self.vectors.width());
+        let Space { metric, preparation, offset, scale, .. } = &self.space;
+        let width = self.vectors.width();
         let fits = |Codebook { subspaces, codewords }: &Codebook| {
             (1..=width).contains(subspaces)
                 && codewords.len().is_multiple_of(width)
@@ -137,10 +143,11 @@ impl Centers {
         require(self.codebook.iter().all(fits), "its codebook does not fit its vectors")?;
         require(offset.len() == width && *scale > 0.0, "its offset or scale is impossible")?;
         let components = preparation.as_ref().map(Preparation::components).filter(|&components| components > 0);
-        let is_whole = |own: &Preparation| {
-            [own.means.len(), own.factors.len()] == [columns; 2] && own.loadings.len().is_multiple_of(columns)
+        let fits_input = |Preparation { means, factors, loadings, .. }: &Preparation| {
+            means.len() == columns && factors.len() == columns && loadings.len().is_multiple_of(columns)
         };
+        // The reduction of inner products to Euclidean distances adds one coordinate.
         let expected = components.unwrap_or(columns) + usize::from(*metric == Metric::InnerProduct);
-        require(preparation.iter().all(is_whole) && width == expected, "its vectors do not fit the input")
+        require(preparation.iter().all(fits_input) && width == expected, "its vectors do not fit the input")
     }
 }

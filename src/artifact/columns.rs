@@ -1,4 +1,4 @@
-//! Buffers as Arrow columns, and back with checks.
+//! Wraps buffers as Arrow columns, and reads such columns back while checking their values.
 
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ use crate::{matrix::Matrix, vectors::Shape};
 
 pub const AXES: [&str; 3] = ["x", "y", "z"];
 
-/// The sizes that bound the ids in an artifact.
+/// The input's shape and the number of centers, which bound the row ids and center ids in an artifact.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Extent {
     #[serde(flatten)]
@@ -25,6 +25,7 @@ pub struct Extent {
     pub centers: usize,
 }
 
+/// Maps a Rust number to its Arrow type.
 pub(super) trait ArrowNumber: ArrowNativeType {
     type Arrow: ArrowPrimitiveType<Native = Self>;
 }
@@ -41,14 +42,17 @@ impl ArrowNumber for u32 {
     type Arrow = UInt32Type;
 }
 
+/// Makes a column with one number in each row.
 pub(super) fn plain<T: ArrowNumber>(values: &ScalarBuffer<T>) -> ArrayRef {
     Arc::new(PrimitiveArray::<T::Arrow>::new(values.clone(), None))
 }
 
+/// Makes a column of fixed-size lists, each of which is a row of the `matrix`.
 pub(super) fn fixed_lists<T: ArrowNumber>(matrix: &Matrix<T>) -> ArrayRef {
     Arc::new(FixedSizeListArray::new(item::<T>(), matrix.width() as i32, plain(matrix.values()), None))
 }
 
+/// Makes a column of variable-length lists from the offsets and the values of a CSR matrix.
 pub(super) fn lists<T: ArrowNumber>(offsets: &OffsetBuffer<i64>, values: &ScalarBuffer<T>) -> ArrayRef {
     Arc::new(LargeListArray::new(item::<T>(), offsets.clone(), plain(values), None))
 }
@@ -59,7 +63,7 @@ pub(super) fn in_first_row<T: ArrowNumber>(values: &[T], rows: usize) -> ArrayRe
     lists(&OffsetBuffer::from_lengths(lengths), &values.to_vec().into())
 }
 
-/// The columns `x`, `y` and perhaps `z`.
+/// Makes the columns `x`, `y` and, for a 3D map, `z`.
 pub fn axes(positions: &Matrix<f32>) -> Vec<(&'static str, ArrayRef)> {
     (0..positions.width()).map(|axis| (AXES[axis], plain(&positions.column(axis).into()))).collect()
 }
@@ -68,16 +72,24 @@ fn item<T: ArrowNumber>() -> FieldRef {
     Arc::new(Field::new_list_field(T::Arrow::DATA_TYPE, false))
 }
 
-/// A file's table, from which columns are taken by name. Each value must pass `valid`.
+/// Takes columns from a file's table by name. Its methods refuse a column that has a null, or a value that is not
+/// `valid`.
 pub(super) struct ColumnReader<'a> {
     pub table: &'a RecordBatch,
     pub format: u32,
     pub extent: Extent,
-    /// How many rows a table of points has, which is fewer than the input's in a shard.
+    /// A table with a row for each point must have this many rows. In a shard they are fewer than the input has.
     pub points: usize,
     pub details: &'a Value,
 }
 
+/// A column of variable-length lists in CSR form. Row `i` has `values[offsets[i]..offsets[i + 1]]`.
+pub(super) struct ListColumn<T: ArrowNumber> {
+    pub offsets: ScalarBuffer<i64>,
+    pub values: ScalarBuffer<T>,
+}
+
+/// The error says what is wrong with the file, and the caller adds the file's name and the remedy.
 type Checked<T> = Result<T, String>;
 
 impl ColumnReader<'_> {
@@ -100,18 +112,14 @@ impl ColumnReader<'_> {
         Ok(Matrix::new(values(name, lists.values(), valid)?, lists.value_length() as usize))
     }
 
-    /// The offsets and the values. Arrow has already checked that the offsets ascend.
-    pub fn lists<T: ArrowNumber>(
-        &self,
-        name: &str,
-        valid: impl Fn(T) -> bool + Sync,
-    ) -> Checked<(ScalarBuffer<i64>, ScalarBuffer<T>)> {
+    pub fn lists<T: ArrowNumber>(&self, name: &str, valid: impl Fn(T) -> bool + Sync) -> Checked<ListColumn<T>> {
         let lists = self.column(name)?.as_list_opt::<i64>().ok_or_else(|| wrong_type(name))?;
         let offsets = lists.offsets().inner().clone();
+        // Arrow has already checked that the offsets ascend.
         if offsets[0] != 0 || offsets[lists.len()] as usize != lists.values().len() {
             return Err(format!("the lists of `{name}` leave out some of its values"));
         }
-        Ok((offsets, values(name, lists.values(), valid)?))
+        Ok(ListColumn { offsets, values: values(name, lists.values(), valid)? })
     }
 
     pub fn text(&self, name: &str) -> Checked<Vec<String>> {
@@ -123,7 +131,7 @@ impl ColumnReader<'_> {
         self.axes_named(str::to_owned)
     }
 
-    /// One column for each of the table's axes, called as `name` says.
+    /// Interleaves one column for each of the map's axes into a matrix. `name` gives the column's name for an axis.
     pub fn axes_named(&self, name: impl Fn(&str) -> String) -> Checked<Matrix<f32>> {
         let width = if self.table.column_by_name("z").is_some() { 3 } else { 2 };
         let axes =
@@ -141,7 +149,7 @@ impl ColumnReader<'_> {
 fn values<T: ArrowNumber>(name: &str, array: &ArrayRef, valid: impl Fn(T) -> bool + Sync) -> Checked<ScalarBuffer<T>> {
     let array = array.as_primitive_opt::<T::Arrow>().filter(|array| array.null_count() == 0);
     let values = array.ok_or_else(|| wrong_type(name))?.values();
-    // A fold has no early exit, and so vectorises.
+    // Unlike `all`, a fold has no early exit, so the compiler vectorises it.
     let all_valid = |chunk: &[T]| chunk.iter().fold(true, |all, &value| all & valid(value));
     let faulty = values.par_chunks(1 << 16).find_first(|chunk| !all_valid(chunk));
     match faulty.and_then(|chunk| chunk.iter().find(|&&value| !valid(value))) {
@@ -154,14 +162,16 @@ fn wrong_type(name: &str) -> String {
     format!("`{name}` is of the wrong type")
 }
 
+/// Returns a test for ids in `0..count`.
 pub(super) fn below(count: usize) -> impl Fn(u32) -> bool {
     move |id| (id as usize) < count
 }
 
+/// Returns whether a value is finite and not negative.
 pub(super) fn is_weight(value: f32) -> bool {
     (0.0..f32::INFINITY).contains(&value)
 }
 
-pub(super) fn require(holds: bool, otherwise: &str) -> Result<(), String> {
-    if holds { Ok(()) } else { Err(otherwise.into()) }
+pub(super) fn require(condition: bool, problem: &str) -> Result<(), String> {
+    if condition { Ok(()) } else { Err(problem.into()) }
 }

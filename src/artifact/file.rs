@@ -1,9 +1,7 @@
-//! Artifacts to and from the bytes of their files.
+//! Encodes artifacts as Arrow or Parquet files, and decodes them.
 
 use std::{
-    io::{
-        BufWriter, Write, {self},
-    },
+    io::{self, BufWriter, Write},
     path::Path,
     sync::Arc,
 };
@@ -19,12 +17,14 @@ use rayon::ThreadPool;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Artifact, ArtifactType, Kind, Meta, columns::ColumnReader};
+use super::{
+    columns::ColumnReader,
+    kinds::{Artifact, ArtifactType, Kind},
+    meta::Meta,
+};
 use crate::{
     error::{Result, failed, invalid},
-    files::{
-        damaged, guarded, ipc, {self},
-    },
+    files::{self, damaged, guarded, ipc},
     mapped::map_file,
     recipe::{Hash, json},
 };
@@ -32,8 +32,8 @@ use crate::{
 /// The key of the schema's metadata that holds [`Meta`] as JSON.
 const METADATA_KEY: &str = "qvis";
 
-/// An artifact as the table of its file. Arrow's writer hands each buffer on as it lies in memory, and
-/// Parquet is encoded as it is written, so the file is never held whole.
+/// An artifact that is ready to be written. Arrow's writer passes each buffer on as it lies in memory, and Parquet is
+/// encoded as it is written, so the whole file is never in memory.
 pub struct Encoded {
     table: RecordBatch,
     is_arrow: bool,
@@ -67,42 +67,44 @@ impl Encoded {
         })
     }
 
-    /// Writes the file, and tells its hash as soon as that is known: for Arrow, long before the end.
+    /// Writes the file, and calls `on_hash` as soon as its hash is known. An Arrow file is hashed from memory while it
+    /// is written, so its hash is known long before the write ends.
     pub fn write_and_hash(
         &self,
         out: impl Write + Send,
         pool: &ThreadPool,
-        tell: impl FnOnce(Hash) + Send,
+        on_hash: impl FnOnce(Hash) + Send,
     ) -> io::Result<()> {
         if !self.is_arrow {
-            return pool.install(|| self.hash_through(out)).map(tell);
+            return pool.install(|| self.write_hashed(out)).map(on_hash);
         }
         pool.in_place_scope(|scope| {
-            // Only a fault of encoding can stop this, and that stops the writing too.
-            scope.spawn(|_| _ = self.hash_through(io::sink()).map(tell));
+            // Hashing can fail only if encoding does, and then the write below reports the same error.
+            scope.spawn(|_| _ = self.write_hashed(io::sink()).map(on_hash));
             self.write_to(out)
         })
     }
 
-    /// The hash that the file would have.
+    /// Returns the hash that the file would have, without writing it.
     pub fn hash(&self) -> Result<Hash> {
-        self.hash_through(io::sink()).map_err(|error| failed!("cannot encode an artifact: {error}"))
+        self.write_hashed(io::sink()).map_err(|error| failed!("cannot encode an artifact: {error}"))
     }
 
-    fn hash_through(&self, out: impl Write + Send) -> io::Result<Hash> {
-        // The buffer gathers small writes into pieces worth sharing among threads; large ones pass it by.
-        let mut hashing = BufWriter::with_capacity(1 << 20, Hashing { hasher: blake3::Hasher::new(), out });
+    fn write_hashed(&self, out: impl Write + Send) -> io::Result<Hash> {
+        // The buffer gathers small writes into pieces that are worth hashing in parallel. Large writes bypass it.
+        let mut hashing = BufWriter::with_capacity(1 << 20, HashingWriter { hasher: blake3::Hasher::new(), out });
         self.write_to(&mut hashing)?;
         Ok(hashing.into_inner()?.hasher.finalize().into())
     }
 }
 
-struct Hashing<W> {
+/// Hashes each piece while `out` writes it.
+struct HashingWriter<W> {
     hasher: blake3::Hasher,
     out: W,
 }
 
-impl<W: Write + Send> Write for Hashing<W> {
+impl<W: Write + Send> Write for HashingWriter<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let (written, _) = rayon::join(|| self.out.write_all(bytes), || self.hasher.update_rayon(bytes));
         written.map(|()| bytes.len())
@@ -113,7 +115,7 @@ impl<W: Write + Send> Write for Hashing<W> {
     }
 }
 
-/// A file that has been read and found sound.
+/// An artifact's file that has been read and has passed every check.
 pub struct Decoded {
     pub artifact: Artifact,
     pub meta: Meta,
@@ -122,39 +124,29 @@ pub struct Decoded {
 }
 
 impl Decoded {
-    /// The table, if the file at `path` was of the kind expected.
+    /// Returns the artifact as a `T`, or an error that names `path` if it is of another kind.
     pub fn expect<T: ArtifactType>(&self, path: &Path) -> Result<&T> {
-        T::within(&self.artifact).ok_or_else(|| self.meta.is_not(T::KIND, path))
+        T::within(&self.artifact).ok_or_else(|| self.meta.wrong_kind_error(T::KIND, path))
     }
 
-    /// Refuses an `ancestor` that this artifact was not made from. The paths are those of the two files.
-    pub fn check_made_from(&self, ancestor: &Self, paths: [&Path; 2]) -> Result<()> {
-        if self.meta.sources().get(ancestor.meta.kind.name()) != Some(&Hash::of(&ancestor.bytes)) {
-            let [own, other] = paths.map(Path::display);
-            return Err(invalid!("{own} was not made from {other}: give the file that it was"));
-        }
-        Ok(())
+    /// Returns whether this artifact descends from the very bytes of `ancestor`.
+    pub fn is_made_from(&self, ancestor: &Self) -> bool {
+        self.meta.sources().get(ancestor.meta.kind.name()) == Some(&Hash::of(&ancestor.bytes))
     }
 }
 
-impl Meta {
-    /// The error for a file of another kind than was asked for.
-    pub fn is_not(&self, wanted: Kind, path: &Path) -> crate::Error {
-        invalid!("{} holds the {}, not the {} that is needed here", path.display(), self.kind.name(), wanted.name())
-    }
-}
-
-/// Reads an artifact's file. An Arrow file is used in place.
+/// Reads an artifact's file. The buffers of an Arrow file are used in place, from its memory map.
 pub fn read(path: &Path) -> Result<Decoded> {
     let foreign = || invalid!("{} is not an artifact: give a file as one of qvis's stages wrote it", path.display());
     read_if_artifact(path)?.ok_or_else(foreign)
 }
 
+/// Does as [`read`] does, but returns `None` for a file that has no artifact's metadata.
 pub fn read_if_artifact(path: &Path) -> Result<Option<Decoded>> {
     decode(map_file(path)?.into()).map_err(|fault| invalid!("cannot use {}: {fault}", path.display()))
 }
 
-/// `None` for bytes that make no claim to be an artifact. An error says what is wrong, and the remedy.
+/// Returns `None` for bytes that have no artifact's metadata. An error says what is wrong, and gives the remedy.
 pub fn decode(bytes: Buffer) -> Result<Option<Decoded>, String> {
     let table = guarded(|| decode_table(&bytes));
     let table = table.map_err(|error| format!("{error}. If it is an artifact, run its stage again"))?;
@@ -164,20 +156,19 @@ pub fn decode(bytes: Buffer) -> Result<Option<Decoded>, String> {
     let schema = table.schema();
     let meta: Value =
         serde_json::from_str(&schema.metadata()[METADATA_KEY]).map_err(|error| unsound(error.to_string()))?;
-    let known = Kind::deserialize(&meta["kind"]).map_or(1, Kind::format);
-    if let Some(format) = meta["format"].as_u64().filter(|&format| format > known.into()) {
-        return Err(format!("it has format {format}, and this qvis reads up to {known}: use a newer qvis"));
+    // The format is checked first, since the rest of the metadata may have changed in a newer one.
+    let newest = Kind::deserialize(&meta["kind"]).map_or(1, Kind::format);
+    if let Some(format) = meta["format"].as_u64().filter(|&format| format > newest.into()) {
+        return Err(format!("it has format {format}, and this qvis reads up to {newest}: use a newer qvis"));
     }
     let meta = Meta::deserialize(meta).map_err(|error| unsound(format!("its metadata is incomplete: {error}")))?;
     let Meta { format, extent, ref details, .. } = meta;
-    let artifact = meta
-        .kind
-        .read(&ColumnReader { table: &table, format, extent, points: meta.points(), details })
-        .map_err(unsound)?;
+    let columns = ColumnReader { table: &table, format, extent, points: meta.points(), details };
+    let artifact = meta.kind.read(&columns).map_err(unsound)?;
     Ok(Some(Decoded { artifact, meta, table, bytes }))
 }
 
-/// Of a file that is no artifact, only the schema is decoded.
+/// Returns `None` for a file that is no artifact. That may be a large input, so only its schema is decoded.
 fn decode_table(bytes: &Buffer) -> Result<Option<RecordBatch>> {
     let is_ours = |schema: &Schema| schema.metadata().contains_key(METADATA_KEY);
     if bytes.starts_with(b"ARROW1") {

@@ -6,13 +6,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    Extent, Figures, Tabular,
-    columns::{ColumnReader, below, fixed_lists, require},
+    columns::{ColumnReader, Extent, below, fixed_lists, require},
     statistics::{spread, tally},
+    tabular::{Figures, Tabular},
 };
 use crate::{Metric, matrix::Matrix};
 
-/// Each point's nearest points and centers, nearest first, with distances in the input's units.
+/// Lists each point's nearest neighbours and nearest centers, nearest first. The distances are in the input's units.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Graph {
     pub neighbors: Matrix<u32>,
@@ -22,15 +22,15 @@ pub struct Graph {
     pub search: SearchSummary,
 }
 
-/// What the neighbour search did. Every shard of one graph has the same.
+/// Describes the search that found the neighbours. It is the same in every shard of one graph.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SearchSummary {
     pub metric: Metric,
-    /// How many lists there are, which is the number of centers.
+    /// This is the number of inverted lists (faiss's nlist), which is the number of centers.
     pub lists: usize,
-    /// How many of them each point searched.
+    /// Each point searched this many lists (faiss's nprobe).
     pub probes: usize,
-    /// The share of true neighbours found, on a sample.
+    /// This is the fraction of the true neighbours that were found, as measured on a sample.
     pub recall: f64,
 }
 
@@ -64,34 +64,39 @@ impl Tabular for Graph {
 
     fn headline(&self) -> Figures {
         let SearchSummary { recall, probes, lists, .. } = self.search;
-        let figures = [("recall", recall.into()), ("probes", probes.into()), ("lists", lists.into())];
-        let copies = Some(self.copies()).filter(|&copies| copies > 0).map(|copies| ("copies", copies.into()));
-        figures.into_iter().chain(copies).map(|(name, figure)| (name.into(), figure)).collect()
+        let mut figures = Figures::new();
+        figures.insert("recall".into(), recall.into());
+        figures.insert("probes".into(), probes.into());
+        figures.insert("lists".into(), lists.into());
+        if let copies @ 1.. = self.copies() {
+            figures.insert("copies".into(), copies.into());
+        }
+        figures
     }
 
     fn statistics(&self, extent: Extent) -> Value {
         json!({
-        "recall": self.search.recall,
-        "probes": self.search.probes,
-        "lists": self.search.lists,
-        "nearest_distances": spread(self.distances.column(0)),
-        "farthest_distances": spread(self.distances.column(self.distances.width() - 1)),
-        "in_degrees": spread(tally(self.neighbors.values(), extent.input.rows)),
-        "cluster_sizes": spread(tally(&self.centers.column(0), extent.centers)),
+            "recall": self.search.recall,
+            "probes": self.search.probes,
+            "lists": self.search.lists,
+            "nearest_distances": spread(self.distances.column(0)),
+            "farthest_distances": spread(self.distances.column(self.distances.width() - 1)),
+            "in_degrees": spread(tally(self.neighbors.values(), extent.input.rows)),
+            "cluster_sizes": spread(tally(&self.centers.column(0), extent.centers)),
         })
     }
 }
 
 impl Graph {
-    /// Counts the rows that repeat an earlier one, as far as the metric can tell. Of equally near rows the first is
-    /// listed first, so only a row that is itself the first of its copies has a later one as its nearest.
+    /// Counts the rows that are at distance 0 from an earlier row. Ties go to the lower id, so every copy but the first
+    /// has an earlier row as its nearest neighbour.
     fn copies(&self) -> usize {
         let is_copy = |&row: &usize| self.distances.row(row)[0] == 0.0 && (self.neighbors.row(row)[0] as usize) < row;
         (0..self.neighbors.rows()).into_par_iter().with_min_len(1 << 14).filter(is_copy).count()
     }
 }
 
-/// A distance between finite rows may still be too large for an f32.
+/// Accepts infinity, since a distance between finite rows may be too large for an f32.
 fn is_distance(value: f32) -> bool {
     !value.is_nan()
 }

@@ -6,33 +6,33 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Extent, Tabular, axes,
-    columns::{ColumnReader, below, plain},
+    columns::{ColumnReader, Extent, axes, below, plain},
     statistics::{spread, spread_by_axis, tally},
+    tabular::Tabular,
 };
 use crate::matrix::Matrix;
 
-/// The points' places on the map.
+/// The result of `layout`, which is the embedding of the input's rows.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Map {
-    /// Two or three columns.
+    /// This has a column for each of the map's two or three axes.
     pub positions: Matrix<f32>,
-    /// Each point's nearest center.
+    /// This is the id of each point's nearest center.
     pub centers: ScalarBuffer<u32>,
-    /// The map on its way, if the layout was asked for that.
+    /// These are the positions during the descent. There are none unless `layout.snapshot_every` is set.
     pub snapshots: Vec<Snapshot>,
 }
 
-/// The points before one iteration, or after the last.
+/// The positions of the points before one iteration, or after the last.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Snapshot {
     pub iteration: usize,
     pub positions: Matrix<f32>,
-    /// The attraction and the repulsion, each pointing the way that it moves the point.
+    /// These are the attraction and then the repulsion. Each points the way that it moves the point.
     pub forces: Option<[Matrix<f32>; 2]>,
 }
 
-/// What the names of a snapshot's attraction and repulsion start with.
+/// The prefixes of the columns that hold a snapshot's attraction and repulsion.
 pub const FORCES: [&str; 2] = ["attraction_", "repulsion_"];
 
 /// The metadata that says which snapshots a map has.
@@ -43,12 +43,13 @@ struct SnapshotList {
 }
 
 impl Snapshot {
-    /// `x`, `y` and perhaps `z`, then any `attraction_x`, … and `repulsion_x`, ….
+    /// Returns `x`, `y` and perhaps `z`, and then the same axes of each force, such as `attraction_x`.
     pub fn columns(&self) -> Vec<(String, ArrayRef)> {
-        let tables = [(&self.positions, "")].into_iter().chain(self.forces.iter().flatten().zip(FORCES));
-        let named =
-            |(table, prefix)| axes(table).into_iter().map(move |(axis, values)| (format!("{prefix}{axis}"), values));
-        tables.flat_map(named).collect()
+        let mut columns = Vec::new();
+        for (matrix, prefix) in [(&self.positions, "")].into_iter().chain(self.forces.iter().flatten().zip(FORCES)) {
+            columns.extend(axes(matrix).into_iter().map(|(axis, values)| (format!("{prefix}{axis}"), values)));
+        }
+        columns
     }
 }
 
@@ -57,8 +58,8 @@ fn snapshot_list(snapshots: &[Snapshot]) -> Option<SnapshotList> {
     Some(SnapshotList { iterations: snapshots.iter().map(|snapshot| snapshot.iteration).collect(), forces })
 }
 
-/// Each name ends with its iteration, as in `x@100`.
-fn side_by_side(snapshots: &[Snapshot]) -> Vec<(String, ArrayRef)> {
+/// Returns the columns of all snapshots. Each name ends with its iteration, as in `x@100`.
+fn snapshot_columns(snapshots: &[Snapshot]) -> Vec<(String, ArrayRef)> {
     let named = |snapshot: &Snapshot| {
         let iteration = snapshot.iteration;
         snapshot.columns().into_iter().map(move |(name, values)| (format!("{name}@{iteration}"), values))
@@ -82,7 +83,7 @@ impl Tabular for Map {
     }
 
     fn further_columns(&self) -> Vec<(String, ArrayRef)> {
-        side_by_side(&self.snapshots)
+        snapshot_columns(&self.snapshots)
     }
 
     fn details(&self) -> Value {

@@ -4,14 +4,14 @@ use arrow_array::ArrayRef;
 use serde_json::{Value, json};
 
 use super::{
-    Extent, Tabular,
-    columns::{ColumnReader, fixed_lists, plain},
+    columns::{ColumnReader, Extent, fixed_lists, plain},
     statistics::spread,
+    tabular::Tabular,
 };
 use crate::matrix::Matrix;
 
-/// What is done to a row before it is compared: (arcsinh(value / cofactor) − mean) × factor, column by column,
-/// and then the product with the loadings.
+/// The transform that is applied to a row before it is compared. Each value becomes (arcsinh(value / cofactor) − mean)
+/// × factor, and the row is then multiplied by the loadings.
 #[derive(Clone, Debug, Default, PartialEq, serde::Deserialize)]
 #[serde(default)]
 pub struct Preparation {
@@ -19,7 +19,8 @@ pub struct Preparation {
     pub cofactor: f64,
     pub means: Vec<f64>,
     pub factors: Vec<f64>,
-    /// For each column, its part in each principal component. It is empty without PCA.
+    /// This is the PCA matrix, with a row for each input column and a column for each component. It is empty without
+    /// PCA.
     pub loadings: Vec<f64>,
 }
 
@@ -56,9 +57,9 @@ impl Tabular for Preparation {
 
     fn statistics(&self, _: Extent) -> Value {
         json!({
-        "components": self.components(),
-        "means": spread(self.means.iter().map(|&mean| mean as f32).collect()),
-        "factors": spread(self.factors.iter().map(|&factor| factor as f32).collect()),
+            "components": self.components(),
+            "means": spread(self.means.iter().map(|&mean| mean as f32).collect()),
+            "factors": spread(self.factors.iter().map(|&factor| factor as f32).collect()),
         })
     }
 }

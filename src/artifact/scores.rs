@@ -7,28 +7,28 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Extent, Figures, Tabular,
-    columns::{ColumnReader, plain},
+    columns::{ColumnReader, Extent, plain},
+    tabular::{Figures, Tabular},
 };
 use crate::Metric;
 
-/// What was scored, and each score's name and value.
+/// The result of `evaluate`, which says what was scored and gives each score's name and value.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scores {
     pub metric: Metric,
-    /// How many rows the map has, and how many of them were scored.
+    /// The map has `rows` points, of which `sample` were scored.
     pub rows: usize,
     pub sample: usize,
-    /// The number of neighbours whose scores stand for the others in a summary.
+    /// A run's summary shows only the scores for this number of neighbours.
     pub main_k: usize,
     pub values: Vec<(String, f64)>,
 }
 
 impl Scores {
-    /// Returns all of it as one table, as `scores.json` holds it.
+    /// Returns the scores and what they were measured on as one table, as `scores.json` holds it.
     pub fn report(&self) -> Figures {
         let about = [("rows", json!(self.rows)), ("sample", json!(self.sample)), ("metric", json!(self.metric))];
-        // Sampling error is far above the sixth decimal.
+        // Six decimals are enough, since the sampling error is far larger.
         let values = self.values.iter().map(|(name, value)| (name.clone(), json!((value * 1e6).round() / 1e6)));
         about.into_iter().map(|(name, value)| (name.into(), value)).chain(values).collect()
     }
@@ -57,7 +57,8 @@ impl Tabular for Scores {
     }
 
     fn headline(&self) -> Figures {
-        let (k, mut report) = (self.main_k, self.report());
+        let k = self.main_k;
+        let mut report = self.report();
         let main = [format!("nn{k}"), format!("trust{k}"), format!("acc{k}"), "global".into()];
         report.retain(|name, _| main.contains(name));
         report

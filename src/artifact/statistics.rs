@@ -1,4 +1,4 @@
-//! The figures that tell whether an artifact is sound.
+//! The summary statistics that `qvis inspect` shows of an artifact.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,4 @@
-//! What each kind of artifact says about its file.
+//! The trait by which each kind of artifact defines the table in its file.
 
 use arrow_array::ArrayRef;
 use serde_json::Value;
@@ -10,7 +10,7 @@ pub type Figures = serde_json::Map<String, Value>;
 
 /// A stage's result, which is stored as one table.
 pub(super) trait Tabular: Sized {
-    /// The version of the columns and of the details. Files of every earlier version must still be read.
+    /// This is the version of the columns and of the details. Files of every earlier version must still be read.
     const FORMAT: u32 = 1;
 
     /// Returns the columns, which share the artifact's buffers wherever they can.
@@ -21,15 +21,15 @@ pub(super) trait Tabular: Sized {
         Vec::new()
     }
 
-    /// Returns what belongs to the whole table and not to a row.
+    /// Returns the values that belong to the whole table and not to a row. They go into the metadata.
     fn details(&self) -> Value {
         Value::Null
     }
 
-    /// Reads the artifact, and checks all that the stages take on trust. The error says what is wrong.
+    /// Reads the artifact, and checks everything that the stages assume of it. The error says what is wrong.
     fn read(file: &ColumnReader) -> Result<Self, String>;
 
-    /// Returns the few figures that a run's summary shows, which must cost next to nothing to find.
+    /// Returns the few figures that a run's summary shows. They must be cheap, since every run computes them.
     fn headline(&self) -> Figures {
         Figures::new()
     }

@@ -1,6 +1,4 @@
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 
 use arrow_buffer::{Buffer, ScalarBuffer};
 use serde_json::json;
@@ -16,7 +14,8 @@ fn encode(weights: &Weights) -> Encoded {
     Encoded::new(&artifact, &meta).unwrap()
 }
 
-/// Two rows, of which the second has one edge; all is zero but the last value of each column.
+/// Makes weights of two rows, of which the second has one edge. Only the last value of each column is not zero, so that
+/// a huge table touches almost no memory.
 fn weights(edges: usize, centers_per_row: usize) -> Weights {
     fn ending_in<T: arrow_buffer::ArrowNativeType>(last: T, length: usize) -> ScalarBuffer<T> {
         let mut values = vec![T::default(); length];
@@ -32,16 +31,16 @@ fn weights(edges: usize, centers_per_row: usize) -> Weights {
     }
 }
 
-/// A file in memory that touches no page which stays zero, and notes where each write came from.
-struct Sparse {
+/// A file in memory that leaves pages of zeros untouched, and notes the address that each write came from.
+struct SparseFile {
     words: Vec<u64>,
     length: usize,
-    sources: Vec<usize>,
+    source_addresses: Vec<usize>,
 }
 
-impl Write for Sparse {
+impl Write for SparseFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.sources.push(bytes.as_ptr().addr());
+        self.source_addresses.push(bytes.as_ptr().addr());
         let file = &mut bytemuck::cast_slice_mut::<_, u8>(&mut self.words)[self.length..];
         for (to, from) in file.chunks_mut(4096).zip(bytes.chunks(4096)).filter(|(_, from)| **from != [0; 4096]) {
             to[..from.len()].copy_from_slice(from);
@@ -57,10 +56,10 @@ impl Write for Sparse {
 
 fn check_round_trip_without_copies(weights: &Weights) {
     let words = weights.neighbors.len() + weights.centers.values().len() + 1024;
-    let mut file = Sparse { words: vec![0; words], length: 0, sources: Vec::new() };
+    let mut file = SparseFile { words: vec![0; words], length: 0, source_addresses: Vec::new() };
     encode(weights).write_to(&mut file).unwrap();
-    assert!(file.sources.contains(&weights.neighbors.as_ptr().addr()));
-    assert!(file.sources.contains(&weights.center_weights.values().as_ptr().addr()));
+    assert!(file.source_addresses.contains(&weights.neighbors.as_ptr().addr()));
+    assert!(file.source_addresses.contains(&weights.center_weights.values().as_ptr().addr()));
 
     let bytes = Buffer::from_vec(file.words).slice_with_length(0, file.length);
     let decoded = decode(bytes.clone()).unwrap().unwrap();

@@ -6,20 +6,20 @@ use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::{
-    Extent, Tabular,
-    columns::{ColumnReader, below, fixed_lists, is_weight, lists, require},
+    columns::{ColumnReader, Extent, ListColumn, below, fixed_lists, is_weight, lists, require},
     statistics::spread,
+    tabular::Tabular,
 };
 use crate::matrix::Matrix;
 
-/// The symmetric t-SNE affinities as CSR, and how strongly each point belongs to its nearest centers.
+/// The symmetric t-SNE affinities P as a CSR matrix, and each point's affinities to its nearest centers.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Weights {
     /// Row `i` has the edges `offsets[i]..offsets[i + 1]`.
     pub offsets: ScalarBuffer<i64>,
     pub neighbors: ScalarBuffer<u32>,
     pub weights: ScalarBuffer<f32>,
-    /// Each point's centers, nearest first.
+    /// Each row lists the ids of a point's nearest centers, nearest first.
     pub centers: Matrix<u32>,
     /// Each row sums to 1, unless the weights were solved jointly with those of the neighbours.
     pub center_weights: Matrix<f32>,
@@ -38,8 +38,8 @@ impl Tabular for Weights {
 
     fn read(file: &ColumnReader) -> Result<Self, String> {
         file.expect_rows(file.points)?;
-        let (offsets, neighbors) = file.lists("neighbors", below(file.extent.input.rows))?;
-        let (weight_offsets, weights) = file.lists("weights", is_weight)?;
+        let ListColumn { offsets, values: neighbors } = file.lists("neighbors", below(file.extent.input.rows))?;
+        let ListColumn { offsets: weight_offsets, values: weights } = file.lists("weights", is_weight)?;
         require(offsets[..] == weight_offsets[..], "its neighbours and weights do not pair up")?;
         let centers = file.fixed_lists("centers", below(file.extent.centers))?;
         let center_weights = file.fixed_lists("center_weights", is_weight)?;
@@ -50,9 +50,9 @@ impl Tabular for Weights {
     fn statistics(&self, _: Extent) -> Value {
         let rows = || self.offsets.par_windows(2).map(|ends| &self.weights[ends[0] as usize..ends[1] as usize]);
         json!({
-        "edges": self.neighbors.len(),
-        "degrees": spread(rows().map(|row| row.len() as f32).collect()),
-        "row_sums": spread(rows().map(|row| row.iter().sum()).collect()),
+            "edges": self.neighbors.len(),
+            "degrees": spread(rows().map(|row| row.len() as f32).collect()),
+            "row_sums": spread(rows().map(|row| row.iter().sum()).collect()),
         })
     }
 }

@@ -1,11 +1,15 @@
-//! The original program's flags, as settings of the pipeline.
+//! `atsne`: the flags of the paper's original program, translated into settings of the pipeline.
 
 use std::path::PathBuf;
 
 use clap::{ArgAction, Args, builder::TypedValueParser, value_parser};
 
-use super::{Invocation, summary};
-use crate::{commands, commands::AtsneOutputs, error::Result, settings::Overrides};
+use super::{options::Invocation, summary};
+use crate::{
+    commands::{self, AtsneOutputs},
+    error::Result,
+    settings::Overrides,
+};
 
 #[derive(Args)]
 #[command(rename_all = "snake_case")]
@@ -112,8 +116,8 @@ pub struct Atsne {
 impl Atsne {
     pub fn run(self, qvis: &Invocation) -> Result<()> {
         let settings = self.settings();
-        let own = Overrides::new(settings.iter().map(|(key, value)| (*key, value.as_str())))?;
-        let spec = own.under(&qvis.overrides).spec("atsne", |key| !key.starts_with("place."))?;
+        let translated = Overrides::new(settings.iter().map(|(key, value)| (*key, value.as_str())))?;
+        let spec = translated.overridden_by(&qvis.overrides).spec("atsne", |key| !key.starts_with("place."))?;
         let store =
             if self.use_cache || self.save_cache { Some(qvis.store(Some(&self.datafile))) } else { qvis.named_store() };
         let wanted = AtsneOutputs {
@@ -121,27 +125,32 @@ impl Atsne {
             has_anchors: !self.no_pre_projection,
             measures_recall: self.evalue_graph,
         };
-        summary::show(
-            qvis,
-            &commands::atsne(&qvis.engine, &self.datafile, spec, store.as_ref(), &wanted)?,
-            store.as_ref(),
-        )
+        let report = commands::atsne(&qvis.engine, &self.datafile, spec, store.as_ref(), &wanted)?;
+        summary::show(qvis, &report, store.as_ref())
     }
 
-    /// Returns keys of the pipeline file, with their values.
+    /// Returns the keys of a pipeline file that these flags stand for, with their values.
     fn settings(&self) -> Vec<(&'static str, String)> {
+        // With `-k 0` a graph is still built, and `layout.neighbor_pull` turns its attraction off.
         let k = if self.k > 0 { self.k } else { 100 };
-        let perplexity = self.perplexity.map_or(k.min(50) as f64, |given| if given == 0.0 { k as f64 } else { given });
+        let perplexity = match self.perplexity {
+            None => k.min(50) as f64,
+            Some(0.0) => k as f64,
+            Some(given) => given,
+        };
         let other_centers = self.clusters.saturating_sub(1).clamp(1, 4096);
         let center_perplexity = match self.center_perplexity {
+            None => (0.75 * other_centers as f64).clamp(1.0, 70.0),
             Some(0.0) => perplexity + 10.0,
-            given => given.unwrap_or((0.75 * other_centers as f64).clamp(1.0, 70.0)),
+            Some(given) => given,
         };
         let is_projected = !self.no_pre_projection;
         let mut settings = Vec::new();
         let mut set = |key, value: &dyn ToString| settings.push((key, value.to_string()));
         set("seed", &self.seed);
-        self.labelfile.iter().for_each(|file| set("input.labels", file));
+        if let Some(file) = &self.labelfile {
+            set("input.labels", file);
+        }
         set("quantize.centers", &self.clusters);
         set("graph.k", &k);
         set("graph.probes", &self.nprobe.min(self.clusters));

@@ -31,14 +31,15 @@ enum Drawing {
 
 #[derive(Serialize)]
 struct Node {
-    /// The stage, followed by the variant that first needs it.
+    /// This is the stage's name, after that of the first variant that needs it, as in `long/layout`.
     name: String,
     inputs: Vec<String>,
     cached: bool,
-    /// How its settings differ from those of the first node of its stage.
+    /// These say how its settings differ from those of the first node of the same stage.
     changes: Vec<String>,
     #[serde(skip)]
     identity: Hash,
+    /// The recipe is kept without its inputs, so that only settings count as changes. An input has none.
     #[serde(skip)]
     recipe: Option<Recipe>,
 }
@@ -51,8 +52,8 @@ impl Dag {
             let named = |stage: &str| job.variant.as_ref().map_or(stage.into(), |variant| format!("{variant}/{stage}"));
             for foreseen in forecast(&qvis.engine, &job, &store, &Goal::default())?.stages {
                 let find = |nodes: &[Node], identity: Hash| nodes.iter().position(|node| node.identity == identity);
-                if let Some(&identity) =
-                    foreseen.recipe.inputs.get(VECTORS).filter(|&&hash| find(&nodes, hash).is_none())
+                if let Some(&identity) = foreseen.recipe.inputs.get(VECTORS)
+                    && find(&nodes, identity).is_none()
                 {
                     nodes.push(Node {
                         name: named("input"),

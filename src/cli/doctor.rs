@@ -10,7 +10,9 @@ use crate::{
 };
 
 pub fn run(qvis: &Invocation) -> Result<()> {
-    let (survey, memory, visible) = (survey(), free_host_memory(), env::var("CUDA_VISIBLE_DEVICES").ok());
+    let survey = survey();
+    let memory = free_host_memory();
+    let visible = env::var("CUDA_VISIBLE_DEVICES").ok();
     let mut data = json(&survey);
     data["version"] = env!("CARGO_PKG_VERSION").into();
     data["free_memory"] = memory.into();
@@ -27,8 +29,8 @@ pub fn run(qvis: &Invocation) -> Result<()> {
         ];
         rows.extend(visible.map(|visible| ("visible".into(), format!("CUDA_VISIBLE_DEVICES={visible}"))));
         for gpu in &survey.gpus {
-            let (free, all, verdict) =
-                (size(gpu.free_memory), size(gpu.memory), gpu.problem.as_deref().unwrap_or("usable"));
+            let (free, all) = (size(gpu.free_memory), size(gpu.memory));
+            let verdict = gpu.problem.as_deref().unwrap_or("usable");
             let text = format!("{}, compute capability {}, {free} free of {all}: {verdict}", gpu.name, gpu.capability);
             rows.push((format!("cuda:{}", gpu.ordinal), text));
         }

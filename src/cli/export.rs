@@ -1,24 +1,18 @@
 //! `export`: a map with its input's labels and other columns.
 
 use std::{
-    io::{
-        BufWriter, ErrorKind, IsTerminal, Write, {self},
-    },
+    io::{self, BufWriter, ErrorKind, IsTerminal, Write},
     path::PathBuf,
 };
 
 use arrow_array::RecordBatch;
 use clap::Args;
 
-use super::{finished_map::Mapped, options::Invocation, print, summary};
+use super::{map_source::Mapped, options::Invocation, print, signals, summary};
 use crate::{
-    commands::{
-        Report, {self},
-    },
+    commands::{self, Report},
     error::{Result, failed, invalid},
-    export::{
-        Format, {self},
-    },
+    export::{self, Format},
     files::Output,
     input::Selection,
     region::Region,
@@ -58,10 +52,14 @@ impl ExportCommand {
     pub fn run(self, qvis: &Invocation) -> Result<()> {
         let spec = || qvis.overrides.spec("export", |key| key.starts_with("input."));
         if self.fingerprint {
-            return print::result(&commands::fingerprint(self.mapped.input.as_deref(), &spec()?, true)?.to_string());
+            return print::to_stdout(&commands::fingerprint(self.mapped.input.as_deref(), &spec()?, true)?.to_string());
         }
         let path = self.output.as_deref().filter(|&path| path != "-");
-        let format = self.format.map_or_else(|| path.map_or(Ok(Format::Csv), Format::of), Ok)?;
+        let format = match (self.format, path) {
+            (Some(format), _) => format,
+            (None, Some(path)) => Format::of(path)?,
+            (None, None) => Format::Csv,
+        };
         if self.graph.is_some() && ![Format::Parquet, Format::Arrow].contains(&format) {
             return Err(invalid!("neighbours are lists, which only Parquet and Arrow hold: choose one of those"));
         }
@@ -74,43 +72,50 @@ impl ExportCommand {
                 return Err(invalid!("labels and other columns come with the input: name it with --input"));
             }
             (false, Some(map)) => (self.mapped.map(map), None),
-            (_, map) => self.mapped.origin(qvis, "export", map).map(|origin| (origin.map, Some(origin.job)))?,
+            (_, map) => {
+                let origin = self.mapped.origin(qvis, "export", map)?;
+                (origin.map, Some(origin.job))
+            }
         };
         let Self { graph, anchors, region, snapshots, .. } = self;
-        let (job, engine) = (commands::Export { map, job, graph, anchors, region, snapshots, format }, &qvis.engine);
-        let Some(path) = path else { return print_table(&job.table(engine)?, format) };
-        let output = Output::new(path, &job.inputs(engine)?)?;
-        export::save(&job.table(engine)?, format, &output)?.iter().for_each(|note| engine.note(note));
+        let request = commands::Export { map, job, graph, anchors, region, snapshots, format };
+        let engine = &qvis.engine;
+        let Some(path) = path else { return print_table(&request.table(engine)?, format) };
+        let output = Output::new(path, &request.inputs(engine)?)?;
+        for note in export::save(&request.table(engine)?, format, &output)? {
+            engine.note(&note);
+        }
         summary::show(qvis, &Report::of_file(path), None)
     }
 }
 
 fn print_table(table: &RecordBatch, format: Format) -> Result<()> {
     if io::stdout().is_terminal() {
+        // This way escapes any control characters in the input's columns, which a terminal would obey.
         let mut text = vec![];
         export::write(table, format, &mut text)?;
-        return print::result(&String::from_utf8_lossy(&text));
+        return print::to_stdout(&String::from_utf8_lossy(&text));
     }
     let mut out = BufWriter::with_capacity(1 << 16, Pipe(io::stdout()));
     export::write(table, format, &mut out)?;
     out.flush().map_err(|error| failed!("cannot write to standard output: {error}"))
 }
 
-/// A reader that has gone, such as `head`, ends the program without an error.
+/// Standard output, which ends the program with status 0 once its reader has closed the pipe, as `head` does.
 struct Pipe(io::Stdout);
 
-fn end_if_gone(error: &io::Error) {
+fn exit_on_broken_pipe(error: &io::Error) {
     if error.kind() == ErrorKind::BrokenPipe {
-        super::signals::exit(0);
+        signals::exit(0);
     }
 }
 
 impl Write for Pipe {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(bytes).inspect_err(end_if_gone)
+        self.0.write(bytes).inspect_err(exit_on_broken_pipe)
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.0.flush().inspect_err(end_if_gone)
+        self.0.flush().inspect_err(exit_on_broken_pipe)
     }
 }

@@ -8,7 +8,8 @@ use crate::{
     stage::STAGES,
 };
 
-/// Returns the tables, or single keys, that a command takes as flags. Of two keys with one name, the earlier has the flag.
+/// Returns the tables, or single keys, that a command takes as flags. Of two keys with one name, the earlier gets the
+/// flag.
 fn offered(command: &str) -> Vec<&'static str> {
     if let Some(stage) = STAGES.iter().find(|stage| stage.name == command) {
         let input = (!stage.inputs.is_empty()).then_some("input");
@@ -28,11 +29,12 @@ fn keys(command: &str) -> Vec<(String, &'static Key)> {
     for offer in offered(command) {
         let (table, only) = offer.split_once('.').map_or((offer, None), |(table, key)| (table, Some(key)));
         let top = PIPELINE.keys().iter().find(|top| top.name == table).expect("only a pipeline's keys are offered");
-        let Form::Table(table) = &top.form else {
+        let Form::Table(table_keys) = &top.form else {
             keys.push((top.name.clone(), top));
             continue;
         };
-        for key in table.iter().filter(|key| key.name != "path" && only.is_none_or(|only| key.name == only)) {
+        // `input.path` has no flag, since a command takes its input as a positional argument.
+        for key in table_keys.iter().filter(|key| key.name != "path" && only.is_none_or(|only| key.name == only)) {
             if !keys.iter().any(|(_, earlier)| earlier.name == key.name) {
                 keys.push((format!("{}.{}", top.name, key.name), key));
             }
@@ -41,6 +43,7 @@ fn keys(command: &str) -> Vec<(String, &'static Key)> {
     keys
 }
 
+/// Adds a command's settings to it as flags. Each flag's id is the full name of its key.
 pub fn add(command: Command) -> Command {
     let mut keys = keys(command.get_name());
     keys.sort_by_key(|(_, key)| key.prominence == Prominence::Paper);
@@ -81,12 +84,12 @@ pub fn given(matches: &ArgMatches) -> Vec<(String, String)> {
     keys(command).into_iter().filter_map(|(id, _)| value(&id).map(|value| (id, value))).collect()
 }
 
-/// Names our setting, if an unknown `flag` is what another tool calls it.
+/// Returns a message that names qvis's setting, if an unknown `flag` is another tool's name for it.
 pub fn advice_for(flag: &str) -> Option<String> {
     let key = our_key_for(&flag.trim_start_matches('-').replace('-', "_"))?;
-    let own = keys("embed")
+    let our_flag = keys("embed")
         .into_iter()
         .find(|(id, _)| id == key)
         .map(|(_, key)| format!("--{}, or ", key.name.replace('_', "-")));
-    Some(format!("there is no {flag}: qvis has {}--set {key}=… for that", own.unwrap_or_default()))
+    Some(format!("there is no {flag}: qvis has {}--set {key}=… for that", our_flag.unwrap_or_default()))
 }

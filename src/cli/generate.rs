@@ -21,17 +21,18 @@ pub struct SchemaCommand {
 impl SchemaCommand {
     pub fn run(self) -> Result<()> {
         if self.markdown {
-            return print::result(&reference());
+            return print::to_stdout(&reference());
         }
         let mut schema = PIPELINE.json_schema();
         schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
         schema["title"] = "qvis pipeline".into();
         schema["required"] = json!(["input"]);
         schema["properties"]["input"]["required"] = json!(["path"]);
-        print::result(&format!("{schema:#}"))
+        print::to_stdout(&format!("{schema:#}"))
     }
 }
 
+/// Returns the text of docs/settings.md.
 fn reference() -> String {
     let rows = |keys: &mut dyn Iterator<Item = &Key>| -> String {
         let row = |Key { name, about, form, .. }: &Key| {
@@ -46,8 +47,8 @@ fn reference() -> String {
         .iter()
         .map(|table| format!("\n## `[{}]`\n\n{}\n\n{}", table.name, table.about, rows(&mut table.form.keys().iter())));
     format!(
-        "# Settings\n\nEvery key of a [pipeline file](pipeline.md). On the command line a key is `--set graph.k=64`, or its \
-         stage's flag, `--k 64`.\nThis page is the output of `qvis schema --markdown`.\n\n{}{}",
+        "# Settings\n\nEvery key of a [pipeline file](pipeline.md). On the command line a key is `--set graph.k=64`, \
+         or its stage's flag, `--k 64`.\nThis page is the output of `qvis schema --markdown`.\n\n{}{}",
         rows(&mut plain.into_iter()),
         String::from_iter(tables)
     )
@@ -62,6 +63,6 @@ impl Completions {
     pub fn run(self, mut command: clap::Command) -> Result<()> {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut command, "qvis", &mut script);
-        print::result(&String::from_utf8_lossy(&script))
+        print::to_stdout(&String::from_utf8_lossy(&script))
     }
 }

@@ -15,16 +15,14 @@ use crate::{
     commands::Report,
     engine::Plan,
     error::{IoContext, Result, invalid},
-    files::{
-        Output, Watched, {self},
-    },
+    files::{self, Output, Watched},
     input,
     schema::{Form, Key},
     settings::PIPELINE,
     stage::{Operands, Setup},
 };
 
-/// The keys that most pipelines end up setting. They are written commented out, with their present values.
+/// The keys that most pipelines end up setting. They are written commented out, with the values in force.
 const SUGGESTED: [&str; 7] = [
     "input.labels",
     "input.metric",
@@ -35,8 +33,10 @@ const SUGGESTED: [&str; 7] = [
     "layout.exaggeration",
 ];
 
-const SWEEP: &str = "\n# A variant overrides any key, shares the stages that stay the same, and has its own folder.\n\
-                     # [variants.apart]\n# layout.exaggeration = 4\n";
+/// Every generated file ends with this example.
+const VARIANT_EXAMPLE: &str = "\n\
+    # A variant overrides any key, shares the stages that stay the same, and has its own folder.\n\
+    # [variants.apart]\n# layout.exaggeration = 4\n";
 
 #[derive(Args)]
 pub struct Init {
@@ -52,31 +52,34 @@ impl Init {
         if fs::symlink_metadata(&self.output).is_ok() {
             return Err(invalid!("{} already exists: name another file with -o", self.output.display()));
         }
-        let (spec, here) = (qvis.overrides.spec("init", |_| true)?, Path::new(""));
+        let spec = qvis.overrides.spec("init", |_| true)?;
+        let here = Path::new("");
         let input = input::open(Path::new(&self.data), &spec.selection, here, qvis.engine.host_memory())?;
         let mut setup = Setup::new(input.shape());
         setup.declared_metric = input.metric();
         let plan = Plan::new(&spec.settings, setup, &Operands::default(), &[Kind::Map])?;
-        let mut present = Value::from_iter(plan.tasks.into_iter().map(|task| (task.stage.name, task.settings)));
-        present["input"] = present["quantize"]["space"].take();
-        present["input"]["labels"] = "label".into();
+        let mut resolved = Value::from_iter(plan.tasks.into_iter().map(|task| (task.stage.name, task.settings)));
+        // The metric is resolved as a part of `quantize`. The name of the labels is only an example.
+        resolved["input"] = resolved["quantize"]["space"].take();
+        resolved["input"]["labels"] = "label".into();
 
         let output = Output::new(&self.output, &Watched::default())?;
         output.check_writable()?;
-        let back = files::relative(&self.output.with_file_name(""), here).writing(&self.output)?;
+        // The user gave paths from the working folder, and the file needs them from its own folder.
+        let to_here = files::relative(&self.output.with_file_name(""), here).writing(&self.output)?;
         let mut chosen = qvis.overrides.tree.clone();
-        chosen["input"]["path"] = back.join(&self.data).to_string_lossy().into();
-        if let (Some(labels), [_]) = (&spec.selection.labels, &input::side_files(&spec.selection, here)[..]) {
-            chosen["input"]["labels"] = back.join(labels).to_string_lossy().into();
-        }
-        for (table, key) in
-            PIPELINE.keys().iter().flat_map(|table| table.form.keys().iter().map(move |key| (table, key)))
+        chosen["input"]["path"] = to_here.join(&self.data).to_string_lossy().into();
+        // The labels may name a column, which is no path.
+        if let Some(labels) = &spec.selection.labels
+            && input::side_files(&spec.selection, here).len() == 1
         {
-            let is_side_file = matches!(key.form, Form::Path) && key.name != "path";
-            if let (true, Some(Value::String(path))) =
-                (is_side_file, chosen.pointer_mut(&format!("/{}/{}", table.name, key.name)))
-            {
-                *path = back.join(&path).to_string_lossy().into();
+            chosen["input"]["labels"] = to_here.join(labels).to_string_lossy().into();
+        }
+        for table in PIPELINE.keys() {
+            for key in table.form.keys().iter().filter(|key| matches!(key.form, Form::Path) && key.name != "path") {
+                if let Some(Value::String(path)) = chosen.pointer_mut(&format!("/{}/{}", table.name, key.name)) {
+                    *path = to_here.join(&path).to_string_lossy().into();
+                }
             }
         }
 
@@ -87,7 +90,7 @@ impl Init {
             let entry = |key: &Key| {
                 let suggested = SUGGESTED.contains(&format!("{}.{}", top.name, key.name).as_str());
                 let suggestion =
-                    || line(key, &present[&top.name][&key.name]).filter(|_| suggested).map(|line| format!("# {line}"));
+                    || line(key, &resolved[&top.name][&key.name]).filter(|_| suggested).map(|line| format!("# {line}"));
                 line(key, &chosen[&top.name][&key.name]).or_else(suggestion)
             };
             match String::from_iter(top.form.keys().iter().filter_map(entry)) {
@@ -95,12 +98,12 @@ impl Init {
                 lines => text += &format!("\n[{}]\n{lines}", top.name),
             }
         }
-        output.write_bytes((text + SWEEP).as_bytes())?;
+        output.write_bytes((text + VARIANT_EXAMPLE).as_bytes())?;
         summary::show(qvis, &Report::of_file(self.output), None)
     }
 }
 
-/// The key with its value, if it has one, and the first sentence about it.
+/// Returns a line of TOML that sets the key, with the first sentence of its help as a comment. A null value gives none.
 fn line(key: &Key, value: &Value) -> Option<String> {
     let assignment = format!("{} = {}", key.name, toml::Value::deserialize(value).ok()?);
     Some(format!("{assignment:24} # {}.\n", key.about.split(". ").next()?.trim_end_matches('.')))

@@ -8,9 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::{options::Invocation, print, stage};
 use crate::{
-    artifact::{
-        Decoded, Kind, VECTORS, {self},
-    },
+    artifact::{self, Decoded, Kind, Shard, VECTORS},
     commands::{Goal, describe, forecast},
     engine::StageState,
     error::{Result, invalid},
@@ -44,8 +42,10 @@ impl Inspect {
         let is_pipeline = target.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
         let is_hash = |text: &&str| text.len() >= SHORTEST_PREFIX && text.chars().all(|c| c.is_ascii_hexdigit());
         if is_pipeline || self.stage.is_some() || self.variant.is_some() {
-            self.of_stage(qvis)
-        } else if let Some(prefix) = target.to_str().filter(is_hash).filter(|_| !target.exists()) {
+            self.show_stage(qvis)
+        } else if let Some(prefix) = target.to_str().filter(is_hash)
+            && !target.exists()
+        {
             let store = qvis.store(self.pipeline.as_deref());
             match store.objects_starting_with(&prefix.to_lowercase())[..] {
                 [hash] => show_object(qvis, &store.object_path(hash), hash),
@@ -55,8 +55,8 @@ impl Inspect {
                 )),
                 ref several => Err(invalid!("{} hashes start with {prefix}: give more digits", several.len())),
             }
-        } else if let Some(decoded) =
-            target.is_file().then(|| artifact::read_if_artifact(target)).transpose()?.flatten()
+        } else if target.is_file()
+            && let Some(decoded) = artifact::read_if_artifact(target)?
         {
             show(qvis, target, &decoded, Hash::of(&decoded.bytes))
         } else {
@@ -68,11 +68,13 @@ impl Inspect {
         }
     }
 
-    fn of_stage(&self, qvis: &Invocation) -> Result<()> {
-        let (store, kind) = (qvis.store(Some(&self.target)), self.stage.unwrap_or(Kind::Map));
+    fn show_stage(&self, qvis: &Invocation) -> Result<()> {
+        let store = qvis.store(Some(&self.target));
+        let kind = self.stage.unwrap_or(Kind::Map);
         let jobs = qvis.jobs(&self.target, self.variant.as_slice())?;
-        let steps = forecast(&qvis.engine, &jobs[0], &store, &Goal { until: Some(kind), ..Goal::default() })?.stages;
-        match steps.into_iter().last().map(|last| last.state) {
+        let goal = Goal { until: Some(kind), ..Goal::default() };
+        let stages = forecast(&qvis.engine, &jobs[0], &store, &goal)?.stages;
+        match stages.into_iter().last().map(|last| last.state) {
             Some(StageState::Cached(record)) => show_object(qvis, &store.object_path(record.output), record.output),
             _ => Err(invalid!(
                 "the store has no result of {0} for these settings: make it with `qvis run --until {0}`",
@@ -82,25 +84,37 @@ impl Inspect {
     }
 }
 
+/// Shows an object of a store, and refuses one that no longer has its `hash`.
 fn show_object(qvis: &Invocation, path: &Path, hash: Hash) -> Result<()> {
     let decoded = artifact::read(path)?;
-    match Hash::of(&decoded.bytes) == hash {
-        true => show(qvis, path, &decoded, hash),
-        false => Err(invalid!("{} is damaged: `qvis verify --repair` removes it", path.display())),
+    if Hash::of(&decoded.bytes) != hash {
+        return Err(invalid!("{} is damaged: `qvis verify --repair` removes it", path.display()));
     }
+    show(qvis, path, &decoded, hash)
 }
 
-fn show(qvis: &Invocation, path: &Path, Decoded { artifact, meta, table, bytes }: &Decoded, hash: Hash) -> Result<()> {
-    let (sources, statistics) = (meta.sources(), artifact.statistics(meta.extent));
+fn show(qvis: &Invocation, path: &Path, decoded: &Decoded, hash: Hash) -> Result<()> {
+    let Decoded { artifact, meta, table, bytes } = decoded;
+    let sources = meta.sources();
+    let shape = meta.extent.input;
+    let statistics = artifact.statistics(meta.extent);
     let fields = table.schema_ref().fields().iter();
     let columns = Map::from_iter(fields.map(|field| (field.name().clone(), type_name(field.data_type()).into())));
     let ancestors = meta.ancestors.iter().map(|(kind, recipe)| (kind.name(), sources.get(kind.name()), recipe));
     let lineage = ancestors.clone().map(|(kind, hash, recipe)| json!({ "kind": kind, "hash": hash, "recipe": recipe }));
     let data = json!({
-        "path": path.to_string_lossy(), "kind": meta.kind, "format": meta.format, "hash": hash, "bytes": bytes.len(),
-        "rows": table.num_rows(), "shard": meta.shard, "columns": columns, "recipe": meta.recipe,
-        "input": { "hash": sources.get(VECTORS), "rows": meta.extent.input.rows, "dimension": meta.extent.input.dimension },
-        "lineage": Value::from_iter(lineage), "statistics": statistics,
+        "path": path.to_string_lossy(),
+        "kind": meta.kind,
+        "format": meta.format,
+        "hash": hash,
+        "bytes": bytes.len(),
+        "rows": table.num_rows(),
+        "shard": meta.shard,
+        "columns": columns,
+        "recipe": meta.recipe,
+        "input": { "hash": sources.get(VECTORS), "rows": shape.rows, "dimension": shape.dimension },
+        "lineage": Value::from_iter(lineage),
+        "statistics": statistics,
     });
     qvis.answer(&data, || {
         let short = |hash: Option<&Hash>| hash.map_or(String::new(), |hash| format!("{hash:.12}"));
@@ -109,9 +123,9 @@ fn show(qvis: &Invocation, path: &Path, Decoded { artifact, meta, table, bytes }
             vec![meta.kind.name().into(), format!("{} rows, {size}, format {}", table.num_rows(), meta.format)],
             vec!["hash".into(), hash.to_string()],
         ];
-        let shard =
-            meta.shard.iter().map(|shard| format!("{} of {}, made on {}", shard.number, shard.count, shard.device));
-        rows.extend(shard.map(|text| vec!["shard".into(), text]));
+        if let Some(Shard { number, count, device }) = &meta.shard {
+            rows.push(vec!["shard".into(), format!("{number} of {count}, made on {device}")]);
+        }
         rows.push(vec!["settings".into(), settings(&meta.recipe)]);
 
         let mut section = |title: &str, entries: Vec<(String, String)>| {
@@ -121,10 +135,9 @@ fn show(qvis: &Invocation, path: &Path, Decoded { artifact, meta, table, bytes }
         let listed = |table: &Map<String, Value>| {
             table.iter().map(|(name, value)| (name.clone(), print::figures(value))).collect()
         };
-        // Each snapshot repeats the axes, and the statistics count them.
+        // The snapshots' columns, such as `x@100`, are left out. The statistics say how many snapshots there are.
         let plain = columns.clone().into_iter().filter(|(name, _)| !name.contains('@'));
         section("columns", listed(&plain.collect()));
-        let shape = meta.extent.input;
         let vectors =
             (VECTORS.into(), format!("{}  {} × {}", short(sources.get(VECTORS)), shape.rows, shape.dimension));
         let ancestors =

@@ -2,15 +2,15 @@
 
 use rustix::process::{Resource, getrlimit};
 
-/// It must be called before the process has a second thread.
+/// Installs the handlers. This must be called before the process has a second thread.
 pub fn report_limits() {
-    // SAFETY: ignoring a signal is always sound, and the handler does only what a handler may.
+    // SAFETY: ignoring a signal is always sound, and the handler makes only async-signal-safe calls.
     unsafe {
         // A write past the limit on a file's size then fails, as one to a full disk does.
         libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
         libc::signal(libc::SIGABRT, report_lack_of_memory as extern "C" fn(_) as libc::sighandler_t);
     }
-    // glibc reserves 64 MiB of addresses for each thread's arena, which such a limit counts as memory.
+    // glibc reserves 64 MiB of address space for each thread's arena, which counts against `ulimit -v`.
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     if getrlimit(Resource::As).current.is_some() {
         // SAFETY: no other thread exists to allocate meanwhile.
@@ -18,7 +18,7 @@ pub fn report_limits() {
     }
 }
 
-/// Rust aborts when an allocation fails. Any other abort goes on once this returns.
+/// Reports the abort by which Rust answers a failed allocation. Any other abort proceeds once this handler returns.
 extern "C" fn report_lack_of_memory(_signal: libc::c_int) {
     const MESSAGE: &str =
         "error: out of memory: raise the limit of the process, or give qvis a lower one with --memory\n";

@@ -3,14 +3,16 @@
 mod atsne;
 mod dag;
 mod doctor;
+mod evaluate;
 mod export;
-mod finished_map;
 mod flags;
 mod generate;
 mod init;
 mod inspect;
 mod limits;
+mod map_source;
 mod options;
+mod place;
 mod plot;
 mod print;
 mod progress;
@@ -53,9 +55,9 @@ enum Command {
     /// Draw a map as a PNG image, or as an HTML page to explore
     Plot(plot::PlotCommand),
     /// Score a map, from qvis or any other tool, against its input
-    Evaluate(finished_map::Evaluate),
+    Evaluate(evaluate::Evaluate),
     /// Put new rows on a finished map, without moving it
-    Place(finished_map::Place),
+    Place(place::Place),
     /// Run the paper's method, with the flags and files of its original program
     Atsne(atsne::Atsne),
     /// Write a pipeline file for some data
@@ -78,6 +80,7 @@ enum Command {
     Completions(generate::Completions),
 }
 
+/// Builds the whole command line. The stages' commands and the settings' flags are generated from their declarations.
 fn command() -> clap::Command {
     let program = clap::Command::new("qvis").version(env!("CARGO_PKG_VERSION")).max_term_width(120);
     // The stages are listed after `embed` and `run`.
@@ -100,7 +103,8 @@ pub fn main() -> ! {
     crate::device::shorten_gpu_start();
     mapped::report_truncation();
     limits::report_limits();
-    // Readers catch a library's panic on a damaged file, so only one that gets here is shown.
+    // The readers catch a library's panic on a damaged file. The hook therefore only notes the message, which is shown
+    // if the panic gets this far.
     static PANIC: Mutex<String> = Mutex::new(String::new());
     let last_panic = || PANIC.lock().unwrap_or_else(PoisonError::into_inner);
     panic::set_hook(Box::new(move |panic| *last_panic() = panic.to_string()));
@@ -108,7 +112,7 @@ pub fn main() -> ! {
     let outcome = outcome.unwrap_or_else(|_| Err(failed!("a fault in qvis itself, worth reporting: {}", last_panic())));
 
     if let Err(error) = &outcome {
-        print::aside(&format!("error: {error}{}", remedy(error)));
+        print::to_stderr(&format!("error: {error}{}", remedy(error)));
     }
     signals::exit(match outcome {
         Ok(()) => 0,
@@ -127,6 +131,7 @@ fn remedy(error: &Error) -> &'static str {
     }
 }
 
+/// Parses the arguments, and runs the command.
 fn dispatch(started: Instant) -> Result<()> {
     let matches = command().try_get_matches().or_else(|error| match error.get(ContextKind::InvalidArg) {
         Some(ContextValue::String(flag)) if let Some(advice) = flags::advice_for(flag) => Err(Error::Invalid(advice)),
@@ -134,9 +139,9 @@ fn dispatch(started: Instant) -> Result<()> {
     })?;
     let options = SharedOptions::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let qvis = &Invocation::new(started, options, &flags::given(&matches))?;
-    let (name, own) = matches.subcommand().expect("a command is required");
+    let (name, arguments) = matches.subcommand().expect("a command is required");
     if let Some(stage) = STAGES.iter().find(|stage| stage.name == name && stage.command.is_some()) {
-        return stage::run(qvis, stage, own);
+        return stage::run(qvis, stage, arguments);
     }
     match Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()) {
         Command::Embed(command) => command.run(qvis),

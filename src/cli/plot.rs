@@ -9,12 +9,8 @@ use crate::{
     commands::Report,
     error::{Result, invalid},
     files::{Output, Watched},
-    input::{
-        Selection, {self},
-    },
-    report::{
-        Picture, {self},
-    },
+    input::{self, Selection},
+    report::{self, Picture},
     timing::timed,
 };
 
@@ -33,6 +29,7 @@ pub struct PlotCommand {
 impl PlotCommand {
     pub fn run(self, qvis: &Invocation) -> Result<()> {
         let Self { maps, output: path, options } = self;
+        // No setting bears on a plot, so this refuses any `--set`.
         qvis.overrides.spec("plot", |_| false)?;
         let picture = Picture::of(&path);
         let picture = picture.ok_or_else(|| invalid!("end the name of {} with .png or .html", path.display()))?;
@@ -44,7 +41,8 @@ impl PlotCommand {
         let output = Output::new(&path, &Watched::new(inputs)?)?;
 
         let engine = &qvis.engine;
-        let (memory, note) = (engine.host_memory(), |note: &str| engine.note(note));
+        let memory = engine.host_memory();
+        let note = |note: &str| engine.note(note);
         let plot = timed("read", || report::Plot::read(&maps, picture, &options, memory, &note))?;
         timed("draw", || output.write(|out| picture.write(&plot, &options, memory, out, &note)))?;
         summary::show(qvis, &Report::of_file(path), None)

@@ -1,29 +1,28 @@
-//! Text for people: results on standard output, all else on standard error.
+//! Formats and prints text for people. Results go to standard output, and everything else to standard error.
 
-use std::io::{
-    ErrorKind, Write, {self},
-};
+use std::io::{self, ErrorKind, Write};
 
 use indicatif::HumanBytes;
 use serde_json::Value;
 
 use crate::error::{Result, failed};
 
-/// A reader that has gone, such as `head`, is no error.
-pub fn result(text: &str) -> Result<()> {
-    match writeln!(io::stdout().lock(), "{}", printable(text.trim_end())) {
+/// Prints to standard output. It is no error if the reader has closed the pipe, as `head` does.
+pub fn to_stdout(text: &str) -> Result<()> {
+    match writeln!(io::stdout().lock(), "{}", escape_controls(text.trim_end())) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(failed!("cannot write to standard output: {error}")),
         _ => Ok(()),
     }
 }
 
-pub fn aside(text: &str) {
+pub fn to_stderr(text: &str) {
     // There is nowhere left to report a failure.
-    let _ = io::stderr().write_all(format!("{}\n", printable(text.trim_end())).as_bytes());
+    let _ = io::stderr().write_all(format!("{}\n", escape_controls(text.trim_end())).as_bytes());
 }
 
-/// Spells out the control characters that a name from a file may hold, which a terminal would obey. JSON reads them back.
-pub fn printable(text: &str) -> String {
+/// Escapes control characters, which a name from a file may hold and a terminal would obey. The escapes are valid in
+/// JSON.
+fn escape_controls(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for letter in text.chars() {
         match letter {
@@ -54,7 +53,8 @@ pub fn bytes(bytes: u64) -> String {
     HumanBytes(bytes).to_string()
 }
 
-/// A figure, or a table of them such as `recall 0.968, probes 16`, to four significant digits.
+/// Formats a value, or a table of them such as `recall 0.968, probes 16`. A float keeps four significant digits, or all
+/// that come before the point.
 pub fn figures(value: &Value) -> String {
     match value {
         Value::Object(table) => {

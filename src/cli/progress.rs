@@ -1,9 +1,7 @@
-//! A bar on a terminal, plain lines anywhere else.
+//! Shows progress as a bar on a terminal, and as plain lines anywhere else.
 
 use std::{
-    io::{
-        IsTerminal, {self},
-    },
+    io::{self, IsTerminal},
     sync::{Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
 };
@@ -13,7 +11,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::{print, signals};
 use crate::Observer;
 
-/// Often enough to show life in a log, and seldom enough not to fill it.
+/// Lines at this interval show that a run is alive, without filling its log.
 const LINE_EVERY: Duration = Duration::from_secs(10);
 
 pub struct ProgressDisplay {
@@ -39,7 +37,7 @@ impl ProgressDisplay {
 
 impl Observer for ProgressDisplay {
     fn is_cancelled(&self) -> bool {
-        signals::is_requested()
+        signals::is_stop_requested()
     }
 
     fn begin(&self, stage: &str) {
@@ -52,7 +50,7 @@ impl Observer for ProgressDisplay {
         });
         match &bar {
             Some(bar) => bar.tick(),
-            None => print::aside(&format!("{stage}: started")),
+            None => print::to_stderr(&format!("{stage}: started")),
         }
         *self.running() = Some(Running { stage: stage.into(), bar, last_line: Instant::now() });
     }
@@ -64,7 +62,7 @@ impl Observer for ProgressDisplay {
                 state.set_pos(done as u64);
             }),
             Some(Running { stage, last_line, .. }) if last_line.elapsed() >= LINE_EVERY => {
-                print::aside(&format!("{stage}: {}%", 100 * done / total.max(1)));
+                print::to_stderr(&format!("{stage}: {}%", 100 * done / total.max(1)));
                 *last_line = Instant::now();
             }
             _ => {}
@@ -80,8 +78,8 @@ impl Observer for ProgressDisplay {
     fn note(&self, message: &str) {
         match &*self.running() {
             _ if self.quiet => {}
-            Some(Running { bar: Some(bar), .. }) => bar.suspend(|| print::aside(message)),
-            _ => print::aside(message),
+            Some(Running { bar: Some(bar), .. }) => bar.suspend(|| print::to_stderr(message)),
+            _ => print::to_stderr(message),
         }
     }
 }

@@ -7,9 +7,7 @@ use clap::Args;
 use super::{options::Invocation, stage, status, summary, sweep::Sweep};
 use crate::{
     artifact::Kind,
-    commands::{
-        Goal, {self},
-    },
+    commands::{self, Goal},
     error::Result,
     settings::Job,
 };
@@ -52,9 +50,11 @@ impl RunCommand {
     pub fn run(self, qvis: &Invocation) -> Result<()> {
         let goal = Goal { until: self.until, force: self.force, ..Goal::default() };
         if self.dry_run {
-            return status::show(qvis, &self.sweep, &goal).map(drop);
+            status::show(qvis, &self.sweep, &goal)?;
+            return Ok(());
         }
         let store = qvis.store(Some(&self.sweep.pipeline));
-        summary::show(qvis, &commands::run_sweep(&qvis.engine, &self.sweep.jobs(qvis)?, &store, &goal)?, Some(&store))
+        let report = commands::run_sweep(&qvis.engine, &self.sweep.jobs(qvis)?, &store, &goal)?;
+        summary::show(qvis, &report, Some(&store))
     }
 }

@@ -1,4 +1,4 @@
-//! Stopping on a signal without losing finished work.
+//! Stops the program on a signal, without losing finished work.
 //!
 //! The process ends as soon as the engine has no unsaved work. A stage that can checkpoint is such work, and so is
 //! each artifact that is still being written.
@@ -18,12 +18,13 @@ use signal_hook::{
 
 use crate::{Engine, files::discard_temps};
 
-/// Schedulers and `timeout` signal both the process and its group, so a quick repeat is no new request.
-const ECHO: Duration = Duration::from_secs(1);
+/// Schedulers and `timeout` signal both the process and its group, so a repeat within this time is no new request.
+const REPEAT_WINDOW: Duration = Duration::from_secs(1);
 
+/// This holds the first signal that came, or 0.
 static SIGNAL: AtomicI32 = AtomicI32::new(0);
 
-pub fn is_requested() -> bool {
+pub fn is_stop_requested() -> bool {
     SIGNAL.load(SeqCst) != 0
 }
 
@@ -38,7 +39,11 @@ pub fn listen(engine: Engine) -> io::Result<()> {
         if engine.has_unsaved_work() {
             engine.note("stopping once the work so far is saved; signal again to stop at once");
         }
-        while engine.has_unsaved_work() && !(signals.pending().count() > 0 && since.elapsed() > ECHO) {
+        while engine.has_unsaved_work() {
+            // Counting drains the pending signals, so an early repeat is forgotten.
+            if signals.pending().count() > 0 && since.elapsed() > REPEAT_WINDOW {
+                break;
+            }
             thread::sleep(Duration::from_millis(2));
         }
         exit(1)
@@ -54,12 +59,13 @@ fn is_ignored(signal: libc::c_int) -> bool {
     }
 }
 
-/// Ends the process at once: by the signal if one came, so that shells and Make see why.
+/// Ends the process at once. If a signal came, the process dies by it, so that shells and Make see why.
 ///
-/// Freeing gigabytes and unloading the CUDA driver piece by piece is work that the kernel does faster.
+/// No destructors run, since the kernel frees the memory and unloads the CUDA driver faster than they would.
 pub fn exit(status: i32) -> ! {
-    let _no_more = discard_temps();
-    if is_requested() {
+    // While the guard lives, no other thread can make another temporary file.
+    let _guard = discard_temps();
+    if is_stop_requested() {
         let _ = low_level::emulate_default_handler(SIGNAL.load(SeqCst));
     }
     low_level::exit(status)

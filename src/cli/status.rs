@@ -34,17 +34,20 @@ struct StatusLine {
 
 impl StatusCommand {
     pub fn run(self, qvis: &Invocation) -> Result<()> {
-        match show(qvis, &self.sweep, &Goal::default())? {
-            false if self.check => Err(failed!("{} is not up to date", self.sweep.pipeline.display())),
-            _ => Ok(()),
+        let is_up_to_date = show(qvis, &self.sweep, &Goal::default())?;
+        if self.check && !is_up_to_date {
+            return Err(failed!("{} is not up to date", self.sweep.pipeline.display()));
         }
+        Ok(())
     }
 }
 
-/// Returns whether all is up to date.
+/// Prints a line for each stage of each job, and returns whether everything is up to date.
 pub fn show(qvis: &Invocation, sweep: &Sweep, goal: &Goal) -> Result<bool> {
     let store = qvis.store(Some(&sweep.pipeline));
-    let (mut lines, mut planned) = (Vec::new(), BTreeSet::new());
+    let mut lines = Vec::new();
+    // A task that several variants share would run only for the first of them.
+    let mut planned = BTreeSet::new();
     for job in sweep.jobs(qvis)? {
         let forecast = forecast(&qvis.engine, &job, &store, goal)?;
         let line = |stage, would_run, reason, hash| StatusLine {

@@ -9,7 +9,7 @@ use std::{
 use clap::Args;
 
 use super::{
-    options::{Invocation, size},
+    options::{Invocation, parse_bytes},
     print,
 };
 use crate::{
@@ -27,19 +27,18 @@ struct Which {
 impl Which {
     fn store(&self, qvis: &Invocation) -> Result<Store> {
         let store = qvis.store(self.pipeline.as_deref());
-        match store.exists() {
-            true => Ok(store),
-            false => {
-                Err(invalid!("there is no store at {}: name its pipeline file, or use --store", store.root().display()))
-            }
+        if !store.exists() {
+            let root = store.root().display();
+            return Err(invalid!("there is no store at {root}: name its pipeline file, or use --store"));
         }
+        Ok(store)
     }
 }
 
 #[derive(Args)]
 pub struct Verify {
     #[command(flatten)]
-    which: Which,
+    choice: Which,
     /// Remove the damaged files, which a run then makes again
     #[arg(long)]
     repair: bool,
@@ -47,7 +46,7 @@ pub struct Verify {
 
 impl Verify {
     pub fn run(self, qvis: &Invocation) -> Result<()> {
-        let found = self.which.store(qvis)?.verify(self.repair)?;
+        let found = self.choice.store(qvis)?.verify(self.repair)?;
         qvis.answer(&found, || {
             let verdict = if self.repair { "removed" } else { "damaged" };
             let lines = String::from_iter(found.damaged.iter().map(|path| format!("{verdict}  {}\n", path.display())));
@@ -58,22 +57,22 @@ impl Verify {
                 found.damaged.len()
             )
         })?;
-        match found.damaged.is_empty() || self.repair {
-            true => Ok(()),
-            false => Err(failed!("the store is damaged: `qvis verify --repair` removes those files")),
+        if !found.damaged.is_empty() && !self.repair {
+            return Err(failed!("the store is damaged: `qvis verify --repair` removes those files"));
         }
+        Ok(())
     }
 }
 
 #[derive(Args)]
 pub struct Gc {
     #[command(flatten)]
-    which: Which,
+    choice: Which,
     /// Remove only what has not been used for this long, such as 30d
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     older_than: Option<Duration>,
     /// Remove the least recently used until the store is no larger, such as 50G
-    #[arg(long, value_name = "SIZE", value_parser = size)]
+    #[arg(long, value_name = "SIZE", value_parser = parse_bytes)]
     max_size: Option<u64>,
     /// Only say what would go
     #[arg(long)]
@@ -85,7 +84,7 @@ impl Gc {
         let policy = Policy { older_than: self.older_than, max_bytes: self.max_size, dry_run: self.dry_run };
         let mut variants = BTreeMap::new();
         let outcome =
-            self.which.store(qvis)?.collect(policy, |owner, variant| is_current(&mut variants, owner, variant))?;
+            self.choice.store(qvis)?.collect(policy, |owner, variant| is_current(&mut variants, owner, variant))?;
         qvis.answer(&outcome, || {
             let files = outcome
                 .removed
@@ -100,14 +99,17 @@ impl Gc {
     }
 }
 
-/// In doubt a run is current: its pipeline may be unreadable, or half edited. `variants` keeps those of each pipeline
-/// that has been read.
+/// Returns whether a recorded run's `owner` still exists, and still has that `variant`. In doubt the answer is yes,
+/// since a pipeline may be unreadable or half edited. `variants` caches the names in each pipeline, or `None` for one
+/// that could not be read.
 fn is_current(variants: &mut BTreeMap<PathBuf, Option<BTreeSet<String>>>, owner: &Path, variant: Option<&str>) -> bool {
+    if !owner.try_exists().unwrap_or(true) {
+        return false;
+    }
+    let Some(variant) = variant else { return true };
     let read = || {
         let pipeline = Pipeline::read(owner, &Overrides::default()).ok()?;
         Some(pipeline.jobs.into_iter().filter_map(|job| job.variant).collect())
     };
-    let mut has =
-        |variant| variants.entry(owner.into()).or_insert_with(read).as_ref().is_none_or(|all| all.contains(variant));
-    owner.try_exists().unwrap_or(true) && variant.is_none_or(&mut has)
+    variants.entry(owner.into()).or_insert_with(read).as_ref().is_none_or(|all| all.contains(variant))
 }

@@ -10,24 +10,26 @@ use serde_json::{Map, Value, json};
 use super::{options::Invocation, print, timeline::Span};
 use crate::{commands::Report, engine::StageReport, error::Result, files::relative, store::Store};
 
-/// What a run may wait for besides its stages.
+/// The spans that a run may wait for besides its stages. The JSON lists each of them, even if it took no time.
 const WAITS: [&str; 5] = ["input", "load", "device", "export", "writes"];
 
 /// Prints the timeline, if that was asked for.
-pub fn timeline(qvis: &Invocation) {
+pub fn print_timeline(qvis: &Invocation) {
     if qvis.options.verbose {
         let spans = qvis.timeline.spans();
         let line = |span: &Span| {
             let indent = if span.is_background { "    behind: " } else { "" };
             format!("{:8.3} {:8.3} {:8.3}  {indent}{}\n", span.start, span.end, span.end - span.start, span.name)
         };
-        print::aside(&format!("   start      end  seconds\n{}", String::from_iter(spans.iter().map(line))));
+        print::to_stderr(&format!("   start      end  seconds\n{}", String::from_iter(spans.iter().map(line))));
     }
 }
 
+/// Prints what a command did: its stages, its results and the size of its store.
 pub fn show(qvis: &Invocation, report: &Report, store: Option<&Store>) -> Result<()> {
-    let (spans, total) = (qvis.timeline.spans(), qvis.timeline.now());
-    timeline(qvis);
+    let spans = qvis.timeline.spans();
+    let total = qvis.timeline.now();
+    print_timeline(qvis);
     if qvis.options.quiet && !qvis.options.json {
         return Ok(());
     }
@@ -38,13 +40,17 @@ pub fn show(qvis: &Invocation, report: &Report, store: Option<&Store>) -> Result
         *sum = json!(sum.as_f64().unwrap_or_default() + span.end - span.start);
     }
     seconds.insert("total".into(), total.into());
-    let store = store.map(|store| (shown(store.root()), store.bytes()));
-    let results = Vec::from_iter(report.results.iter().map(|path| shown(path)));
+    let store = store.map(|store| (display_path(store.root()), store.bytes()));
+    let results = Vec::from_iter(report.results.iter().map(|path| display_path(path)));
     let device = qvis.engine.device_used();
     let data = json!({
         "stages": report.stages,
         "results": results,
-        "device": device.map(|device| json!({ "kind": device.kind(), "name": device.name(), "peak_memory": device.peak_memory() })),
+        "device": device.map(|device| json!({
+            "kind": device.kind(),
+            "name": device.name(),
+            "peak_memory": device.peak_memory(),
+        })),
         "store": store.as_ref().map(|(path, bytes)| json!({ "path": path, "bytes": bytes })),
         "seconds": seconds,
     });
@@ -62,18 +68,26 @@ pub fn show(qvis: &Invocation, report: &Report, store: Option<&Store>) -> Result
     })
 }
 
-/// A path without the detour that a pipeline's own `..` adds, as in `pipelines/../out`.
-fn shown(path: &Path) -> String {
+/// Formats a path without the detour that a pipeline's own `..` adds, as in `pipelines/../out`.
+fn display_path(path: &Path) -> String {
     let has_detour =
         path.components().skip_while(|part| *part == Component::ParentDir).any(|part| part == Component::ParentDir);
     let direct = || Some(relative(Path::new(""), path.parent()?).ok()?.join(path.file_name()?));
-    (has_detour && path.is_relative()).then(direct).flatten().as_deref().unwrap_or(path).display().to_string()
+    if has_detour
+        && path.is_relative()
+        && let Some(direct) = direct()
+    {
+        return direct.display().to_string();
+    }
+    path.display().to_string()
 }
 
 fn row(stage: &StageReport) -> Vec<String> {
     let name = stage.variant.as_ref().map_or(stage.stage.clone(), |variant| format!("{variant}/{}", stage.stage));
     let mut notes = vec![print::figures(&Value::Object(stage.headline.clone()))];
-    notes.extend((!stage.ran).then(|| format!("made in {:.2} s on {}", stage.seconds, stage.device)));
+    if !stage.ran {
+        notes.push(format!("made in {:.2} s on {}", stage.seconds, stage.device));
+    }
     notes.retain(|note| !note.is_empty());
     let (state, time) = if stage.ran { ("ran", format!("{:7.2} s", stage.seconds)) } else { ("cached", String::new()) };
     vec![name, state.into(), time, notes.join("; ")]

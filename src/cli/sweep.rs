@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::Invocation;
+use super::options::Invocation;
 use crate::{error::Result, settings::Job};
 
 /// A pipeline file, or some of its variants.

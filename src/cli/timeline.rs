@@ -43,6 +43,7 @@ impl Timeline {
         timeline
     }
 
+    /// Returns the seconds since the start of the process.
     pub fn now(&self) -> f64 {
         self.origin.elapsed().as_secs_f64()
     }
@@ -61,6 +62,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Timeline {
             return;
         };
         let mut name = String::new();
+        // Such a span has only one field, which names the work.
         attributes.record(&mut |_: &Field, value: &dyn fmt::Debug| name = format!("{value:?}"));
         let start = self.now();
         span.extensions_mut().insert(Span { name, start, end: start, is_background: span.name() == BACKGROUND });

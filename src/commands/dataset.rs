@@ -6,7 +6,7 @@ use std::{
 };
 
 use arrow_array::UInt32Array;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 
 use crate::{
     Engine, Metric,
@@ -14,48 +14,52 @@ use crate::{
     error::Result,
     export::take_rows,
     files::Watched,
-    input,
-    input::{Classes, Columns, Input},
+    input::{self, Classes, Columns, Input},
     recipe::Hash,
     settings::{Job, Selection},
     stage::Setup,
-    store::Store,
     timing::timed,
     vectors::{Shape, Vectors},
 };
 
-/// What a run must know of its input before any stage. The store remembers it by the files' stamps.
+/// What a run must know of its input before any stage. Finding it takes a pass over the vectors, so a store caches it
+/// under [`Dataset::key`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Facts {
-    /// The hash of the vectors.
+    /// This is the hash of the vectors' values, whatever the format of their file.
     pub hash: Hash,
     pub shape: Shape,
+    /// This is the metric that the file declares.
     metric: Option<Metric>,
+    /// This line tells the user how the file was read.
     pub summary: String,
+    /// If a few columns would dominate all distances, this is the message that says so.
     imbalance: Option<String>,
 }
 
 impl Facts {
     pub fn setup(&self) -> Setup {
         let mut setup = Setup::new(self.shape);
-        (setup.declared_metric, setup.imbalance) = (self.metric, self.imbalance.clone());
+        setup.declared_metric = self.metric;
+        setup.imbalance = self.imbalance.clone();
         setup
     }
 }
 
+/// An input that is opened on first use, so that a run whose stages are all cached never reads it.
 pub struct Dataset<'a> {
     engine: &'a Engine,
     pub path: PathBuf,
     pub selection: &'a Selection,
+    /// The paths in `selection` are relative to this folder.
     base: &'a Path,
-    /// The files of the vectors.
-    data: Watched,
-    /// The names of the files beside those that are not read.
+    vector_files: Watched,
+    /// These files lie among the shards, but are not read.
     passed_over: Vec<String>,
-    /// The files of the vectors and the file of labels.
+    /// This covers the files of the vectors and any file of labels.
     pub watched: Watched,
     opened: OnceLock<Input>,
-    /// The vectors, from when they are hashed until a stage takes them.
+    /// The vectors are kept here from when they are hashed until a stage takes them.
     vectors: Mutex<Option<Vectors>>,
 }
 
@@ -63,21 +67,35 @@ impl<'a> Dataset<'a> {
     pub fn new(engine: &'a Engine, path: &Path, selection: &'a Selection, base: &'a Path) -> Result<Self> {
         let listing = input::list(path)?;
         let passed_over = listing.passed_over.iter().map(|(file, _)| file.display().to_string()).collect();
-        let data = Watched::new(listing.files)?;
-        let watched = data.and(&Watched::new(input::side_files(selection, base))?);
-        let (opened, vectors) = (OnceLock::new(), Mutex::default());
-        Ok(Self { engine, path: path.into(), selection, base, data, passed_over, watched, opened, vectors })
+        let vector_files = Watched::new(listing.files)?;
+        let watched = vector_files.and(&Watched::new(input::side_files(selection, base))?);
+        Ok(Self {
+            engine,
+            path: path.into(),
+            selection,
+            base,
+            vector_files,
+            passed_over,
+            watched,
+            opened: OnceLock::new(),
+            vectors: Mutex::default(),
+        })
     }
 
     pub fn of_job(engine: &'a Engine, job: &'a Job) -> Result<Self> {
         Self::new(engine, &job.input, &job.spec.selection, &job.base)
     }
 
-    /// Returns what stands for the [`Facts`] for as long as the files stay untouched. The labels count, since a
-    /// column that is the label is no feature.
+    /// Returns the key under which a store caches the [`Facts`], or `None` for a pipe. It changes when a file or the
+    /// selection does. The choice of labels counts, since the column of labels is left out of the vectors.
     pub fn key(&self) -> Option<Hash> {
         let selection = Selection { carry: None, ..self.selection.clone() };
-        Some(Hash::of_value(&(env!("CARGO_PKG_VERSION"), self.data.fingerprint()?, &self.passed_over, selection)))
+        Some(Hash::of_value(&(
+            env!("CARGO_PKG_VERSION"),
+            self.vector_files.fingerprint()?,
+            &self.passed_over,
+            selection,
+        )))
     }
 
     /// Returns what the file's header says, without reading its values.
@@ -90,13 +108,16 @@ impl<'a> Dataset<'a> {
     /// Starts the GPU in the background, if an input of this size would use it.
     pub fn warm_up(&self) -> Result<()> {
         self.engine.warm_up(None);
-        self.input().map(|input| self.engine.warm_up(Some(input.shape())))
+        self.engine.warm_up(Some(self.input()?.shape()));
+        Ok(())
     }
 
     /// Reads, checks and hashes every vector.
     pub fn examine(&self) -> Result<Facts> {
-        let (input, vectors) = (self.input()?, self.take_vectors()?);
+        let input = self.input()?;
+        let vectors = self.take_vectors()?;
         let hash = timed("input", || vectors.checked_hash());
+        // A file that changed meanwhile would explain a bad value, so that is reported first.
         self.watched.check_unchanged()?;
         let hash = hash.map_err(|error| error.in_file(&self.path))?.into();
         let imbalance = timed("input", || input.imbalance(&vectors));
@@ -106,13 +127,19 @@ impl<'a> Dataset<'a> {
 
     /// Hands over the vectors that [`Self::examine`] has read, or else reads them.
     pub fn take_vectors(&self) -> Result<Vectors> {
-        let (kept, input) = (self.kept_vectors().take(), self.input()?);
-        kept.map_or_else(|| timed("input", || input.vectors()), Ok)
+        let kept = self.kept_vectors().take();
+        let input = self.input()?;
+        match kept {
+            Some(vectors) => Ok(vectors),
+            None => timed("input", || input.vectors()),
+        }
     }
 
     /// Frees the vectors that [`Self::examine`] has read, if nothing has taken them.
     pub fn free_vectors(&self) {
-        self.kept_vectors().take().into_iter().for_each(free_in_background);
+        if let Some(vectors) = self.kept_vectors().take() {
+            free_in_background(vectors);
+        }
     }
 
     /// Returns the part of `--memory` that the decoded vectors take while they are held.
@@ -120,9 +147,11 @@ impl<'a> Dataset<'a> {
         self.engine.counted(self.opened.get().map_or(0, Input::memory))
     }
 
-    /// Reads the labels, with the carried columns that have these `names` or with all of them, while `held` bytes are taken.
+    /// Reads the labels and the carried columns that have these `names`, or all carried columns if there is no list.
+    /// `held` bytes of the memory budget are already in use.
     pub fn columns(&self, names: Option<&[String]>, held: usize) -> Result<Columns> {
-        let (input, memory) = (self.input()?, self.engine.host_memory().saturating_sub(held));
+        let input = self.input()?;
+        let memory = self.engine.host_memory().saturating_sub(held);
         if let Some((labels, join)) = self.selection.labels.as_ref().zip(input.labels_join()) {
             self.engine.note(&format!("{labels}: {join}"));
         }
@@ -134,12 +163,17 @@ impl<'a> Dataset<'a> {
 
     /// Returns the class of each row, or of each of some `rows`, if there are labels to score.
     pub fn classes(&self, rows: Option<&UInt32Array>) -> Result<Option<Arc<[u32]>>> {
-        let Some(labels) = self.selection.labels.as_ref().map(|_| self.input()?.labels()).transpose()?.flatten() else {
+        if self.selection.labels.is_none() {
             return Ok(None);
-        };
-        Classes::for_scores(rows.map_or(Ok(labels.clone()), |rows| take_rows(&labels, rows))?)
+        }
+        let Some(labels) = self.input()?.labels()? else { return Ok(None) };
+        Classes::for_scores(match rows {
+            Some(rows) => take_rows(&labels, rows)?,
+            None => labels,
+        })
     }
 
+    /// Returns the open input, and opens it if this is the first call.
     pub fn input(&self) -> Result<&Input> {
         if let Some(input) = self.opened.get() {
             return Ok(input);
@@ -151,25 +185,4 @@ impl<'a> Dataset<'a> {
     fn kept_vectors(&self) -> MutexGuard<'_, Option<Vectors>> {
         self.vectors.lock().expect("no holder panics")
     }
-}
-
-/// Returns what `find` says of some `files`. A store remembers the answer to each `question` by the files' stamps.
-pub fn remembered<T: Serialize + DeserializeOwned>(
-    store: Option<&Store>,
-    question: impl Serialize,
-    files: &Watched,
-    find: impl FnOnce() -> Result<T>,
-) -> Result<T> {
-    let place = store
-        .and_then(|store| Some((store, Hash::of_value(&(env!("CARGO_PKG_VERSION"), question, files.fingerprint()?)))));
-    if let Some(known) = place.and_then(|(store, key)| store.input(key)) {
-        return Ok(known);
-    }
-    let answer = find()?;
-    files.check_unchanged()?;
-    if let Some((store, key)) = place.filter(|(store, _)| store.exists()) {
-        // Forgetting costs only finding it again.
-        let _ = store.lease().and_then(|lease| lease.remember_input(key, &answer));
-    }
-    Ok(answer)
 }

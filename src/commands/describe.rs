@@ -13,8 +13,9 @@ use crate::{
     stage::{Operands, Task, UserInput},
 };
 
-/// With `check`, reads all of the file, and so fails wherever a run would. Also gives the bytes of host memory that each
-/// stage needs at least on the CPU, if the settings suit the file.
+/// Describes a data file. Also returns, by stage, the least host memory that a run on the CPU needs. That table is
+/// empty if the settings do not suit the file. With `check` the whole file is read, so this fails on any value that a
+/// run would fail on.
 pub fn describe(
     engine: &Engine,
     path: &Path,
@@ -22,12 +23,14 @@ pub fn describe(
     check: bool,
 ) -> Result<(InputDescription, BTreeMap<&'static str, usize>)> {
     let dataset = Dataset::new(engine, path, &spec.selection, Path::new(""))?;
-    let (input, mut description) = (dataset.input()?, dataset.input()?.describe());
+    let input = dataset.input()?;
+    let mut description = input.describe();
     if check {
         let facts = dataset.examine()?;
         facts.setup().check_balance(&spec.settings.input)?;
         dataset.columns(None, dataset.vector_bytes())?;
-        (description.hash, description.id) = (Some(facts.hash.to_string()), input.id()?);
+        description.hash = Some(facts.hash.to_string());
+        description.id = input.id()?;
     }
     let plan = Plan::new(&spec.settings, dataset.setup()?, &Operands::default(), &[Kind::Map]);
     let need = |task: &Task| {

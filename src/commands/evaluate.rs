@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Origin, finished::FinishedMap};
+use super::finished::{FinishedMap, Origin};
 use crate::{
     Engine,
     artifact::{Figures, Map, Scores},
@@ -12,15 +12,21 @@ use crate::{
     recipe::json,
 };
 
+/// Scores a map against its input, and also writes the scores to any `output` as JSON.
 pub fn evaluate(engine: &Engine, origin: &Origin, output: Option<&Path>) -> Result<Figures> {
     let (dataset, inputs) = origin.dataset(engine)?;
     let output = output.map(|path| Output::new(path, &inputs)).transpose()?;
-    output.iter().try_for_each(Output::check_writable)?;
+    if let Some(output) = &output {
+        output.check_writable()?;
+    }
     let FinishedMap { settings, mut operands, map } = FinishedMap::read(engine, origin, &dataset)?;
     operands.labels = dataset.classes(map.rows.as_ref())?;
+    // Scoring reads only the positions, which are all that another tool's map has.
     operands.insert(Map { positions: map.positions, centers: Vec::new().into(), snapshots: Vec::new() });
     engine.evaluate(&settings, &mut operands, &mut Held(dataset.vector_bytes()))?;
     let report = operands.get::<Scores>().report();
-    output.iter().try_for_each(|output| output.write_bytes(format!("{:#}\n", json(&report)).as_bytes()).map(drop))?;
+    if let Some(output) = &output {
+        output.write_bytes(format!("{:#}\n", json(&report)).as_bytes())?;
+    }
     Ok(report)
 }

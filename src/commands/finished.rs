@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use super::{
-    Goal, MapChoice,
     dataset::Dataset,
-    forecast,
-    map_file::MapFile,
+    forecast::forecast,
+    map_file::{MapChoice, MapFile},
+    open_job::Goal,
     recorded_space::{check_space, recorded_space},
 };
 use crate::{
@@ -16,16 +16,16 @@ use crate::{
     error::{Result, invalid},
     export::MapRows,
     files::Watched,
-    input::{self},
+    input,
     settings::{InputSettings, Job},
     stage::{Operands, Settings},
     store::Store,
     timing::timed,
 };
 
-/// Where a map is, and what it was made from.
+/// The files of a map and of what it was made from.
 pub struct Origin {
-    /// The input, and the settings.
+    /// This names the input and holds the settings.
     pub job: Job,
     pub map: MapChoice,
     pub centers: Option<PathBuf>,
@@ -33,7 +33,8 @@ pub struct Origin {
 }
 
 impl Origin {
-    /// Finds a pipeline's map and centers, and its graph if that is wanted and still there.
+    /// Finds a pipeline's map in its store. The centers, and the graph if it is wanted, come too if they are still
+    /// there.
     pub fn of_pipeline(engine: &Engine, job: Job, store: &Store, with_graph: bool) -> Result<Self> {
         let stages = forecast(engine, &job, store, &Goal { until: Some(Kind::Map), ..Goal::default() })?.stages;
         let find = |kind: Kind| match &stages.iter().find(|foreseen| foreseen.stage.makes == kind)?.state {
@@ -45,7 +46,7 @@ impl Origin {
             invalid!("the store has no map for this input and these settings: {remedy}")
         })?;
         let map = MapChoice { path, coordinates: None, other_vectors: false };
-        Ok(Self { map, centers: find(Kind::Centers), graph: with_graph.then(|| find(Kind::Graph)).flatten(), job })
+        Ok(Self { map, centers: find(Kind::Centers), graph: if with_graph { find(Kind::Graph) } else { None }, job })
     }
 
     /// Returns the input, unread, and every file that a result must not overwrite.
@@ -58,15 +59,16 @@ impl Origin {
 }
 
 pub(super) struct FinishedMap {
-    /// The job's settings, with the rows compared as they were for the map unless the user has chosen otherwise.
+    /// These are the job's settings, but rows are compared as they were for the map unless the user has chosen
+    /// otherwise.
     pub settings: Settings,
-    /// A vector for each of the map's points, and any centers and graph.
+    /// These hold a vector for each of the map's points, and the centers and the graph if they were given.
     pub operands: Operands,
     pub map: MapRows,
 }
 
 impl FinishedMap {
-    /// Refuses files that do not belong together, or to the input.
+    /// Reads the map, the input and any artifacts. Refuses files that do not belong with each other or with the input.
     pub fn read(engine: &Engine, origin: &Origin, dataset: &Dataset) -> Result<Self> {
         dataset.warm_up()?;
         let read = |path: &Option<PathBuf>, kind| path.as_deref().map(|path| read_whole(path, kind)).transpose();
@@ -77,30 +79,36 @@ impl FinishedMap {
         let facts = dataset.examine()?;
         engine.note(&format!("{}: {}", origin.job.input.display(), facts.summary));
         file.align(engine, dataset, &facts)?;
-        let files = [centers.as_ref().zip(origin.centers.as_deref()), graph.as_ref().zip(origin.graph.as_deref())];
-        let own = file.artifact().filter(|_| file.map.provenance.is_some()).map(|(own, _)| (own, file.path()));
-        let metas = Vec::from_iter(files.into_iter().chain([own]).flatten().map(|(file, path)| (&file.meta, path)));
-        check_ancestry(Some((facts.hash, &origin.job.input)), &metas)?;
-        files[0].map_or(Ok(()), |(centers, path)| file.check_related(centers, path))?;
 
-        // An artifact fixes how rows are compared. A result only says how they were, and the user may choose otherwise.
+        let centers_file = centers.as_ref().zip(origin.centers.as_deref());
+        let graph_file = graph.as_ref().zip(origin.graph.as_deref());
+        let map_file = file.trusted_artifact().map(|artifact| (artifact, file.path()));
+        let artifacts = [centers_file, graph_file, map_file].into_iter().flatten();
+        let metas = Vec::from_iter(artifacts.map(|(artifact, path)| (&artifact.meta, path)));
+        check_ancestry(Some((facts.hash, &origin.job.input)), &metas)?;
+        if let Some((centers, path)) = centers_file {
+            file.check_related(centers, path)?;
+        }
+
+        // An artifact fixes how rows are compared. An exported map only supplies defaults, which the user may override.
         let mut settings = origin.job.spec.settings.clone();
         let fixed = check_space(&settings.input, metas.iter().map(|&(meta, _)| meta))?;
         let recorded = file.map.provenance.as_ref().map(|provenance| recorded_space(provenance.stage("quantize")));
         let all = dataset.take_vectors()?;
         let vectors = file.map.rows.as_ref().map_or_else(|| all.clone(), |rows| all.take(rows.values()));
-        let (own, setup) = (&mut settings.input, facts.setup());
+        let space = &mut settings.input;
         if let Some(recorded) = fixed.or(recorded.transpose()?) {
-            *own = InputSettings {
-                metric: own.metric.or(recorded.metric),
-                arcsinh: own.arcsinh.or(recorded.arcsinh),
-                standardize: own.standardize.or(recorded.standardize),
-                // A few placed rows, or a small subset, have no more components than rows.
-                pca: own.pca.or(recorded.pca).map(|components| components.min(vectors.shape().rows)),
+            *space = InputSettings {
+                metric: space.metric.or(recorded.metric),
+                arcsinh: space.arcsinh.or(recorded.arcsinh),
+                standardize: space.standardize.or(recorded.standardize),
+                // A few placed rows or a small subset cannot have more principal components than rows.
+                pca: space.pca.or(recorded.pca).map(|components| components.min(vectors.shape().rows)),
             };
         } else {
-            own.metric = own.metric.or(setup.declared_metric);
-            setup.check_balance(own)?;
+            let setup = facts.setup();
+            space.metric = space.metric.or(setup.declared_metric);
+            setup.check_balance(space)?;
         }
         if let (Some(path), Some(_)) = (&origin.graph, &file.map.rows) {
             return Err(invalid!(
@@ -109,11 +117,14 @@ impl FinishedMap {
             ));
         }
 
-        let (map, mut operands) = (file.map, Operands { vectors: Some(vectors), ..Operands::default() });
-        centers.into_iter().chain(graph).for_each(|file| operands.insert(file.artifact));
+        let mut operands = Operands { vectors: Some(vectors), ..Operands::default() };
+        for decoded in centers.into_iter().chain(graph) {
+            operands.insert(decoded.artifact);
+        }
+        // The centers hold their preparation, which then need not be fitted again.
         if let Some(preparation) = operands.find::<Centers>().and_then(|centers| centers.space.preparation.clone()) {
             operands.insert(preparation);
         }
-        Ok(Self { settings, operands, map })
+        Ok(Self { settings, operands, map: file.map })
     }
 }

@@ -1,6 +1,6 @@
 //! What a run would do, found without computing anything.
 
-use super::{Goal, open_job::OpenJob};
+use super::open_job::{Goal, OpenJob};
 use crate::{
     Engine,
     artifact::Kind,
@@ -14,7 +14,7 @@ use crate::{
 
 pub struct Forecast {
     pub stages: Vec<Foreseen>,
-    /// Why the results would be written, if they would.
+    /// This says why the results would be written, or is `None` if they would not be.
     pub export: Option<String>,
 }
 
@@ -23,10 +23,11 @@ pub struct Foreseen {
     pub state: StageState,
     /// This is the same in any two jobs that share this task, whether or not it has run.
     pub identity: Hash,
-    /// In place of the hashes of the artifacts that it reads, it has the identities of their tasks.
+    /// This is the task's recipe, with the identities of earlier tasks in place of the hashes of their artifacts.
     pub recipe: Recipe,
 }
 
+/// Returns the state of each stage that the `goal` includes, and of the results.
 pub fn forecast(engine: &Engine, job: &Job, store: &Store, goal: &Goal) -> Result<Forecast> {
     let (open, cache) = OpenJob::new(engine, job, Some(store), goal, true)?;
     let mut cache = cache.expect("a store was given");
@@ -45,6 +46,9 @@ pub fn forecast(engine: &Engine, job: &Job, store: &Store, goal: &Goal) -> Resul
         stages.push(Foreseen { stage: task.stage, state, identity: recipe.key(), recipe });
     }
     let staleness = |&kind: &Kind| open.results.staleness(kind, cache.hash(kind), &cache.run.previous);
-    let reasons = open.targets.iter().filter(|_| goal.until.is_none()).filter_map(staleness);
-    Ok(Forecast { stages, export: reasons.reduce(|reasons, reason| format!("{reasons}, {reason}")) })
+    let reasons = match goal.until {
+        None => Vec::from_iter(open.targets.iter().filter_map(staleness)),
+        Some(_) => Vec::new(),
+    };
+    Ok(Forecast { stages, export: (!reasons.is_empty()).then(|| reasons.join(", ")) })
 }

@@ -15,9 +15,10 @@ pub struct FileInputs<'a, 'job> {
     dataset: Option<&'a Dataset<'job>>,
     side_files: &'a mut SideFiles<'job>,
     watched: &'a Watched,
-    /// The results that will be written once the stages are done, which must be found possible before the first.
+    /// These results will be written after the last stage. They are checked before the first, so that no work is
+    /// wasted.
     pub results: Option<&'a Results<'job>>,
-    /// The columns that those results hold, once they have been read for that check.
+    /// These are the columns that those results hold, once that check has read them.
     pub columns: Option<Columns>,
     has_vectors: bool,
 }
@@ -48,8 +49,10 @@ impl Inputs for FileInputs<'_, '_> {
     }
 
     fn check_ahead(&mut self) -> Result<()> {
-        self.dataset.inspect(|dataset| dataset.free_vectors());
-        let Some((results, dataset)) = self.results.zip(self.dataset) else { return Ok(()) };
+        let Some(dataset) = self.dataset else { return Ok(()) };
+        // If the next stages needed the vectors, the engine would have taken them by now.
+        dataset.free_vectors();
+        let Some(results) = self.results else { return Ok(()) };
         let columns = results.columns(dataset, self.held(self.has_vectors))?;
         let memory = self.engine.host_memory().saturating_sub(self.engine.counted(columns.bytes()));
         results.check(dataset.input()?.shape().rows, self.columns.insert(columns), memory)

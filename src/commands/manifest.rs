@@ -16,21 +16,21 @@ use crate::{
     recipe::Hash,
 };
 
-/// What version 0.1.0 may have written. It kept no list.
+/// A manifest from release 0.1.0 has no list of written files, so it is taken to own all of these.
 const UNLISTED: [&str; 5] = ["map.parquet", "map.png", "map.html", "snapshots.parquet", "scores.json"];
 
 pub struct Manifest {
     path: PathBuf,
-    /// The file's text, if there is one.
+    /// This is the file's present text, or `None` if there is no file yet.
     text: Option<String>,
-    /// All but the list below.
+    /// This is the file's JSON. [`Self::save`] sets its key `written` from the field below.
     pub description: Value,
-    /// The results that runs have written here, each with its hash if that is known.
+    /// This names the results that runs have written here, each with its hash if that is known.
     pub written: BTreeMap<String, Option<Hash>>,
 }
 
 impl Manifest {
-    /// Refuses a folder in which another program has a file of this name.
+    /// Reads a folder's manifest, or starts an empty one. Refuses a file of this name that another program wrote.
     pub fn read(folder: &Path) -> Result<Self> {
         let path = folder.join(MANIFEST);
         let bytes = match fs::read(&path) {
@@ -59,7 +59,7 @@ impl Manifest {
     }
 }
 
-/// The error for a file that a run would overwrite, and did not write.
+/// Returns the error for a file that this run would overwrite, and that no run has written.
 pub fn foreign(path: &Path) -> crate::Error {
     invalid!(
         "{} was not put there by a run, and this run would replace it: move it, or choose another output.dir",

@@ -10,6 +10,7 @@ mod forecast;
 mod inputs;
 mod manifest;
 mod map_file;
+mod memo;
 mod open_job;
 mod place;
 mod recorded_space;

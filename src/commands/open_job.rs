@@ -1,9 +1,10 @@
-//! A job that has met its input, and so knows its plan and its results.
+//! Opens a job: examines its input, and resolves its plan and its results.
 
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use super::{
-    dataset::{Dataset, Facts, remembered},
+    dataset::{Dataset, Facts},
+    memo::memoized,
     results::Results,
     side_files::SideFiles,
 };
@@ -19,18 +20,19 @@ use crate::{
     store::Store,
 };
 
-/// How far a job is to go. By default it goes to its results.
+/// Says how far a job is to go. By default it runs every stage and writes its results.
 #[derive(Clone, Default)]
 pub struct Goal<'a> {
-    /// Makes only this artifact and those that it needs.
+    /// If this is set, only this artifact and those that it needs are made, and no results are written.
     pub until: Option<Kind>,
-    /// Where to copy that artifact.
+    /// That artifact is also copied to this file.
     pub copy_to: Option<&'a Path>,
-    /// These are made even if they are cached.
+    /// These artifacts are computed even if they are cached.
     pub force: Vec<Kind>,
-    /// The artifacts that the caller wants in memory.
+    /// These artifacts are handed back to the caller in memory.
     pub keep: Vec<Kind>,
-    /// The artifacts that this command has already made for another variant, and need not force again.
+    /// This command has already computed the artifacts with these hashes for another variant, so they are not forced
+    /// again.
     pub fresh: Vec<Hash>,
 }
 
@@ -43,24 +45,24 @@ impl Goal<'_> {
 pub struct OpenJob<'a> {
     pub dataset: Dataset<'a>,
     pub side_files: SideFiles<'a>,
-    /// Every file that is read.
+    /// This covers every file of the user that the job reads.
     pub watched: Watched,
     pub facts: Facts,
     pub input_hashes: BTreeMap<UserInput, Hash>,
     pub plan: Plan,
     pub results: Results<'a>,
-    /// The artifacts that the goal needs for their own sake.
+    /// The goal needs these artifacts for their own sake, and not only on the way to others.
     pub targets: Vec<Kind>,
 }
 
 impl<'a> OpenJob<'a> {
-    /// Opens the job, and its view of the store if it has one. A job that `is_dry` makes no store and starts no GPU.
+    /// Opens the job, and a cache in the `store` if there is one. A dry run creates no store and starts no GPU.
     pub fn new(
         engine: &'a Engine,
         job: &'a Job,
         store: Option<&Store>,
         goal: &Goal,
-        is_dry: bool,
+        is_dry_run: bool,
     ) -> Result<(Self, Option<StoreCache>)> {
         if let Some(kind) = goal.force.iter().find(|&&kind| !goal.includes(kind)) {
             return Err(invalid!("{} is forced, but the run stops before it: move --until", kind.stage().name));
@@ -71,8 +73,9 @@ impl<'a> OpenJob<'a> {
             results.check_ownership(&previous)?;
         }
         let known = store.and_then(|store| store.input::<Facts>(dataset.key()?));
-        // A pipeline that has run before may only have had its input touched.
-        if known.is_none() && previous.steps.is_empty() && !is_dry {
+        // The GPU starts while the input is hashed, unless the pipeline has run before. Its input may then only have
+        // been touched, and no stage may be due.
+        if known.is_none() && previous.steps.is_empty() && !is_dry_run {
             dataset.warm_up()?;
         }
         let facts = known.clone().map_or_else(|| dataset.examine(), Ok)?;
@@ -85,18 +88,19 @@ impl<'a> OpenJob<'a> {
         }
         let targets = goal.until.map_or_else(|| results.sources(), |kind| vec![kind]);
 
-        let lease = store.map(|store| match is_dry && !store.exists() {
-            true => Err(invalid!("there is no store")),
-            false => store.lease().map(Arc::new),
+        // Failing to get a lease matters only once something must be written.
+        let lease = store.map(|store| {
+            if is_dry_run && !store.exists() { Err(invalid!("there is no store")) } else { store.lease().map(Arc::new) }
         });
         if let (None, Some(Ok(lease)), Some(key)) = (known, &lease, dataset.key()) {
-            // Forgetting costs only hashing again, and a real write will report the cause.
+            // If this fails, the next run merely hashes the input again. The first write that matters reports the
+            // cause.
             let _ = lease.remember_input(key, &facts);
         }
         input_hashes.insert(UserInput::Vectors, facts.hash);
         if targets.contains(&Kind::Scores) && dataset.selection.labels.is_some() {
             let hash = || Ok(dataset.classes(None)?.map(|classes| Hash::of(bytemuck::cast_slice(&classes))));
-            let hash = remembered(store, dataset.selection, &dataset.watched, hash)?;
+            let hash = memoized(store, dataset.selection, &dataset.watched, hash)?;
             input_hashes.extend(hash.map(|hash| (UserInput::Labels, hash)));
         }
         let watched = dataset.watched.and(&side_files.watched);
@@ -116,8 +120,10 @@ impl<'a> OpenJob<'a> {
     }
 }
 
-/// Refuses a sweep whose last variant is impossible before its first has run.
+/// Checks every job of a sweep before the first one runs, so that a bad variant does not fail after the others have
+/// run.
 pub fn check_jobs(engine: &Engine, jobs: &[Job], store: &Store) -> Result<()> {
+    // Variants mostly share their input, whose header is then read only once.
     let mut seen = BTreeMap::<Hash, Setup>::new();
     for job in jobs {
         let (dataset, mut side_files, results) = locate_files(engine, job)?;
@@ -131,7 +137,7 @@ pub fn check_jobs(engine: &Engine, jobs: &[Job], store: &Store) -> Result<()> {
     Ok(())
 }
 
-/// An impossible output is refused here, before the input is read.
+/// Finds a job's input files and names its results. An impossible output is refused here, before the input is read.
 fn locate_files<'a>(engine: &'a Engine, job: &'a Job) -> Result<(Dataset<'a>, SideFiles<'a>, Results<'a>)> {
     let dataset = Dataset::of_job(engine, job)?;
     let side_files = SideFiles::new(engine, &job.spec, &job.base).map_err(|error| job.locate(error))?;

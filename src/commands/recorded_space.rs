@@ -1,4 +1,4 @@
-//! How a finished artifact or map says that rows were compared.
+//! Recovers the metric and the preparation that a finished artifact or map was made with.
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -10,15 +10,20 @@ use crate::{
     settings::InputSettings,
 };
 
-/// Reads it from the settings that `quantize` had, with every key filled in.
+/// Reads them from the recorded settings of `quantize`, and fills in every key of the preparation.
 pub fn recorded_space(quantize: &Value) -> Result<InputSettings> {
     let space = InputSettings::deserialize(&quantize["space"])
         .map_err(|error| invalid!("the map is from a newer qvis: {error}"))?;
-    let (arcsinh, standardize, pca) = (Some(space.arcsinh()), Some(space.standardize()), Some(space.pca()));
-    Ok(InputSettings { metric: space.metric, arcsinh, standardize, pca })
+    Ok(InputSettings {
+        metric: space.metric,
+        arcsinh: Some(space.arcsinh()),
+        standardize: Some(space.standardize()),
+        pca: Some(space.pca()),
+    })
 }
 
-/// The centers fix how rows are compared, so for their descendants the user's `chosen` keys can only agree.
+/// Returns the settings that the centers were made with, if any of the `artifacts` is or descends from centers. The
+/// centers fix how rows are compared, so this refuses any key that the user has `chosen` otherwise.
 pub fn check_space<'a>(
     chosen: &InputSettings,
     artifacts: impl IntoIterator<Item = &'a Meta>,

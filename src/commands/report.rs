@@ -7,7 +7,7 @@ use crate::engine::StageReport;
 #[derive(Debug, Default)]
 pub struct Report {
     pub stages: Vec<StageReport>,
-    /// The files that were made for the user, or were found up to date.
+    /// These files were written for the user, or were found to be up to date.
     pub results: Vec<PathBuf>,
 }
 

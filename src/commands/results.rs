@@ -1,9 +1,13 @@
-//! What a run leaves for the user: the map with its columns, its pictures and scores, links to the artifacts, and a manifest.
+//! What a run leaves for the user: the map with its columns, its pictures and scores, links to the artifacts, and a
+//! manifest.
+//!
+//! Results are written in two steps. Each is first drafted as a temporary file beside its destination, and the drafts
+//! are published only once everything has succeeded.
 
 use std::{
     collections::BTreeMap,
-    fs, io,
-    io::Write,
+    fs,
+    io::{self, Write},
     os::unix::fs::symlink,
     path::{Path, PathBuf},
 };
@@ -18,12 +22,8 @@ use crate::{
     Engine,
     artifact::{Kind, Map, Provenance, Scores},
     error::{IoContext, Result, bad_setting},
-    export::{
-        Format, MapRows, {self},
-    },
-    files::{
-        Draft, Output, Sidecar, Watched, hash_of_file, remove_if_unchanged, {self},
-    },
+    export::{self, Format, MapRows},
+    files::{self, Draft, Output, Sidecar, Watched, hash_of_file, remove_if_unchanged},
     input::Columns,
     recipe::Hash,
     report::{Picture, Plot, PlotOptions},
@@ -44,27 +44,31 @@ pub enum Rendition {
 
 impl Rendition {
     pub fn of(path: &Path) -> Result<Self> {
-        Picture::of(path).map_or_else(|| Format::of(path).map(Self::Table), |picture| Ok(Self::Picture(picture)))
+        match Picture::of(path) {
+            Some(picture) => Ok(Self::Picture(picture)),
+            None => Format::of(path).map(Self::Table),
+        }
     }
 
+    /// Returns the artifact that such a result is made from.
     fn source(self) -> Kind {
         if matches!(self, Self::Scores) { Kind::Scores } else { Kind::Map }
     }
 }
 
 struct ResultFile {
-    /// The path that it is known by, which may be a link to the output.
+    /// This is the path as the user knows it, which may be a link to the output.
     path: PathBuf,
     output: Output,
     rendition: Rendition,
 }
 
-/// Results that have been written beside their destinations.
+/// Results that have been written beside their destinations, and are not yet published.
 #[derive(Default)]
 pub struct Drafts {
-    /// Each has the number of its result.
+    /// Each draft comes with its index in [`Results::files`].
     files: Vec<(usize, Draft)>,
-    /// What the map's own format has no room for.
+    /// This is the metadata that the map's format cannot hold, which goes into a sidecar.
     metadata: BTreeMap<String, String>,
 }
 
@@ -73,15 +77,16 @@ pub struct Results<'a> {
     job: &'a Job,
     inputs: Watched,
     files: Vec<ResultFile>,
-    /// The results that other settings would have written.
+    /// Other settings would have written these results, so any that an earlier run left are removed.
     turned_off: Vec<PathBuf>,
-    /// Only a folder has one.
+    /// Only a folder of results has a manifest. A single result has a sidecar instead.
     manifest: Option<Manifest>,
 }
 
 impl<'a> Results<'a> {
     pub fn new(engine: &'a Engine, job: &'a Job, inputs: &Watched) -> Result<Self> {
-        let (pictures, snapshots) = (job.spec.output.pictures(), job.spec.settings.layout.snapshot_every() > 0);
+        let pictures = job.spec.output.pictures();
+        let snapshots = job.spec.settings.layout.snapshot_every() > 0;
         let possible = match &job.destination {
             Destination::File(file) => vec![
                 (file.clone(), Rendition::of(file)?, true),
@@ -120,21 +125,29 @@ impl<'a> Results<'a> {
 
     /// Refuses to replace a file in the folder that no run has written. `previous` is the pipeline's latest run.
     pub fn check_ownership(&self, previous: &Run) -> Result<()> {
+        if self.manifest.is_none() {
+            return Ok(());
+        }
         let is_as_left =
             |path: &Path| previous.results.get(&file_name(path)).is_some_and(|written| written.stamp.matches(path));
-        let paths = self.files.iter().map(|file| &file.path).filter(|_| self.manifest.is_some());
+        let paths = self.files.iter().map(|file| &file.path);
         let present = Vec::from_iter(paths.filter(|path| path.exists() && !is_as_left(path)));
         if present.is_empty() {
             return Ok(());
         }
-        // Another run lists a file before it writes it, so the list is read after the files were found.
+        // A concurrent run lists a file before it writes it, so a list that is read now has every such file that was
+        // found.
         let written = Manifest::read(self.job.location())?.written;
-        present.iter().find(|path| !written.contains_key(&file_name(path))).map_or(Ok(()), |path| Err(foreign(path)))
+        match present.iter().find(|path| !written.contains_key(&file_name(path))) {
+            Some(path) => Err(foreign(path)),
+            None => Ok(()),
+        }
     }
 
-    /// Reads the columns that the results hold, and no others, while `held` bytes are taken.
+    /// Reads the columns that the results hold, and no others. `held` bytes of the memory budget are already in use.
     pub fn columns(&self, dataset: &Dataset, held: usize) -> Result<Columns> {
-        let (wanted, carried) = (self.job.spec.page_columns(), dataset.input()?.describe().carried);
+        let wanted = self.job.spec.page_columns();
+        let carried = dataset.input()?.describe().carried;
         if let Some(name) = wanted.iter().find(|name| !carried.contains(name)) {
             return Err(bad_setting!(
                 "output.page_columns",
@@ -144,10 +157,10 @@ impl<'a> Results<'a> {
         }
         let holds_all =
             |file: &ResultFile| matches!(file.rendition, Rendition::Table(format) if format.holds_columns());
-        dataset.columns((!self.files.iter().any(holds_all)).then_some(wanted), held)
+        dataset.columns(if self.files.iter().any(holds_all) { None } else { Some(wanted) }, held)
     }
 
-    /// Fails now if writing a map of so many `rows` would.
+    /// Checks that every result is writable, and that the pictures of a map with this many `rows` fit in `memory`.
     pub fn check(&self, rows: usize, columns: &Columns, memory: usize) -> Result<()> {
         let is_shown =
             |name: &String| columns.labels.as_ref() == Some(name) || self.job.spec.page_columns().contains(name);
@@ -164,24 +177,23 @@ impl<'a> Results<'a> {
         Ok(())
     }
 
-    /// Says why the results of the artifact with this `hash` must be written, unless they are as the `previous` run
-    /// left them and were made from the same.
+    /// Says why the results of an artifact must be written. Returns `None` if they are as the `previous` run left them
+    /// and their sources have not changed. The `hash` is `None` if the artifact is still to be computed.
     pub fn staleness(&self, kind: Kind, hash: Option<Hash>, previous: &Run) -> Option<String> {
         let Some(hash) = hash else { return Some(format!("after {}", kind.stage().name)) };
-        self.files.iter().filter(|file| file.rendition.source() == kind).find_map(
-            |ResultFile { path, output, .. }| {
-                let name = file_name(path);
-                match previous.results.get(&name) {
-                    _ if !output.path().exists() => Some(format!("{name} is missing")),
-                    Some(written) if !written.stamp.matches(output.path()) => Some(format!("{name} was changed")),
-                    Some(written) if Some(written.source) == self.fingerprint(hash) => None,
-                    _ => Some(format!("{name} is from another map or other columns")),
-                }
-            },
-        )
+        let reason = |file: &ResultFile| {
+            let name = file_name(&file.path);
+            match previous.results.get(&name) {
+                _ if !file.output.path().exists() => Some(format!("{name} is missing")),
+                Some(written) if !written.stamp.matches(file.output.path()) => Some(format!("{name} was changed")),
+                Some(written) if Some(written.source) == self.fingerprint(hash) => None,
+                _ => Some(format!("{name} is from another map or other columns")),
+            }
+        };
+        self.files.iter().filter(|file| file.rendition.source() == kind).find_map(reason)
     }
 
-    /// Writes the results of the `stale` artifacts beside their destinations.
+    /// Drafts the results that are made from the `stale` artifacts.
     pub fn draft(
         &self,
         stale: &[Kind],
@@ -193,8 +205,10 @@ impl<'a> Results<'a> {
         let rows = || MapRows::new(operands.get(), Some(provenance.clone()));
         let memory = self.engine.host_memory().saturating_sub(self.engine.counted(columns.bytes()));
         let mut drafts = Drafts::default();
-        for (number, file) in self.files.iter().enumerate().filter(|(_, file)| stale.contains(&file.rendition.source()))
-        {
+        for (index, file) in self.files.iter().enumerate() {
+            if !stale.contains(&file.rendition.source()) {
+                continue;
+            }
             let draft = file.output.draft(|out| match file.rendition {
                 Rendition::Snapshots => export::write(&export::snapshots(operands.get())?, Format::Parquet, out),
                 Rendition::Table(format) => export::write(&export::join(&rows(), columns, None)?, format, out),
@@ -206,7 +220,7 @@ impl<'a> Results<'a> {
                     writeln!(out, "{:#}", json!(operands.get::<Scores>().report())).writing(&file.path)
                 }
             });
-            drafts.files.push((number, draft?));
+            drafts.files.push((index, draft?));
             if matches!(file.rendition, Rendition::Table(format) if !format.holds_metadata()) {
                 drafts.metadata = rows().metadata(columns.labels.as_deref());
             }
@@ -214,46 +228,55 @@ impl<'a> Results<'a> {
         Ok(drafts)
     }
 
-    /// Puts any drafts in place, and removes what would then describe another map. Given the artifacts' `hashes`, it
-    /// returns what later tells that the results are up to date.
+    /// Puts the drafts in place, and removes the earlier results that would then describe another map. Returns, by file
+    /// name, the records that [`Self::staleness`] goes by in a later run. Those need the artifacts' `hashes`.
     pub fn publish(&mut self, drafts: Drafts, hashes: &BTreeMap<Kind, Hash>) -> Result<BTreeMap<String, Written>> {
-        let is_new = !drafts.files.is_empty();
-        if is_new {
+        let has_drafts = !drafts.files.is_empty();
+        if has_drafts {
             self.inputs.check_unchanged()?;
         }
         if let Some(manifest) = &mut self.manifest {
             for path in &self.turned_off {
-                let hash = manifest.written.remove(&file_name(path));
-                hash.and_then(|hash| remove_if_unchanged(path, hash, &self.inputs))
-                    .inspect(|note| self.engine.note(note));
+                if let Some(hash) = manifest.written.remove(&file_name(path))
+                    && let Some(note) = remove_if_unchanged(path, hash, &self.inputs)
+                {
+                    self.engine.note(&note);
+                }
             }
-            // If this run is killed, the next must know the files for its own.
+            // The files are listed before they are published, so that the next run knows them as its own if this one is
+            // killed.
             if self.files.iter().any(|file| !manifest.written.contains_key(&file_name(&file.path))) {
-                self.files.iter().for_each(|file| _ = manifest.written.entry(file_name(&file.path)).or_default());
+                for file in &self.files {
+                    manifest.written.entry(file_name(&file.path)).or_default();
+                }
                 manifest.save(&self.inputs)?;
             }
         }
 
         let mut written = BTreeMap::new();
-        for (number, draft) in drafts.files {
-            let (ResultFile { path, rendition, .. }, stamp) = (&self.files[number], draft.publish()?);
-            let source = hashes.get(&rendition.source()).and_then(|&hash| self.fingerprint(hash));
-            written.extend(source.map(|source| (file_name(path), Written { source, stamp })));
+        for (index, draft) in drafts.files {
+            let ResultFile { path, rendition, .. } = &self.files[index];
+            let stamp = draft.publish()?;
+            if let Some(source) = hashes.get(&rendition.source()).and_then(|&hash| self.fingerprint(hash)) {
+                written.insert(file_name(path), Written { source, stamp });
+            }
             if let Some(manifest) = &mut self.manifest {
                 manifest.written.insert(file_name(path), hash_of_file(path).ok());
             }
         }
-        if is_new && self.manifest.is_none() {
+        if has_drafts && self.manifest.is_none() {
             let paths = Vec::from_iter(self.files.iter().map(|file| file.path.clone()));
-            Sidecar::update(&paths[0], drafts.metadata, &paths[1..], &self.inputs)?
-                .iter()
-                .for_each(|note| self.engine.note(note));
+            let (map, companions) = (&paths[0], &paths[1..]);
+            for note in Sidecar::update(map, drafts.metadata, companions, &self.inputs)? {
+                self.engine.note(&note);
+            }
         }
         Ok(written)
     }
 
-    /// Brings a folder's manifest up to date. The results of the `current` artifacts are so too.
-    pub fn describe<'r>(
+    /// Brings a folder's manifest up to date. It lists as results only those that are made from the `current`
+    /// artifacts.
+    pub fn update_manifest<'r>(
         &mut self,
         facts: &Facts,
         records: impl Iterator<Item = &'r Record>,
@@ -261,7 +284,13 @@ impl<'a> Results<'a> {
     ) -> Result<()> {
         let Some(manifest) = &mut self.manifest else { return Ok(()) };
         let stages = records.map(|Record { recipe, output, device, .. }| {
-            json!({ "stage": recipe.stage, "hash": output, "version": recipe.version, "settings": recipe.settings, "device": device })
+            json!({
+                "stage": recipe.stage,
+                "hash": output,
+                "version": recipe.version,
+                "settings": recipe.settings,
+                "device": device,
+            })
         });
         let results = self.files.iter().filter(|file| current.contains(&file.rendition.source()));
         let Shape { rows, dimension } = facts.shape;
@@ -278,9 +307,10 @@ impl<'a> Results<'a> {
 
     /// Brings a folder's links into the store up to date. The scores need none, as their result holds all of them.
     pub fn link_artifacts<'r>(&self, store: &Store, record_of: impl Fn(Kind) -> Option<&'r Record>) {
-        for kind in
-            STAGES.iter().map(|stage| stage.makes).filter(|&kind| kind != Kind::Scores && self.manifest.is_some())
-        {
+        if self.manifest.is_none() {
+            return;
+        }
+        for kind in STAGES.iter().map(|stage| stage.makes).filter(|&kind| kind != Kind::Scores) {
             let link = self.job.location().join(kind.file_name());
             let object = record_of(kind).filter(|record| store.holds(record)).map(|record| record.output);
             if let Err(error) = self.relink(&link, store, object) {
@@ -289,31 +319,33 @@ impl<'a> Results<'a> {
         }
     }
 
-    /// Stands for all that a result is made from, given its artifact's `hash`.
+    /// Hashes everything that a result is made from, given its artifact's `hash`. Returns `None` if an input is a pipe.
     fn fingerprint(&self, hash: Hash) -> Option<Hash> {
         let spec = &self.job.spec;
         let columns = (self.inputs.fingerprint()?, &spec.selection, spec.page_columns());
         Some(Hash::of_value(&(env!("CARGO_PKG_VERSION"), hash, columns)))
     }
 
-    /// Points a link at an object, or removes it. Anything there but a link of ours is left alone.
+    /// Points a link at an object of the store, or removes the link if there is no object. Anything at that path but a
+    /// link to a store's object is left alone.
     fn relink(&self, link: &Path, store: &Store, object: Option<Hash>) -> io::Result<()> {
-        let way = |hash: Hash| {
+        let relative_path = |hash: Hash| {
             let objects = store.object_path(hash).with_file_name("");
             files::relative(&link.with_file_name(""), &objects).map(|folder| folder.join(hash.to_string()))
         };
-        let (wanted, current) = (object.map(way).transpose()?, fs::read_link(link).ok());
-        if wanted == current {
+        let wanted = object.map(relative_path).transpose()?;
+        if wanted == fs::read_link(link).ok() {
             return Ok(());
         }
         if files::links_to_hash(link) && Output::new(link, &self.inputs).is_ok() {
             fs::remove_file(link)?;
         }
-        // Another run of this pipeline may have made the same link meanwhile.
-        wanted.map_or(Ok(()), |wanted| {
-            symlink(&wanted, link)
-                .or_else(|error| fs::read_link(link).ok().filter(|made| *made == wanted).map(drop).ok_or(error))
-        })
+        let Some(wanted) = wanted else { return Ok(()) };
+        match symlink(&wanted, link) {
+            // Another run of this pipeline may have made the same link meanwhile.
+            Err(_) if fs::read_link(link).is_ok_and(|made| made == wanted) => Ok(()),
+            outcome => outcome,
+        }
     }
 }
 

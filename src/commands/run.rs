@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Goal, Report,
     inputs::FileInputs,
-    open_job::{OpenJob, check_jobs},
+    open_job::{Goal, OpenJob, check_jobs},
+    report::Report,
     results::Drafts,
 };
 use crate::{
@@ -28,7 +28,8 @@ pub fn run_sweep(engine: &Engine, jobs: &[Job], store: &Store, goal: &Goal) -> R
     if jobs.len() > 1 {
         check_jobs(engine, jobs, store)?;
     }
-    let (mut all, mut goal) = (Report::default(), goal.clone());
+    let mut all = Report::default();
+    let mut goal = goal.clone();
     for job in jobs {
         let (report, _) = run(engine, job, Some(store), &goal)?;
         goal.fresh.extend(report.stages.iter().filter(|stage| stage.ran).filter_map(|stage| stage.hash));
@@ -38,7 +39,8 @@ pub fn run_sweep(engine: &Engine, jobs: &[Job], store: &Store, goal: &Goal) -> R
     Ok(all)
 }
 
-/// Also returns the artifacts that the goal keeps. With no store, only the results are written.
+/// Runs one job. Returns its report, and operands that hold the artifacts in `goal.keep`. Without a store, only the
+/// results are written.
 pub fn run(engine: &Engine, job: &Job, store: Option<&Store>, goal: &Goal) -> Result<(Report, Operands)> {
     let (mut open, cache) = OpenJob::new(engine, job, store, goal, false)?;
     engine.note(&match &job.variant {
@@ -53,6 +55,7 @@ pub fn run(engine: &Engine, job: &Job, store: Option<&Store>, goal: &Goal) -> Re
             finish_in_store(job, &mut open, goal, &mut cache, drafts)
         }
     };
+    // A changed input explains whatever else went wrong.
     let stages = stages.map_err(|error| open.watched.check_unchanged().err().unwrap_or(error))?;
     let stages = stages.into_iter().map(|stage| StageReport { variant: job.variant.clone(), ..stage }).collect();
     let results = match goal.until {
@@ -68,7 +71,8 @@ fn run_in_memory<'a>(
     goal: &Goal,
     operands: &mut Operands,
 ) -> Result<Vec<StageReport>> {
-    // The results record the centers' hash, which is found from the centers and what they were made from.
+    // The results record the centers' hash. No store knows it here, so the centers and their ancestors stay in memory
+    // to be hashed.
     let traced = open.plan.due(&[Kind::Centers], |_| false).into_iter().map(|task| task.stage.makes);
     let targets = Targets { make: open.targets.clone(), load: traced.chain(goal.keep.clone()).collect() };
     let mut inputs = FileInputs::new(engine, Some(&open.dataset), &mut open.side_files, &open.watched);
@@ -78,7 +82,8 @@ fn run_in_memory<'a>(
         Lineage::new(open.input_hashes.clone(), open.facts.shape).trace(&open.plan, operands, Kind::Centers)?;
     let columns = inputs.columns;
     let drafts = draft(open, &open.targets, operands, Some(centers), columns)?;
-    open.results.publish(drafts, &BTreeMap::new()).map(|_| stages)
+    open.results.publish(drafts, &BTreeMap::new())?;
+    Ok(stages)
 }
 
 /// Runs what is due, and drafts the results that are stale while the store is still being written.
@@ -90,17 +95,15 @@ fn compute_in_store<'a>(
     operands: &mut Operands,
 ) -> Result<Drafts> {
     let copy = goal.copy_to.map(|path| Output::new(path, &open.watched)).transpose()?;
-    copy.iter().try_for_each(Output::check_writable)?;
+    if let Some(copy) = &copy {
+        copy.check_writable()?;
+    }
     let mut inputs = FileInputs::new(engine, Some(&open.dataset), &mut open.side_files, &open.watched);
     inputs.results = goal.until.is_none().then_some(&open.results);
-    engine.run(
-        &open.plan,
-        &Targets { make: open.targets.clone(), load: goal.keep.clone() },
-        operands,
-        &mut inputs,
-        cache,
-    )?;
+    let targets = Targets { make: open.targets.clone(), load: goal.keep.clone() };
+    engine.run(&open.plan, &targets, operands, &mut inputs, cache)?;
 
+    // A target is loaded only if a stale result or the copy is to be made from it.
     let is_needed = |&kind: &Kind| match goal.until {
         None => open.results.staleness(kind, cache.hash(kind), &cache.run.previous).is_some(),
         Some(_) => copy.is_some(),
@@ -113,8 +116,10 @@ fn compute_in_store<'a>(
     engine.run(&open.plan, &Targets::in_memory(&[&needed[..], &goal.keep].concat()), operands, &mut inputs, cache)?;
     if let Some(copy) = copy {
         let (records, stored) = cache.flush();
-        let path = stored.map(|()| cache.run.store.object_path(records[&needed[0]].0.output))?;
-        return copy.write_bytes(&map_file(&path)?).map(|_| Drafts::default());
+        stored?;
+        let (record, _) = &records[&needed[0]];
+        copy.write_bytes(&map_file(&cache.run.store.object_path(record.output))?)?;
+        return Ok(Drafts::default());
     }
     let columns = inputs.columns;
     draft(open, &needed, operands, cache.wait_for_hash(Kind::Centers)?, columns)
@@ -133,16 +138,16 @@ fn draft(
         None if stale.contains(&Kind::Map) => open.results.columns(&open.dataset, 0)?,
         columns => columns.unwrap_or_default(),
     };
-    let makers = open.plan.due(&[Kind::Map], |_| false).into_iter();
-    let settings = makers.map(|task| (task.stage.name.into(), task.settings.clone())).collect();
+    let tasks = open.plan.due(&[Kind::Map], |_| false).into_iter();
+    let settings = tasks.map(|task| (task.stage.name.into(), task.settings.clone())).collect();
     let provenance = Provenance::new(open.facts.hash, open.facts.shape, centers, settings);
     let drafts = timed("export", || open.results.draft(stale, operands, provenance, &columns));
     free_in_background(columns);
     drafts
 }
 
-/// Waits for the store, puts the results in place and records the run. A run that fails keeps its finished stages, and
-/// leaves earlier results as they were.
+/// Waits for the store, publishes the results and records the run. A run that fails is recorded too, so that it keeps
+/// its finished stages, and it leaves earlier results as they were.
 fn finish_in_store(
     job: &Job,
     open: &mut OpenJob,
@@ -152,23 +157,32 @@ fn finish_in_store(
 ) -> Result<Vec<StageReport>> {
     let (records, stored) = timed("writes", || cache.flush());
     let hashes = BTreeMap::from_iter(records.iter().map(|(&kind, (record, _))| (kind, record.output)));
-    let written = drafts.and_then(|drafts| match (stored, goal.until) {
-        (Ok(()), None) => open.results.publish(drafts, &hashes),
-        (stored, _) => stored.map(|()| BTreeMap::new()),
+    let written = drafts.and_then(|drafts| {
+        stored?;
+        match goal.until {
+            None => open.results.publish(drafts, &hashes),
+            Some(_) => Ok(BTreeMap::new()),
+        }
     });
     let store = &cache.run.store;
     let mut run = store.latest_run(job.owner(), job.variant.as_deref());
     run.input = open.dataset.key();
     run.steps.extend(records.values().map(|(record, _)| (record.recipe.stage.clone(), record.clone())));
-    let outcome = written.map(|written| run.results.extend(written));
-    if outcome.is_ok() {
-        run.steps.retain(|name, _| open.plan.tasks.iter().any(|task| task.stage.name == name));
-    }
-    outcome.and(cache.remember(&run))?;
+    let written = match written {
+        Ok(written) => written,
+        Err(error) => {
+            // The run's own error matters more than a failure to record it.
+            let _ = cache.remember(&run);
+            return Err(error);
+        }
+    };
+    run.results.extend(written);
+    run.steps.retain(|name, _| open.plan.tasks.iter().any(|task| task.stage.name == name));
+    cache.remember(&run)?;
 
     let is_current = |kind| open.results.staleness(kind, hashes.get(&kind).copied(), &run).is_none();
     let current = Vec::from_iter(open.results.sources().into_iter().filter(|&kind| is_current(kind)));
-    open.results.describe(&open.facts, records.values().map(|(record, _)| record), &current)?;
+    open.results.update_manifest(&open.facts, records.values().map(|(record, _)| record), &current)?;
     open.results.link_artifacts(store, |kind| Some(&records.get(&kind)?.0));
     let included = records.into_iter().filter(|&(kind, _)| goal.includes(kind));
     Ok(included.map(|(_, (record, ran))| StageReport::recorded(record, ran)).collect())

@@ -1,4 +1,4 @@
-//! Joins a graph's shards into the very bytes of the whole.
+//! `graph --merge`: joins a graph's shards into the very bytes that computing it whole would give.
 
 use std::path::{Path, PathBuf};
 
@@ -6,11 +6,9 @@ use arrow_buffer::ArrowNativeType;
 use bytemuck::Pod;
 use rayon::prelude::*;
 
-use super::{Report, artifact_output};
+use super::{report::Report, stage::artifact_output};
 use crate::{
-    artifact::{
-        Artifact, Graph, Kind, Meta, Shard, {self},
-    },
+    artifact::{self, Artifact, Graph, Kind, Meta, Shard},
     device::zeroed,
     engine::write_artifact,
     error::{Result, invalid},
@@ -26,7 +24,7 @@ struct ShardFile<'a> {
     graph: Graph,
 }
 
-/// The shards may come in any order.
+/// Merges the shards at `paths`, which may come in any order.
 pub fn merge(paths: &[PathBuf], output: &Path) -> Result<Report> {
     let destination = artifact_output(output, Kind::Graph, &Watched::new(paths.to_vec())?)?;
     let mut parts = timed("load", || paths.iter().map(|path| read(path)).collect::<Result<Vec<_>>>())?;
@@ -47,7 +45,9 @@ pub fn merge(paths: &[PathBuf], output: &Path) -> Result<Report> {
 
 fn read(path: &Path) -> Result<ShardFile<'_>> {
     let decoded = artifact::read(path)?;
-    let (graph, mut meta) = (decoded.expect::<Graph>(path)?.clone(), decoded.meta);
+    let graph = decoded.expect::<Graph>(path)?.clone();
+    // Without its `shard`, the metadata is that of the whole graph.
+    let mut meta = decoded.meta;
     let whole = || invalid!("{} is a whole graph: --merge takes files made with --shard", path.display());
     Ok(ShardFile { path, shard: meta.shard.take().ok_or_else(whole)?, meta, graph })
 }
@@ -70,10 +70,12 @@ fn check_alike(first: &ShardFile, part: &ShardFile) -> Result<()> {
     Err(invalid!("{first} and {part} come from different {difference}: make every shard with the same command"))
 }
 
+/// Checks that each shard is given exactly once. The `parts` must be sorted by number.
 fn check_complete(parts: &[ShardFile]) -> Result<()> {
     let count = parts[0].shard.count;
     if let Some([first, second]) = parts.array_windows().find(|[a, b]| a.shard.number == b.shard.number) {
-        let (number, first, second) = (first.shard.number, first.path.display(), second.path.display());
+        let number = first.shard.number;
+        let (first, second) = (first.path.display(), second.path.display());
         return Err(invalid!("{first} and {second} are both shard {number} of {count}: give each shard once"));
     }
     let is_given = |number: &usize| parts.binary_search_by_key(number, |part| part.shard.number).is_ok();
@@ -85,14 +87,15 @@ fn check_complete(parts: &[ShardFile]) -> Result<()> {
     }
 }
 
+/// Concatenates the rows of one column of all shards, copying on all threads.
 fn stack<T: ArrowNativeType + Pod>(parts: &[ShardFile], column: fn(&Graph) -> &Matrix<T>) -> Matrix<T> {
-    const RUN: usize = 1 << 18;
+    const CHUNK: usize = 1 << 18;
     let mut values = zeroed(parts.iter().map(|part| column(&part.graph).values().len()).sum());
     let mut start = 0;
-    for dataset in parts.iter().map(|part| column(&part.graph).values()) {
-        let runs = values[start..][..dataset.len()].par_chunks_mut(RUN).zip(dataset.par_chunks(RUN));
-        runs.for_each(|(to, from)| to.copy_from_slice(from));
-        start += dataset.len();
+    for shard in parts.iter().map(|part| column(&part.graph).values()) {
+        let chunks = values[start..][..shard.len()].par_chunks_mut(CHUNK).zip(shard.par_chunks(CHUNK));
+        chunks.for_each(|(to, from)| to.copy_from_slice(from));
+        start += shard.len();
     }
     Matrix::new(values, column(&parts[0].graph).width())
 }

@@ -1,18 +1,17 @@
-//! The files of neighbours and of coordinates that settings name. They count in a recipe by their values in the input's
-//! order, wherever they lie and whatever their format.
+//! The files of precomputed neighbours and of starting coordinates that settings name. A recipe has the hash of their
+//! values in the input's order, so their path and their format do not count.
 
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
 };
 
-use super::dataset::{Dataset, remembered};
+use super::{dataset::Dataset, memo::memoized};
 use crate::{
     Engine,
     error::{Result, bad_setting, invalid},
     files::Watched,
-    input,
-    input::TableFile,
+    input::{self, TableFile},
     matrix::Matrix,
     recipe::Hash,
     settings::Spec,
@@ -26,13 +25,13 @@ pub struct SideFiles<'a> {
     distances: Option<PathBuf>,
     start: Option<PathBuf>,
     pub watched: Watched,
-    /// What has been read for its hash, until a stage takes it.
+    /// What was read in order to hash it is kept here until a stage takes it.
     loaded: Operands,
 }
 
 impl<'a> SideFiles<'a> {
     pub fn new(engine: &'a Engine, spec: &Spec, base: &Path) -> Result<Self> {
-        let (graph, found) = (&spec.graph, |path: &Option<PathBuf>| path.as_ref().map(|path| base.join(path)));
+        let graph = &spec.graph;
         if graph.distances.is_some() && graph.neighbors.is_none() {
             return Err(bad_setting!(
                 "graph.distances",
@@ -40,18 +39,19 @@ impl<'a> SideFiles<'a> {
             ));
         }
         let files = spec.side_files().map(|path| input::files(&base.join(path))).collect::<Result<Vec<_>>>()?;
+        let in_base = |path: &Option<PathBuf>| path.as_ref().map(|path| base.join(path));
         Ok(Self {
             engine,
-            neighbors: found(&graph.neighbors),
-            distances: found(&graph.distances),
-            start: found(&spec.layout.start),
+            neighbors: in_base(&graph.neighbors),
+            distances: in_base(&graph.distances),
+            start: in_base(&spec.layout.start),
             watched: Watched::new(files.concat())?,
             loaded: Operands::default(),
         })
     }
 
-    /// Notes the files' sizes in `setup`, and returns their hashes. Only `layout` may have no `dataset`, and its start
-    /// then goes by position.
+    /// Notes the files' sizes in `setup`, and returns their hashes. Only `layout` can run without a `dataset`, and the
+    /// starting coordinates are then matched to the rows by position.
     pub fn examine(
         &mut self,
         dataset: Option<&Dataset>,
@@ -65,23 +65,30 @@ impl<'a> SideFiles<'a> {
         let names = [&self.neighbors, &self.distances, &self.start]
             .map(|path| path.as_ref().map(|path| path.display().to_string()));
         let question = (names, dataset.map(|dataset| dataset.selection));
-        let hashes;
-        (hashes, setup.precomputed_k, setup.start) = remembered(store, question, &files, || {
+        let (hashes, precomputed_k, start_shape) = memoized(store, question, &files, || {
             self.loaded.neighbors = self.read_neighbors(dataset)?;
             self.loaded.start = self.read_start(dataset)?;
             let mut found = Setup::default();
             found.adopt(&self.loaded);
             Ok((self.loaded.input_hashes()?, found.precomputed_k, found.start))
         })?;
+        setup.precomputed_k = precomputed_k;
+        setup.start = start_shape;
         Ok(hashes)
     }
 
     pub fn take_neighbors(&mut self, dataset: Option<&Dataset>) -> Result<Option<PrecomputedNeighbors>> {
-        self.loaded.neighbors.take().map_or_else(|| self.read_neighbors(dataset), |neighbors| Ok(Some(neighbors)))
+        match self.loaded.neighbors.take() {
+            Some(neighbors) => Ok(Some(neighbors)),
+            None => self.read_neighbors(dataset),
+        }
     }
 
     pub fn take_start(&mut self, dataset: Option<&Dataset>) -> Result<Option<Matrix<f32>>> {
-        self.loaded.start.take().map_or_else(|| self.read_start(dataset), |start| Ok(Some(start)))
+        match self.loaded.start.take() {
+            Some(start) => Ok(Some(start)),
+            None => self.read_start(dataset),
+        }
     }
 
     fn read_neighbors(&self, dataset: Option<&Dataset>) -> Result<Option<PrecomputedNeighbors>> {
@@ -96,7 +103,10 @@ impl<'a> SideFiles<'a> {
         let table = TableFile::open(path, self.engine.host_memory())?;
         let points =
             table.points(None, "layout.start needs an array of coordinates, or the columns x, y and perhaps z")?;
-        let join = dataset.map(|dataset| table.join_to(&points, dataset.input()?)).transpose()?.unwrap_or_default();
+        let join = match dataset {
+            Some(dataset) => table.join_to(&points, dataset.input()?)?,
+            None => Default::default(),
+        };
         if let missing @ 1.. = join.missing() {
             return Err(table.blame(invalid!(
                 "it has no point for {missing} of the input's ids, and layout.start needs one for each"

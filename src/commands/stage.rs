@@ -1,12 +1,12 @@
-//! One stage from files to a file, with no store.
+//! Runs one stage from files to a file, with no store.
 
 use std::path::{Path, PathBuf};
 
 use super::{
-    Report,
     dataset::{Dataset, Facts},
     inputs::FileInputs,
     recorded_space::check_space,
+    report::Report,
     results::Rendition,
     side_files::SideFiles,
 };
@@ -25,11 +25,11 @@ use crate::{
 
 pub struct StageFiles {
     pub stage: &'static Description,
-    /// The input. A stage that needs no vectors reads it only for the ids that a start is joined by.
+    /// A stage that needs no vectors reads the input only for the ids that starting coordinates are joined by.
     pub input: Option<PathBuf>,
     pub artifacts: Vec<(Kind, PathBuf)>,
-    /// Which part of the rows to compute, from 1, and how many parts there are.
-    pub shard: Option<(usize, usize)>,
+    /// This is the part of the rows to compute. Its device stays empty until the stage has run.
+    pub shard: Option<Shard>,
 }
 
 impl StageFiles {
@@ -44,8 +44,11 @@ impl StageFiles {
     }
 }
 
+/// Runs the stage, and writes its artifact to `path`.
 pub fn run_on_files(engine: &Engine, files: &StageFiles, path: &Path, overrides: &Overrides) -> Result<Report> {
-    let (spec, kind, here) = (files.spec(overrides)?, files.stage.makes, Path::new(""));
+    let spec = files.spec(overrides)?;
+    let kind = files.stage.makes;
+    let here = Path::new("");
     engine.warm_up(None);
     let dataset = files.input.as_ref().map(|path| Dataset::new(engine, path, &spec.selection, here)).transpose()?;
     let mut side_files = SideFiles::new(engine, &spec, here)?;
@@ -56,8 +59,10 @@ pub fn run_on_files(engine: &Engine, files: &StageFiles, path: &Path, overrides:
     }
     let output = artifact_output(path, kind, &watched)?;
 
-    let read = |(kind, path): &(Kind, PathBuf)| {
-        read_whole(path, *kind).inspect(|file| engine.warm_up(Some(file.meta.extent.input)))
+    let read = |(kind, path): &(Kind, PathBuf)| -> Result<_> {
+        let file = read_whole(path, *kind)?;
+        engine.warm_up(Some(file.meta.extent.input));
+        Ok(file)
     };
     let parents = timed("load", || files.artifacts.iter().map(read).collect::<Result<Vec<_>>>())?;
     let facts = dataset.as_ref().map(Dataset::examine).transpose()?;
@@ -69,9 +74,9 @@ pub fn run_on_files(engine: &Engine, files: &StageFiles, path: &Path, overrides:
     }
 
     let mut setup = facts.as_ref().map_or_else(|| Setup::new(parents[0].meta.extent.input), Facts::setup);
-    let (shape, shard) =
-        (setup.shape, files.shard.map(|(number, count)| Shard { number, count, device: String::new() }));
-    setup.shards = files.shard.map_or(1, |(_, count)| count);
+    let shape = setup.shape;
+    let shard = files.shard.clone();
+    setup.shards = shard.as_ref().map_or(1, |shard| shard.count);
     if setup.shards > shape.rows {
         return Err(invalid!("{} shards are more than the input's {} rows: use fewer", setup.shards, shape.rows));
     }
@@ -88,28 +93,36 @@ pub fn run_on_files(engine: &Engine, files: &StageFiles, path: &Path, overrides:
     let plan = Plan::new(&spec.settings, setup, &operands, &[kind])?;
     let mut inputs = FileInputs::new(engine, dataset.as_ref(), &mut side_files, &watched);
     let mut stages = engine.run(&plan, &Targets::in_memory(&[kind]), &mut operands, &mut inputs, &mut cache)?;
-    // A shard cannot tell which of its rows repeat those of another.
-    stages.iter_mut().for_each(|stage| stage.headline.retain(|name, _| name != "copies" || is_whole));
+    if !is_whole {
+        // A shard cannot tell which of its rows repeat those of another.
+        for stage in &mut stages {
+            stage.headline.retain(|name, _| name != "copies");
+        }
+    }
     Ok(Report { stages, results: vec![path.into()] })
 }
 
-/// Refuses a name that promises another format than the artifact's own.
+/// Returns the output for an artifact, and refuses a name whose extension promises another format.
 pub fn artifact_output(path: &Path, kind: Kind, inputs: &Watched) -> Result<Output> {
     let output = Output::new(path, inputs)?;
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
     if extension != kind.extension() && (extension == "arrow" || Rendition::of(path).is_ok()) {
-        let (path, own) = (path.display(), kind.extension());
+        let (path, expected) = (path.display(), kind.extension());
         let advice = if kind == Kind::Map { "; `qvis export` then writes other formats" } else { "" };
-        return Err(invalid!("{path} would not hold the format that its name says: end the name with .{own}{advice}"));
+        return Err(invalid!(
+            "{path} would not hold the format that its name says: end the name with .{expected}{advice}"
+        ));
     }
     Ok(output)
 }
 
-/// Returns what stands for the user's own files that a command would read: the `input`, any that the settings name
+/// Returns a fingerprint of the user's own files that a command would read: the `input`, any that the settings name
 /// and, if it `reads_labels`, the labels. A workflow engine reruns the command when this changes.
 pub fn fingerprint(input: Option<&Path>, spec: &Spec, reads_labels: bool) -> Result<Hash> {
     let paths = input.into_iter().chain(spec.side_files().map(PathBuf::as_path));
     let mut files = paths.map(input::files).collect::<Result<Vec<_>>>()?.concat();
-    files.extend(input::side_files(&spec.selection, Path::new("")).into_iter().filter(|_| reads_labels));
+    if reads_labels {
+        files.extend(input::side_files(&spec.selection, Path::new("")));
+    }
     Watched::new(files)?.fingerprint().ok_or_else(|| invalid!("a pipe has no fingerprint: save it to a file"))
 }

@@ -1,14 +1,10 @@
-//! The macros that declare a table of settings, and the checks that resolving one needs.
+//! The macros that declare a table of settings, and the functions that their expansions call.
 
-use std::{
-    ops::{Bound, RangeBounds},
-    path::PathBuf,
-};
+use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::form::{Form, Key, Prominence};
-use crate::error::{Result, bad_setting};
+use super::form::{Form, Key};
 
 /// Declares a table of settings as a struct whose fields are all optional.
 ///
@@ -36,12 +32,12 @@ macro_rules! table {
         )*}
 
         impl $table {
-            /// Describes the table, under its `name` in a pipeline file.
+            /// Returns the schema of the table, which has this `name` in a pipeline file.
             pub(crate) fn key(name: &str) -> $crate::schema::Key {
                 let keys = vec![$({
                     let key = $crate::schema::key::<$kind>(stringify!($field), concat!($($doc),*));
                     $(let key = key.with_default($crate::schema::text_of::<$kind>($default));)?
-                    $(let key = key.within($range);)?
+                    $(let key = key.with_range($range);)?
                     $(let key = $crate::schema::Key { prominence: $crate::schema::Prominence::$prominence, ..key };)?
                     key
                 }),*];
@@ -69,7 +65,9 @@ macro_rules! words {
 
         impl $crate::schema::SettingValue for $name {
             fn form() -> $crate::schema::Form {
-                $crate::schema::Form::Choice(vec![$(($crate::schema::text_of(Self::$variant), concat!($($doc),*).trim().into())),*])
+                $crate::schema::Form::Choice(vec![$(
+                    ($crate::schema::text_of(Self::$variant), concat!($($doc),*).trim().into())
+                ),*])
             }
         }
     };
@@ -108,51 +106,16 @@ impl<T: SettingValue> SettingValue for Vec<T> {
     }
 }
 
+/// Returns the schema of a setting of type `T`.
 pub fn key<T: SettingValue>(name: &str, about: &str) -> Key {
     Key::new(name, about, T::form())
 }
 
-/// Writes a value as the user would type it.
+/// Formats a value as the user would type it.
 pub fn text_of<T: serde::Serialize>(value: T) -> String {
     match crate::recipe::json(&value) {
         Value::String(text) => text,
         Value::Number(number) => number.as_f64().unwrap_or_default().to_string(),
         other => other.to_string(),
-    }
-}
-
-impl Key {
-    pub fn new(name: &str, about: &str, form: Form) -> Self {
-        Self { name: name.into(), about: about.trim().into(), form, prominence: Prominence::Usual }
-    }
-
-    pub fn with_default(self, default: String) -> Self {
-        Self { about: format!("{} Default: {default}.", self.about), ..self }
-    }
-
-    /// Limits a number, or each number of a list. The range must include its ends.
-    pub fn within<T: Copy + Into<f64>>(mut self, range: impl RangeBounds<T>) -> Self {
-        let end = |bound: Bound<&T>| if let Bound::Included(&end) = bound { Some(end.into()) } else { None };
-        let number = if let Form::List(item) = &mut self.form { item } else { &mut self.form };
-        if let Form::Number { min, max, .. } = number {
-            (*min, *max) = (end(range.start_bound()), end(range.end_bound()));
-        }
-        self
-    }
-}
-
-/// Returns the `chosen` value unless it exceeds the `limit`, which counts `of`. With no choice, `usual` is cut to the limit.
-pub fn at_most(key: &str, chosen: Option<usize>, usual: usize, limit: usize, of: &str) -> Result<usize> {
-    match chosen {
-        Some(value) if value > limit => Err(bad_setting!(key, "is {value}, but there are only {limit} {of}: lower it")),
-        _ => Ok(chosen.unwrap_or(usual.min(limit))),
-    }
-}
-
-/// Refuses a setting that was `chosen`, unless it `acts`. The `condition` says when it is idle, as in "without x".
-pub fn refuse_idle<T>(key: &str, chosen: &Option<T>, acts: bool, condition: &str) -> Result<()> {
-    match chosen {
-        Some(_) if !acts => Err(bad_setting!(key, "does nothing {condition}: remove it, or change that")),
-        _ => Ok(()),
     }
 }

@@ -1,6 +1,7 @@
 //! The names that scikit-learn, umap-learn, openTSNE and faiss have for what qvis's settings do.
 
-const FOREIGN: [(&str, &[&str]); 14] = [
+/// Each entry has one of qvis's keys, and the parameters of other tools that serve the same purpose.
+const FOREIGN_NAMES: [(&str, &[&str]); 14] = [
     ("graph.k", &["n_neighbors", "k_neighbors", "num_neighbors"]),
     ("graph.probes", &["nprobe"]),
     ("graph.index", &["method", "algorithm"]),
@@ -19,5 +20,5 @@ const FOREIGN: [(&str, &[&str]); 14] = [
 
 /// Returns the key that serves the purpose of another tool's parameter.
 pub fn our_key_for(foreign: &str) -> Option<&'static str> {
-    FOREIGN.iter().find(|(_, names)| names.contains(&foreign)).map(|&(key, _)| key)
+    FOREIGN_NAMES.iter().find(|(_, names)| names.contains(&foreign)).map(|&(key, _)| key)
 }

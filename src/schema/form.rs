@@ -1,28 +1,54 @@
-//! What a pipeline file may hold: its tables and keys, and the values that each allows.
+//! The schema of a pipeline file: its tables and keys, and the values that each allows.
+
+use std::ops::{Bound, RangeBounds};
 
 use serde_json::{Map, Value, json};
 
-use super::our_key_for;
+use super::foreign::our_key_for;
 use crate::error::Error;
 
+/// A setting, or a table of settings.
 #[derive(Clone, Debug)]
 pub struct Key {
     pub name: String,
+    /// This is the help text. Its first sentence serves as the short help.
     pub about: String,
     pub form: Form,
     pub prominence: Prominence,
 }
 
-/// Where a setting's flag stands in the help.
+impl Key {
+    pub fn new(name: &str, about: &str, form: Form) -> Self {
+        Self { name: name.into(), about: about.trim().into(), form, prominence: Prominence::Usual }
+    }
+
+    pub fn with_default(self, default: String) -> Self {
+        Self { about: format!("{} Default: {default}.", self.about), ..self }
+    }
+
+    /// Limits a number, or each number of a list. The range must include its ends.
+    pub fn with_range<T: Copy + Into<f64>>(mut self, range: impl RangeBounds<T>) -> Self {
+        let end = |bound: Bound<&T>| if let Bound::Included(&end) = bound { Some(end.into()) } else { None };
+        let number = if let Form::List(item) = &mut self.form { item } else { &mut self.form };
+        if let Form::Number { min, max, .. } = number {
+            (*min, *max) = (end(range.start_bound()), end(range.end_bound()));
+        }
+        self
+    }
+}
+
+/// Says where a setting's flag appears in the help.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Prominence {
-    /// It is in the short help.
+    /// The flag is in the short help.
     Common,
+    /// The flag is only in the long help.
     Usual,
-    /// It serves only the method as the paper has it, and is listed last.
+    /// The flag serves only the paper's form of the method, and is listed last.
     Paper,
 }
 
+/// The type of a value, with its range or its keys.
 #[derive(Clone, Debug)]
 pub enum Form {
     Switch,
@@ -32,29 +58,29 @@ pub enum Form {
         max: Option<f64>,
     },
     Text,
-    /// A file, relative to the pipeline file.
+    /// The value names a file, relative to the pipeline file.
     Path,
-    /// Each word with its meaning.
+    /// The value is one of these words, each of which is paired with its meaning.
     Choice(Vec<(String, String)>),
-    /// A single item stands for a list of one.
+    /// The value is a list, and a single item stands for a list of one.
     List(Box<Form>),
     Table(Vec<Key>),
-    /// Tables under names of the user's choosing.
+    /// The value holds tables of this form, under names that the user chooses.
     Named(Box<Form>),
 }
 
 /// A key or value that a form does not allow.
 #[derive(Debug)]
-pub struct Fault {
+pub struct Violation {
     pub path: Vec<String>,
     pub is_unknown_key: bool,
-    /// What the message says after the key.
+    /// This is the part of the message that follows the key.
     pub problem: String,
 }
 
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Self {
-        Self::Setting { key: fault.path.join("."), problem: fault.problem }
+impl From<Violation> for Error {
+    fn from(violation: Violation) -> Self {
+        Self::Setting { key: violation.path.join("."), problem: violation.problem }
     }
 }
 
@@ -66,12 +92,15 @@ impl Form {
             Self::Number { whole, min, max } => {
                 let mut schema = json!({ "type": if *whole { "integer" } else { "number" } });
                 for (name, limit) in [("minimum", min), ("maximum", max)] {
-                    limit.inspect(|&limit| schema[name] = limit.into());
+                    if let Some(limit) = *limit {
+                        schema[name] = limit.into();
+                    }
                 }
                 schema
             }
             Self::Choice(words) => {
-                json!({ "oneOf": Value::from_iter(words.iter().map(|(word, about)| json!({ "const": word, "description": about }))) })
+                let words = words.iter().map(|(word, about)| json!({ "const": word, "description": about }));
+                json!({ "oneOf": Value::from_iter(words) })
             }
             Self::List(item) => {
                 json!({ "anyOf": [item.json_schema(), { "type": "array", "items": item.json_schema() }] })
@@ -88,20 +117,21 @@ impl Form {
         }
     }
 
-    /// A table's keys; none for any other form.
+    /// Returns a table's keys. Any other form has none.
     pub fn keys(&self) -> &[Key] {
         if let Self::Table(keys) = self { keys } else { &[] }
     }
 
-    /// Adds a key to a table. The keys of a table that it has already are added to that.
+    /// Adds a key to a table. If the key is itself a table and is already there, the two are merged.
     pub fn merge(&mut self, key: Key) {
         let Self::Table(keys) = self else { return };
-        match keys.iter_mut().find(|own| own.name == key.name) {
-            Some(own) => key.form.keys().iter().for_each(|inner| own.form.merge(inner.clone())),
+        match keys.iter_mut().find(|existing| existing.name == key.name) {
+            Some(existing) => key.form.keys().iter().for_each(|inner| existing.form.merge(inner.clone())),
             None => keys.push(key),
         }
     }
 
+    /// Returns the form of the value that a table has under `name`.
     pub fn child(&self, name: &str) -> Option<&Form> {
         match self {
             Self::Named(table) => Some(table),
@@ -109,7 +139,7 @@ impl Form {
         }
     }
 
-    /// The allowed values, in words.
+    /// Describes the allowed values in words.
     pub fn expectation(&self) -> String {
         match self {
             Self::Switch => "true or false".into(),
@@ -138,17 +168,18 @@ impl Form {
             (Self::List(item), _) => text.split_terminator(',').map(|text| item.parse(text)).collect(),
             (Self::Text | Self::Path | Self::Choice(_), Some(quoted @ Value::String(_))) => quoted,
             (Self::Text | Self::Path | Self::Choice(_), _) => text.into(),
-            // TOML has no `.5`.
+            // TOML does not read a number such as `.5`, so Rust's parser gets a try too.
             (_, as_toml) => as_toml.unwrap_or_else(|| text.parse::<f64>().map_or(text.into(), Value::from)),
         }
     }
 
     /// Checks a whole file's tree against this form, and wraps single items into lists.
-    pub fn conform(&self, tree: &mut Value) -> Result<(), Fault> {
+    pub fn conform(&self, tree: &mut Value) -> Result<(), Violation> {
         self.conform_at(tree, &mut Vec::new(), self)
     }
 
-    fn conform_at(&self, value: &mut Value, path: &mut Vec<String>, root: &Form) -> Result<(), Fault> {
+    /// Checks the `value` at `path`. The `root` form serves only to suggest where an unknown key belongs.
+    fn conform_at(&self, value: &mut Value, path: &mut Vec<String>, root: &Form) -> Result<(), Violation> {
         let allowed = match (self, &mut *value) {
             (Self::Switch, Value::Bool(_)) | (Self::Text | Self::Path, Value::String(_)) => true,
             (Self::Choice(words), Value::String(text)) => words.iter().any(|(word, _)| word == text),
@@ -167,8 +198,11 @@ impl Form {
             (Self::Table(_) | Self::Named(_), Value::Object(table)) => {
                 for (name, value) in table {
                     path.push(name.clone());
-                    let unknown =
-                        || Fault { path: path.clone(), is_unknown_key: true, problem: self.unknown(path, root) };
+                    let unknown = || Violation {
+                        path: path.clone(),
+                        is_unknown_key: true,
+                        problem: self.describe_unknown(path, root),
+                    };
                     self.child(name).ok_or_else(unknown)?.conform_at(value, path, root)?;
                     path.pop();
                 }
@@ -182,18 +216,20 @@ impl Form {
         // JSON has no NaN or infinity, so those arrive as null.
         let found = if value.is_null() { "not a finite number".into() } else { value.to_string() };
         let problem = format!("is {found}, but must be {}", self.expectation());
-        Err(Fault { path: path.clone(), is_unknown_key: false, problem })
+        Err(Violation { path: path.clone(), is_unknown_key: false, problem })
     }
 
-    /// Suggests a like name in this table, or the same name in another, or else lists this table's.
-    fn unknown(&self, path: &[String], root: &Form) -> String {
+    /// Describes the unknown key at the end of `path`. It suggests the first of these that exists: that name in another
+    /// table, qvis's key for another tool's name, that name at the top of the file, or a similar name in this table.
+    /// Failing all, it lists this table's keys.
+    fn describe_unknown(&self, path: &[String], root: &Form) -> String {
         let name = path.last().map_or("", String::as_str);
         let names = Vec::from_iter(self.keys().iter().map(|key| key.name.as_str()));
-        let likeness = |known: &str| strsim::jaro_winkler(&name.to_lowercase(), known);
+        let similarity = |known: &str| strsim::jaro_winkler(&name.to_lowercase(), known);
         let nearest =
-            names.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).filter(|known| likeness(known) > 0.8);
-        let homes = root.keys().iter().filter(|table| table.form.keys().iter().any(|key| key.name == name));
-        let elsewhere = Vec::from_iter(homes.map(|table| format!("`{}.{name}`", table.name)));
+            names.iter().max_by(|a, b| similarity(a).total_cmp(&similarity(b))).filter(|known| similarity(known) > 0.8);
+        let other_tables = root.keys().iter().filter(|table| table.form.keys().iter().any(|key| key.name == name));
+        let elsewhere = Vec::from_iter(other_tables.map(|table| format!("`{}.{name}`", table.name)));
         if let Some(ours) = our_key_for(name).filter(|_| elsewhere.is_empty()) {
             return format!("is an unknown key: qvis has `{ours}` for that");
         }

@@ -16,8 +16,8 @@ use crate::{
     recipe::json,
 };
 
-/// Far more than any sweep needs. A larger file is data, given by mistake.
-const LARGEST: u64 = 4 << 20;
+/// No pipeline file comes near this size, so a larger file is taken to be data that was given by mistake.
+const MAX_BYTES: u64 = 4 << 20;
 
 #[derive(Debug)]
 pub struct Document {
@@ -25,41 +25,45 @@ pub struct Document {
     text: String,
 }
 
+/// The byte ranges of a key and of its value in the text.
+pub struct KeySpans {
+    pub key: Range<usize>,
+    pub value: Range<usize>,
+}
+
 impl Document {
-    /// The file, and its tree of checked values.
+    /// Reads a pipeline file. Also returns its values as a tree, which has been checked against [`PIPELINE`].
     pub fn read(path: &Path) -> Result<(Self, Value)> {
         let advice = "a pipeline is a TOML file, such as `qvis init DATA` writes; `qvis embed` maps data directly";
-        if fs::metadata(path).reading(path)?.len() > LARGEST {
+        if fs::metadata(path).reading(path)?.len() > MAX_BYTES {
             return Err(invalid!("{} is too large to be a pipeline: {advice}", path.display()));
         }
         let text = String::from_utf8(fs::read(path).reading(path)?)
             .map_err(|_| invalid!("{} is not UTF-8 text, so save it as that: {advice}", path.display()))?;
         let document = Self { path: path.into(), text };
         let table: toml::Table =
-            toml::from_str(&document.text).map_err(|error| document.at(error.span(), error.message()))?;
+            toml::from_str(&document.text).map_err(|error| document.error_at(error.span(), error.message()))?;
         let mut tree = json(&table);
-        match PIPELINE.conform(&mut tree) {
-            Ok(()) => Ok((document, tree)),
-            Err(fault) => {
-                let span =
-                    document.find(&fault.path).map(|(key, value)| if fault.is_unknown_key { key } else { value });
-                Err(document.at(span, &Error::from(fault).to_string()))
-            }
+        if let Err(violation) = PIPELINE.conform(&mut tree) {
+            let spans = document.find(&violation.path);
+            let span = spans.map(|spans| if violation.is_unknown_key { spans.key } else { spans.value });
+            return Err(document.error_at(span, &Error::from(violation).to_string()));
         }
+        Ok((document, tree))
     }
 
-    /// The spans of a key and of its value.
-    pub fn find(&self, path: &[impl AsRef<str>]) -> Option<(Range<usize>, Range<usize>)> {
+    /// Finds the key with this `path`, such as `["graph", "k"]`, in the text.
+    pub fn find(&self, path: &[impl AsRef<str>]) -> Option<KeySpans> {
         let root = DeTable::parse(&self.text).ok()?;
         let (last, tables) = path.split_last()?;
         let table =
             tables.iter().try_fold(root.get_ref(), |table, name| table.get(name.as_ref())?.get_ref().as_table())?;
         let (key, value) = table.get_key_value(last.as_ref())?;
-        Some((key.span(), value.span()))
+        Some(KeySpans { key: key.span(), value: value.span() })
     }
 
-    /// An error that shows the place.
-    pub fn at(&self, span: Option<Range<usize>>, message: &str) -> Error {
+    /// Returns an error that quotes the line and underlines the `span`. Without a span it only names the file.
+    pub fn error_at(&self, span: Option<Range<usize>>, message: &str) -> Error {
         let Some(span) = span else { return invalid!("{}: {message}", self.path.display()) };
         let snippet = Snippet::source(&self.text)
             .path(self.path.to_string_lossy())

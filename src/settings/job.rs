@@ -1,4 +1,4 @@
-//! A pipeline file's jobs. Each is an input, its settings and where the results go.
+//! The jobs of a pipeline file or of a single command. A job is an input, its settings and a destination for results.
 
 use std::{
     collections::BTreeSet,
@@ -8,10 +8,10 @@ use std::{
 
 use serde_json::Value;
 
-use super::{Overrides, document::Document, spec::Spec};
+use super::{document::Document, overrides::Overrides, spec::Spec};
 use crate::{
     error::{Error, Result, invalid},
-    files::{self},
+    files,
     recipe::overlay,
 };
 
@@ -25,18 +25,21 @@ pub struct Job {
     pub variant: Option<String>,
     pub input: PathBuf,
     pub spec: Spec,
-    /// The folder that the paths in `spec` are relative to.
+    /// The paths in `spec` are relative to this folder.
     pub base: PathBuf,
     pub destination: Destination,
 }
 
 #[derive(Clone, Debug)]
 pub enum Destination {
+    /// A pipeline writes a folder of results. Its text and the overrides let an error show where a key was set.
     Folder { folder: PathBuf, document: Arc<Document>, overrides: Overrides },
+    /// A command without a pipeline writes one result.
     File(PathBuf),
 }
 
 impl Pipeline {
+    /// Reads a pipeline file. A variant overrides the keys of the file, and the `overrides` stand above both.
     pub fn read(path: &Path, overrides: &Overrides) -> Result<Self> {
         let (document, mut tree) = Document::read(path)?;
         let document = Arc::new(document);
@@ -44,27 +47,30 @@ impl Pipeline {
         let variants = tree.as_object_mut().and_then(|tree| tree.remove("variants")).unwrap_or_default();
         let base = path.parent().unwrap_or(Path::new(""));
 
-        let job = |variant: Option<&String>, tree: &Value, usual_folder: PathBuf| -> Result<Job> {
+        let make_job = |variant: Option<&String>, tree: &Value, default_folder: PathBuf| -> Result<Job> {
             let spec = Spec::from_tree(tree)?;
-            let missing = || document.at(None, "input.path is missing: add an [input] table with path = \"your file\"");
+            let missing =
+                || document.error_at(None, "input.path is missing: add an [input] table with path = \"your file\"");
             let input = base.join(spec.input.path.as_ref().ok_or_else(missing)?);
-            let folder = spec.output.dir.as_ref().map_or(usual_folder, |dir| base.join(dir).join(""));
+            let folder = spec.output.dir.as_ref().map_or(default_folder, |dir| base.join(dir).join(""));
             let destination = Destination::Folder { folder, document: document.clone(), overrides: overrides.clone() };
             Ok(Job { variant: variant.cloned(), input, spec, base: base.into(), destination })
         };
-        let main = job(None, &tree, base.join("out").join(path.file_stem().unwrap_or_default()))?;
-        let (mut jobs, mut folders) = (vec![main.clone()], BTreeSet::from([files::resolved(main.location())]));
+        let main = make_job(None, &tree, base.join("out").join(path.file_stem().unwrap_or_default()))?;
+        let mut jobs = vec![main.clone()];
+        let mut folders = BTreeSet::from([files::resolved(main.location())]);
         for (name, changes) in variants.as_object().into_iter().flatten() {
-            let refuse = |message: &str| document.at(document.find(&["variants", name]).map(|(key, _)| key), message);
+            let refuse =
+                |message: &str| document.error_at(document.find(&["variants", name]).map(|spans| spans.key), message);
             if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c)) {
                 return Err(refuse("a variant's name is also its folder's: use only letters, digits, - and _"));
             }
             let mut varied = tree.clone();
-            for layer in [changes, &overrides.tree] {
-                overlay(&mut varied, layer);
-            }
+            overlay(&mut varied, changes);
+            overlay(&mut varied, &overrides.tree);
+            // A variant does not inherit `output.dir`. Unless it sets its own, its folder lies within the main one.
             varied["output"]["dir"] = changes["output"]["dir"].clone();
-            let variant = job(Some(name), &varied, main.location().join(name))?;
+            let variant = make_job(Some(name), &varied, main.location().join(name))?;
             if !folders.insert(files::resolved(variant.location())) {
                 return Err(refuse("this variant would overwrite another's results: give it its own output.dir"));
             }
@@ -73,7 +79,7 @@ impl Pipeline {
         Ok(Self { jobs })
     }
 
-    /// Returns the jobs of the named variants, or with no names every job.
+    /// Returns the jobs of the named variants, or every job if none is named.
     pub fn select(self, variants: &[String]) -> Result<Vec<Job>> {
         if variants.is_empty() {
             return Ok(self.jobs);
@@ -109,7 +115,8 @@ impl Job {
         }
     }
 
-    /// Returns the file whose latest run the store keeps for as long as it exists.
+    /// Returns the file under which a store records this job's latest run. `gc` keeps that run for as long as the file
+    /// exists.
     pub fn owner(&self) -> &Path {
         match &self.destination {
             Destination::Folder { document, .. } => &document.path,
@@ -117,6 +124,7 @@ impl Job {
         }
     }
 
+    /// Returns the pipeline file, if the job comes from one.
     pub fn pipeline(&self) -> Option<&Path> {
         matches!(self.destination, Destination::Folder { .. }).then(|| self.owner())
     }
@@ -125,17 +133,17 @@ impl Job {
         self.pipeline().is_some() && self.spec.output.scores()
     }
 
-    /// Shows the line of the pipeline file in an error about a setting that it sets.
+    /// Adds the line of the pipeline file to an error about a setting, if the value in force comes from that line.
     pub fn locate(&self, error: Error) -> Error {
         let (Destination::Folder { document, overrides, .. }, Error::Setting { key, .. }) = (&self.destination, &error)
         else {
             return error;
         };
-        let own = Vec::from_iter(key.split('.'));
-        let varied =
-            self.variant.as_deref().and_then(|variant| document.find(&[&["variants", variant], &own[..]].concat()));
-        match varied.or_else(|| document.find(&own)) {
-            Some((_, value)) if !overrides.sets(key) => document.at(Some(value), &error.to_string()),
+        let path = Vec::from_iter(key.split('.'));
+        let in_variant =
+            self.variant.as_deref().and_then(|variant| document.find(&[&["variants", variant], &path[..]].concat()));
+        match in_variant.or_else(|| document.find(&path)) {
+            Some(spans) if !overrides.sets(key) => document.error_at(Some(spans.value), &error.to_string()),
             _ => error,
         }
     }

@@ -10,17 +10,11 @@ mod overrides;
 mod spec;
 
 #[cfg(feature = "cli")]
-pub(crate) use self::job::Destination;
-#[cfg(feature = "cli")]
-pub(crate) use self::job::Job;
-#[cfg(feature = "cli")]
-pub(crate) use self::job::Pipeline;
-#[cfg(feature = "cli")]
-pub(crate) use self::overrides::Overrides;
-#[cfg(feature = "cli")]
-pub(crate) use self::spec::PIPELINE;
-#[cfg(feature = "cli")]
-pub(crate) use self::spec::Spec;
+pub(crate) use self::{
+    job::{Destination, Job, Pipeline},
+    overrides::Overrides,
+    spec::{PIPELINE, Spec},
+};
 #[cfg(feature = "formats")]
 pub use crate::input::Selection;
 pub use crate::stage::tables::*;

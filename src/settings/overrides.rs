@@ -1,8 +1,8 @@
-//! Settings given on the command line, which stand above the pipeline file's.
+//! Settings given on the command line, which take precedence over the pipeline file's.
 
 use serde_json::{Value, json};
 
-use super::{PIPELINE, Spec};
+use super::spec::{PIPELINE, Spec};
 use crate::{
     error::{Result, bad_setting},
     recipe::overlay,
@@ -10,7 +10,9 @@ use crate::{
 
 #[derive(Clone, Debug)]
 pub struct Overrides {
+    /// The values are nested in tables, as those of a pipeline file are.
     pub tree: Value,
+    /// These are the full names of the keys that were set, such as `graph.k`.
     keys: Vec<String>,
 }
 
@@ -21,7 +23,7 @@ impl Default for Overrides {
 }
 
 impl Overrides {
-    /// Takes pairs such as `("graph.k", "64")`. Of two values for one key, the later stands.
+    /// Parses and checks pairs such as `("graph.k", "64")`. Of two values for one key, the later wins.
     pub fn new<'a>(assignments: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Self> {
         let mut overrides = Self::default();
         for (key, text) in assignments {
@@ -35,18 +37,18 @@ impl Overrides {
         Ok(overrides)
     }
 
-    /// Returns these, with `top` laid over them.
-    pub fn under(mut self, top: &Self) -> Self {
+    /// Merges `top` into these overrides. Its values win.
+    pub fn overridden_by(mut self, top: &Self) -> Self {
         overlay(&mut self.tree, &top.tree);
         self.keys.extend_from_slice(&top.keys);
         self
     }
 
-    /// Returns the settings for a command that has no pipeline file. It refuses a key that `applies` does not
-    /// take, or that only a pipeline has, since that would be ignored.
+    /// Returns the settings for a command that has no pipeline file. A key that the command would ignore is refused:
+    /// one for which `applies` is false, or one that only a pipeline has.
     pub fn spec(&self, command: &str, applies: impl Fn(&str) -> bool) -> Result<Spec> {
-        let is_pipelines = |key: &str| matches!(key, "input.path" | "output.dir") || key.starts_with("variants");
-        match self.keys.iter().find(|key| is_pipelines(key) || !applies(key)) {
+        let needs_pipeline = |key: &str| matches!(key, "input.path" | "output.dir") || key.starts_with("variants");
+        match self.keys.iter().find(|key| needs_pipeline(key) || !applies(key)) {
             Some(key) => Err(bad_setting!(key, "would have no effect on this `qvis {command}`: remove it")),
             None => Spec::from_tree(&self.tree),
         }

@@ -12,14 +12,17 @@ use crate::{
     stage::Settings,
 };
 
-/// Every key of a pipeline file.
+/// The schema of a pipeline file. Its keys are in the order in which `init` and the reference page list them.
 pub static PIPELINE: LazyLock<Form> = LazyLock::new(|| {
     let settings = Settings::form();
     let (seed, stages) = settings.keys().split_at(1);
     let first = [InputFile::key("input"), Selection::key("input")];
     let last = [NeighborFiles::key("graph"), StartFile::key("layout"), OutputSettings::key("output")];
     let mut form = Form::Table(Vec::new());
-    [seed, &first, stages, &last].concat().into_iter().for_each(|key| form.merge(key));
+    // A table that comes twice, such as `input`, gets the keys of both.
+    for key in [seed, &first, stages, &last].concat() {
+        form.merge(key);
+    }
     let about = "Each `[variants.NAME]` overrides any of the keys above, and has its own folder of results.";
     form.merge(Key::new("variants", about, Form::Named(form.clone().into())));
     form
@@ -65,6 +68,7 @@ table! {
     }
 }
 
+/// The keys of one job. A table of the file may be split over several fields, since `settings` names no files.
 #[derive(Clone, Debug, Default)]
 pub struct Spec {
     pub settings: Settings,
@@ -76,19 +80,19 @@ pub struct Spec {
 }
 
 impl Spec {
-    /// Takes a tree that conforms to [`PIPELINE`].
+    /// Reads a tree that conforms to [`PIPELINE`].
     pub(super) fn from_tree(tree: &Value) -> Result<Self> {
         Ok(Self {
-            settings: part(tree)?,
-            input: part(&tree["input"])?,
-            selection: part(&tree["input"])?,
-            graph: part(&tree["graph"])?,
-            layout: part(&tree["layout"])?,
-            output: part(&tree["output"])?,
+            settings: read_keys(tree)?,
+            input: read_keys(&tree["input"])?,
+            selection: read_keys(&tree["input"])?,
+            graph: read_keys(&tree["graph"])?,
+            layout: read_keys(&tree["layout"])?,
+            output: read_keys(&tree["output"])?,
         })
     }
 
-    /// Returns the files of neighbours and of coordinates that are named.
+    /// Returns the files of precomputed neighbours and of starting coordinates that the settings name.
     pub fn side_files(&self) -> impl Iterator<Item = &PathBuf> {
         [&self.graph.neighbors, &self.graph.distances, &self.layout.start].into_iter().flatten()
     }
@@ -98,7 +102,7 @@ impl Spec {
     }
 }
 
-/// Reads those keys of a table that `T` has.
-fn part<T: Default + DeserializeOwned>(table: &Value) -> Result<T> {
+/// Reads those keys of a table that `T` has. A missing table gives the default.
+fn read_keys<T: Default + DeserializeOwned>(table: &Value) -> Result<T> {
     Ok(serde_json::from_value::<Option<T>>(table.clone()).map_err(|error| invalid!("{error}"))?.unwrap_or_default())
 }
