@@ -35,8 +35,8 @@ pub fn check_ancestry(vectors: Option<(Hash, &Path)>, artifacts: &[(&Meta, &Path
             let (other_hash, other) = *seen.entry(name).or_insert((hash, path));
             if other_hash != hash {
                 return Err(invalid!(
-                    "{} and {} do not belong together: they come from different {name} ({other_hash:.12} and {hash:.12}). \
-                     Make both from the same",
+                    "{} and {} do not belong together: they come from different {name} \
+                     ({other_hash:.12} and {hash:.12}). Make both from the same",
                     other.display(),
                     path.display()
                 ));

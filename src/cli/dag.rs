@@ -18,11 +18,11 @@ pub struct Dag {
     #[command(flatten)]
     sweep: Sweep,
     #[arg(long, default_value = "text")]
-    format: Drawing,
+    format: DagFormat,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Drawing {
+enum DagFormat {
     Text,
     /// For Graphviz
     Dot,
@@ -50,9 +50,9 @@ impl Dag {
         let mut nodes: Vec<Node> = Vec::new();
         for job in self.sweep.jobs(qvis)? {
             let named = |stage: &str| job.variant.as_ref().map_or(stage.into(), |variant| format!("{variant}/{stage}"));
-            for foreseen in forecast(&qvis.engine, &job, &store, &Goal::default())?.stages {
+            for task in forecast(&qvis.engine, &job, &store, &Goal::default())?.stages {
                 let find = |nodes: &[Node], identity: Hash| nodes.iter().position(|node| node.identity == identity);
-                if let Some(&identity) = foreseen.recipe.inputs.get(VECTORS)
+                if let Some(&identity) = task.recipe.inputs.get(VECTORS)
                     && find(&nodes, identity).is_none()
                 {
                     nodes.push(Node {
@@ -64,26 +64,26 @@ impl Dag {
                         recipe: None,
                     });
                 }
-                if find(&nodes, foreseen.identity).is_none() {
-                    let parents = foreseen.recipe.inputs.values().filter_map(|&identity| find(&nodes, identity));
-                    let recipe = Recipe { inputs: Default::default(), ..foreseen.recipe.clone() };
+                if find(&nodes, task.identity).is_none() {
+                    let parents = task.recipe.inputs.values().filter_map(|&identity| find(&nodes, identity));
+                    let recipe = Recipe { inputs: Default::default(), ..task.recipe.clone() };
                     let first = nodes.iter().flat_map(|node| &node.recipe).find(|first| first.stage == recipe.stage);
                     nodes.push(Node {
                         name: named(&recipe.stage),
                         inputs: parents.map(|parent| nodes[parent].name.clone()).collect(),
-                        cached: !matches!(foreseen.state, StageState::Due(_)),
+                        cached: !matches!(task.state, StageState::Due(_)),
                         changes: first.map(|first| recipe.changes_since(first)).unwrap_or_default(),
-                        identity: foreseen.identity,
+                        identity: task.identity,
                         recipe: Some(recipe),
                     });
                 }
             }
         }
-        qvis.answer(&json!({ "nodes": nodes }), || draw(&nodes, self.format))
+        qvis.print_result(&json!({ "nodes": nodes }), || draw(&nodes, self.format))
     }
 }
 
-fn draw(nodes: &[Node], format: Drawing) -> String {
+fn draw(nodes: &[Node], format: DagFormat) -> String {
     let lines = |node: &Node| Vec::from_iter([&node.name].into_iter().chain(&node.changes).cloned());
     let index = |name: &String| nodes.iter().position(|node| node.name == *name).unwrap_or_default();
     let edges = |arrow: &str| -> String {
@@ -94,11 +94,11 @@ fn draw(nodes: &[Node], format: Drawing) -> String {
         String::from_iter(nodes.iter().enumerate().map(|(at, node)| draw(at, node)))
     };
     match format {
-        Drawing::Text => print::table(nodes.iter().filter(|node| node.recipe.is_some()).map(|node| {
+        DagFormat::Text => print::table(nodes.iter().filter(|node| node.recipe.is_some()).map(|node| {
             let state = if node.cached { "cached" } else { "would run" };
             vec![node.name.clone(), format!("← {}", node.inputs.join(", ")), state.into(), node.changes.join(", ")]
         })),
-        Drawing::Dot => {
+        DagFormat::Dot => {
             // JSON's escapes for quotes, backslashes and line breaks are DOT's too.
             let boxes = boxes(&|at, node| {
                 format!(
@@ -109,7 +109,7 @@ fn draw(nodes: &[Node], format: Drawing) -> String {
             });
             format!("digraph qvis {{\n  rankdir=LR;\n  node [shape=box];\n{boxes}{}}}", edges("->"))
         }
-        Drawing::Mermaid => {
+        DagFormat::Mermaid => {
             let escape = |line: String| line.replace('#', "#35;").replace('"', "#quot;").replace('<', "#lt;");
             let boxes = boxes(&|at, node| {
                 let label = Vec::from_iter(lines(node).into_iter().map(escape)).join("<br>");

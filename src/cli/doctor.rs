@@ -19,7 +19,7 @@ pub fn run(qvis: &Invocation) -> Result<()> {
     data["driver"] = json(&survey.driver.as_ref().ok());
     data["driver_problem"] = json(&survey.driver.as_ref().err());
     data["cuda_visible_devices"] = json(&visible);
-    qvis.answer(&data, || {
+    qvis.print_result(&data, || {
         let size = |bytes: usize| print::bytes(bytes as u64);
         let mut rows = vec![
             ("qvis".into(), env!("CARGO_PKG_VERSION").into()),

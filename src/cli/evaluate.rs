@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::{map_source::Mapped, options::Invocation, print, summary};
+use super::{map_source::MapSource, options::Invocation, print, summary};
 use crate::{commands, error::Result};
 
 #[derive(Args)]
@@ -13,7 +13,7 @@ pub struct Evaluate {
     #[arg(required_unless_present = "pipeline")]
     map: Option<PathBuf>,
     #[command(flatten)]
-    mapped: Mapped,
+    source: MapSource,
     /// Also measure the recall of this result of `qvis graph`
     #[arg(long, value_name = "FILE")]
     graph: Option<PathBuf>,
@@ -24,11 +24,11 @@ pub struct Evaluate {
 
 impl Evaluate {
     pub fn run(self, qvis: &Invocation) -> Result<()> {
-        let mut origin = self.mapped.origin(qvis, "evaluate", self.map)?;
+        let mut origin = self.source.origin(qvis, "evaluate", self.map)?;
         origin.graph = self.graph.or(origin.graph);
         let scores = commands::evaluate(&qvis.engine, &origin, self.output.as_deref())?;
         summary::print_timeline(qvis);
-        qvis.answer(&scores, || {
+        qvis.print_result(&scores, || {
             print::table(scores.iter().map(|(name, value)| vec![name.clone(), print::figures(value), meaning(name)]))
         })
     }

@@ -8,9 +8,9 @@ use std::{
 use arrow_array::RecordBatch;
 use clap::Args;
 
-use super::{map_source::Mapped, options::Invocation, print, signals, summary};
+use super::{map_source::MapSource, options::Invocation, print, signals, summary};
 use crate::{
-    commands::{self, Report},
+    commands::{self, CommandReport},
     error::{Result, failed, invalid},
     export::{self, Format},
     files::Output,
@@ -24,7 +24,7 @@ pub struct ExportCommand {
     #[arg(required_unless_present = "pipeline")]
     map: Option<PathBuf>,
     #[command(flatten)]
-    mapped: Mapped,
+    source: MapSource,
     /// The result. Default: standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -52,7 +52,7 @@ impl ExportCommand {
     pub fn run(self, qvis: &Invocation) -> Result<()> {
         let spec = || qvis.overrides.spec("export", |key| key.starts_with("input."));
         if self.fingerprint {
-            return print::to_stdout(&commands::fingerprint(self.mapped.input.as_deref(), &spec()?, true)?.to_string());
+            return print::to_stdout(&commands::fingerprint(self.source.input.as_deref(), &spec()?, true)?.to_string());
         }
         let path = self.output.as_deref().filter(|&path| path != "-");
         let format = match (self.format, path) {
@@ -67,25 +67,25 @@ impl ExportCommand {
         if path.is_none() && (qvis.options.json || (io::stdout().is_terminal() && !is_text)) {
             return Err(invalid!("standard output is a terminal or is taken by --json: name a file with -o"));
         }
-        let (map, job) = match (self.mapped.is_given(), self.map) {
+        let (map, job) = match (self.source.is_given(), self.map) {
             (false, _) if spec()?.selection != Selection::default() => {
                 return Err(invalid!("labels and other columns come with the input: name it with --input"));
             }
-            (false, Some(map)) => (self.mapped.map(map), None),
+            (false, Some(map)) => (self.source.map(map), None),
             (_, map) => {
-                let origin = self.mapped.origin(qvis, "export", map)?;
+                let origin = self.source.origin(qvis, "export", map)?;
                 (origin.map, Some(origin.job))
             }
         };
         let Self { graph, anchors, region, snapshots, .. } = self;
-        let request = commands::Export { map, job, graph, anchors, region, snapshots, format };
+        let request = commands::ExportRequest { map, job, graph, anchors, region, snapshots, format };
         let engine = &qvis.engine;
         let Some(path) = path else { return print_table(&request.table(engine)?, format) };
         let output = Output::new(path, &request.inputs(engine)?)?;
         for note in export::save(&request.table(engine)?, format, &output)? {
             engine.note(&note);
         }
-        summary::show(qvis, &Report::of_file(path), None)
+        summary::show(qvis, &CommandReport::of_file(path), None)
     }
 }
 
@@ -96,13 +96,13 @@ fn print_table(table: &RecordBatch, format: Format) -> Result<()> {
         export::write(table, format, &mut text)?;
         return print::to_stdout(&String::from_utf8_lossy(&text));
     }
-    let mut out = BufWriter::with_capacity(1 << 16, Pipe(io::stdout()));
+    let mut out = BufWriter::with_capacity(1 << 16, PipedStdout(io::stdout()));
     export::write(table, format, &mut out)?;
     out.flush().map_err(|error| failed!("cannot write to standard output: {error}"))
 }
 
 /// Standard output, which ends the program with status 0 once its reader has closed the pipe, as `head` does.
-struct Pipe(io::Stdout);
+struct PipedStdout(io::Stdout);
 
 fn exit_on_broken_pipe(error: &io::Error) {
     if error.kind() == ErrorKind::BrokenPipe {
@@ -110,7 +110,7 @@ fn exit_on_broken_pipe(error: &io::Error) {
     }
 }
 
-impl Write for Pipe {
+impl Write for PipedStdout {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.0.write(bytes).inspect_err(exit_on_broken_pipe)
     }

@@ -65,7 +65,7 @@ fn flag(id: String, key: &Key) -> Arg {
         .help_heading(heading)
         .hide_short_help(key.prominence != Prominence::Common);
     match &key.form {
-        Form::Switch => flag.num_args(0..=1).require_equals(true).default_missing_value("true").value_name("BOOL"),
+        Form::Boolean => flag.num_args(0..=1).require_equals(true).default_missing_value("true").value_name("BOOL"),
         Form::Number { whole, .. } => flag.allow_negative_numbers(true).value_name(if *whole { "N" } else { "X" }),
         Form::Choice(words) => {
             let words = Vec::from_iter(words.iter().map(|(word, about)| PossibleValue::new(word).help(about)));

@@ -38,7 +38,7 @@ fn reference() -> String {
         let row = |Key { name, about, form, .. }: &Key| {
             let words = if let Form::Choice(words) = form { &words[..] } else { &[] };
             let meanings = String::from_iter(words.iter().map(|(word, about)| format!("<br>`{word}`: {about}")));
-            format!("| `{name}` | {} | {} |\n", form.expectation(), format!("{about}{meanings}").replace('|', "\\|"))
+            format!("| `{name}` | {} | {} |\n", form.allowed_values(), format!("{about}{meanings}").replace('|', "\\|"))
         };
         format!("| Key | Values | Meaning |\n|---|---|---|\n{}", String::from_iter(keys.map(row)))
     };

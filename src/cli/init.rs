@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::{options::Invocation, summary};
 use crate::{
     artifact::Kind,
-    commands::Report,
+    commands::CommandReport,
     engine::Plan,
     error::{IoContext, Result, invalid},
     files::{self, Output, Watched},
@@ -99,7 +99,7 @@ impl Init {
             }
         }
         output.write_bytes((text + VARIANT_EXAMPLE).as_bytes())?;
-        summary::show(qvis, &Report::of_file(self.output), None)
+        summary::show(qvis, &CommandReport::of_file(self.output), None)
     }
 }
 

@@ -64,7 +64,7 @@ impl Inspect {
             let (description, memory) = describe(&qvis.engine, target, &spec, self.check)?;
             let mut data = json!(description);
             data["memory"] = json!(memory);
-            qvis.answer(&data, || description.to_string())
+            qvis.print_result(&data, || description.to_string())
         }
     }
 
@@ -116,7 +116,7 @@ fn show(qvis: &Invocation, path: &Path, decoded: &Decoded, hash: Hash) -> Result
         "lineage": Value::from_iter(lineage),
         "statistics": statistics,
     });
-    qvis.answer(&data, || {
+    qvis.print_result(&data, || {
         let short = |hash: Option<&Hash>| hash.map_or(String::new(), |hash| format!("{hash:.12}"));
         let size = print::bytes(bytes.len() as u64);
         let mut rows = vec![

@@ -6,14 +6,14 @@ use clap::Args;
 
 use super::options::Invocation;
 use crate::{
-    commands::{MapChoice, Origin},
+    commands::{MapChoice, MapOrigin},
     error::{Result, invalid},
     settings::Job,
 };
 
 /// The rows that were mapped.
 #[derive(Args)]
-pub struct Mapped {
+pub struct MapSource {
     /// The file that the map was made from
     #[arg(long, value_name = "FILE", conflicts_with = "pipeline")]
     pub input: Option<PathBuf>,
@@ -31,7 +31,7 @@ pub struct Mapped {
     other_vectors: bool,
 }
 
-impl Mapped {
+impl MapSource {
     pub fn is_given(&self) -> bool {
         self.input.is_some() || self.pipeline.is_some()
     }
@@ -42,7 +42,7 @@ impl Mapped {
 
     /// Returns the map's files and the job that it came from. Without a `map`, it is the pipeline's own, from the
     /// store.
-    pub fn origin(&self, qvis: &Invocation, command: &str, map: Option<PathBuf>) -> Result<Origin> {
+    pub fn origin(&self, qvis: &Invocation, command: &str, map: Option<PathBuf>) -> Result<MapOrigin> {
         let job = match &self.pipeline {
             Some(pipeline) => qvis.jobs(pipeline, self.variant.as_slice())?.swap_remove(0),
             None => {
@@ -56,10 +56,10 @@ impl Mapped {
             }
         };
         match map {
-            Some(map) => Ok(Origin { job, map: self.map(map), centers: None, graph: None }),
+            Some(map) => Ok(MapOrigin { job, map: self.map(map), centers: None, graph: None }),
             None => {
                 let with_graph = command == "evaluate";
-                Origin::of_pipeline(&qvis.engine, job, &qvis.store(self.pipeline.as_deref()), with_graph)
+                MapOrigin::of_pipeline(&qvis.engine, job, &qvis.store(self.pipeline.as_deref()), with_graph)
             }
         }
     }

@@ -121,7 +121,7 @@ impl Invocation {
     }
 
     /// Prints a command's result: the `data` with `--json`, and otherwise the `text`.
-    pub fn answer(&self, data: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
+    pub fn print_result(&self, data: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
         let text = if self.options.json { serde_json::to_string_pretty(data) } else { Ok(text()) };
         print::to_stdout(&text.map_err(|error| failed!("cannot print JSON: {error}"))?)
     }

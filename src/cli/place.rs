@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::{map_source::Mapped, options::Invocation, summary};
+use super::{map_source::MapSource, options::Invocation, summary};
 use crate::{commands, error::Result, input::Selection};
 
 #[derive(Args)]
@@ -12,7 +12,7 @@ pub struct Place {
     /// The new rows: a file of vectors, a folder of shards or a glob
     new: PathBuf,
     #[command(flatten)]
-    mapped: Mapped,
+    source: MapSource,
     /// The result of `qvis quantize`. Without it the centers are found again
     #[arg(long, value_name = "FILE", conflicts_with = "pipeline")]
     centers: Option<PathBuf>,
@@ -38,7 +38,7 @@ pub struct Place {
 
 impl Place {
     pub fn run(self, qvis: &Invocation) -> Result<()> {
-        let mut origin = self.mapped.origin(qvis, "place", self.map)?;
+        let mut origin = self.source.origin(qvis, "place", self.map)?;
         origin.centers = self.centers.or(origin.centers);
         let selection =
             Selection { vectors: self.vectors, id: self.id, labels: self.labels, carry: self.carry, header: None };

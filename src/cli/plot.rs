@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::{options::Invocation, summary};
 use crate::{
-    commands::Report,
+    commands::CommandReport,
     error::{Result, invalid},
     files::{Output, Watched},
     input::{self, Selection},
@@ -45,6 +45,6 @@ impl PlotCommand {
         let note = |note: &str| engine.note(note);
         let plot = timed("read", || report::Plot::read(&maps, picture, &options, memory, &note))?;
         timed("draw", || output.write(|out| picture.write(&plot, &options, memory, out, &note)))?;
-        summary::show(qvis, &Report::of_file(path), None)
+        summary::show(qvis, &CommandReport::of_file(path), None)
     }
 }

@@ -16,10 +16,10 @@ const LINE_EVERY: Duration = Duration::from_secs(10);
 
 pub struct ProgressDisplay {
     quiet: bool,
-    running: Mutex<Option<Running>>,
+    running: Mutex<Option<RunningStage>>,
 }
 
-struct Running {
+struct RunningStage {
     stage: String,
     bar: Option<ProgressBar>,
     last_line: Instant,
@@ -30,7 +30,7 @@ impl ProgressDisplay {
         Self { quiet, running: Mutex::default() }
     }
 
-    fn running(&self) -> MutexGuard<'_, Option<Running>> {
+    fn running(&self) -> MutexGuard<'_, Option<RunningStage>> {
         self.running.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -52,16 +52,16 @@ impl Observer for ProgressDisplay {
             Some(bar) => bar.tick(),
             None => print::to_stderr(&format!("{stage}: started")),
         }
-        *self.running() = Some(Running { stage: stage.into(), bar, last_line: Instant::now() });
+        *self.running() = Some(RunningStage { stage: stage.into(), bar, last_line: Instant::now() });
     }
 
     fn advance(&self, done: usize, total: usize) {
         match &mut *self.running() {
-            Some(Running { bar: Some(bar), .. }) => bar.update(|state| {
+            Some(RunningStage { bar: Some(bar), .. }) => bar.update(|state| {
                 state.set_len(total as u64);
                 state.set_pos(done as u64);
             }),
-            Some(Running { stage, last_line, .. }) if last_line.elapsed() >= LINE_EVERY => {
+            Some(RunningStage { stage, last_line, .. }) if last_line.elapsed() >= LINE_EVERY => {
                 print::to_stderr(&format!("{stage}: {}%", 100 * done / total.max(1)));
                 *last_line = Instant::now();
             }
@@ -70,7 +70,7 @@ impl Observer for ProgressDisplay {
     }
 
     fn end(&self) {
-        if let Some(Running { bar: Some(bar), .. }) = self.running().take() {
+        if let Some(RunningStage { bar: Some(bar), .. }) = self.running().take() {
             bar.finish_and_clear();
         }
     }
@@ -78,7 +78,7 @@ impl Observer for ProgressDisplay {
     fn note(&self, message: &str) {
         match &*self.running() {
             _ if self.quiet => {}
-            Some(Running { bar: Some(bar), .. }) => bar.suspend(|| print::to_stderr(message)),
+            Some(RunningStage { bar: Some(bar), .. }) => bar.suspend(|| print::to_stderr(message)),
             _ => print::to_stderr(message),
         }
     }

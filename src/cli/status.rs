@@ -57,26 +57,26 @@ pub fn show(qvis: &Invocation, sweep: &Sweep, goal: &Goal) -> Result<bool> {
             reason,
             hash,
         };
-        for foreseen in forecast.stages {
-            let name = foreseen.stage.name;
-            lines.push(match foreseen.state {
+        for task in forecast.stages {
+            let name = task.stage.name;
+            lines.push(match task.state {
                 StageState::Cached(record) => {
                     line(name, false, format!("made on {}", record.device), Some(record.output))
                 }
                 StageState::Collected(record) => {
                     line(name, false, "collected, and not needed".into(), Some(record.output))
                 }
-                StageState::Due(reason) if !planned.contains(&foreseen.identity) => line(name, true, reason, None),
+                StageState::Due(reason) if !planned.contains(&task.identity) => line(name, true, reason, None),
                 StageState::Due(_) | StageState::Ran => line(name, false, "shared with the above".into(), None),
             });
-            planned.insert(foreseen.identity);
+            planned.insert(task.identity);
         }
         if goal.until.is_none() {
             lines.push(line("export", forecast.export.is_some(), forecast.export.unwrap_or("up to date".into()), None));
         }
     }
     let up_to_date = !lines.iter().any(|line| line.would_run);
-    qvis.answer(&json!({ "up_to_date": up_to_date, "stages": lines }), || {
+    qvis.print_result(&json!({ "up_to_date": up_to_date, "stages": lines }), || {
         let text = |StatusLine { variant, stage, would_run, reason, .. }: &StatusLine| {
             let variant = variant.as_ref().map_or(String::new(), |variant| format!("{variant}/"));
             format!("{:9}  {variant}{stage}: {reason}\n", if *would_run { "would run" } else { "cached" })

@@ -19,12 +19,12 @@ use crate::{
 };
 
 #[derive(Args)]
-struct Which {
+struct StoreChoice {
     /// The pipeline whose store is meant. Default: --store, else .qvis here
     pipeline: Option<PathBuf>,
 }
 
-impl Which {
+impl StoreChoice {
     fn store(&self, qvis: &Invocation) -> Result<Store> {
         let store = qvis.store(self.pipeline.as_deref());
         if !store.exists() {
@@ -38,7 +38,7 @@ impl Which {
 #[derive(Args)]
 pub struct Verify {
     #[command(flatten)]
-    choice: Which,
+    choice: StoreChoice,
     /// Remove the damaged files, which a run then makes again
     #[arg(long)]
     repair: bool,
@@ -47,7 +47,7 @@ pub struct Verify {
 impl Verify {
     pub fn run(self, qvis: &Invocation) -> Result<()> {
         let found = self.choice.store(qvis)?.verify(self.repair)?;
-        qvis.answer(&found, || {
+        qvis.print_result(&found, || {
             let verdict = if self.repair { "removed" } else { "damaged" };
             let lines = String::from_iter(found.damaged.iter().map(|path| format!("{verdict}  {}\n", path.display())));
             format!(
@@ -67,7 +67,7 @@ impl Verify {
 #[derive(Args)]
 pub struct Gc {
     #[command(flatten)]
-    choice: Which,
+    choice: StoreChoice,
     /// Remove only what has not been used for this long, such as 30d
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     older_than: Option<Duration>,
@@ -85,7 +85,7 @@ impl Gc {
         let mut variants = BTreeMap::new();
         let outcome =
             self.choice.store(qvis)?.collect(policy, |owner, variant| is_current(&mut variants, owner, variant))?;
-        qvis.answer(&outcome, || {
+        qvis.print_result(&outcome, || {
             let files = outcome
                 .removed
                 .iter()

@@ -8,7 +8,7 @@ use std::{
 use serde_json::{Map, Value, json};
 
 use super::{options::Invocation, print, timeline::Span};
-use crate::{commands::Report, engine::StageReport, error::Result, files::relative, store::Store};
+use crate::{commands::CommandReport, engine::StageReport, error::Result, files::relative, store::Store};
 
 /// The spans that a run may wait for besides its stages. The JSON lists each of them, even if it took no time.
 const WAITS: [&str; 5] = ["input", "load", "device", "export", "writes"];
@@ -26,7 +26,7 @@ pub fn print_timeline(qvis: &Invocation) {
 }
 
 /// Prints what a command did: its stages, its results and the size of its store.
-pub fn show(qvis: &Invocation, report: &Report, store: Option<&Store>) -> Result<()> {
+pub fn show(qvis: &Invocation, report: &CommandReport, store: Option<&Store>) -> Result<()> {
     let spans = qvis.timeline.spans();
     let total = qvis.timeline.now();
     print_timeline(qvis);
@@ -54,7 +54,7 @@ pub fn show(qvis: &Invocation, report: &Report, store: Option<&Store>) -> Result
         "store": store.as_ref().map(|(path, bytes)| json!({ "path": path, "bytes": bytes })),
         "seconds": seconds,
     });
-    qvis.answer(&data, || {
+    qvis.print_result(&data, || {
         // A stage that variants share is listed once.
         let mut listed = BTreeSet::new();
         let stages = report.stages.iter().filter(|stage| stage.hash.is_none_or(|hash| listed.insert(hash)));

@@ -7,7 +7,7 @@ use std::{
 
 use arrow_array::ArrayRef;
 
-use super::{open_job::Goal, report::Report, run::run};
+use super::{open_job::Goal, report::CommandReport, run::run};
 use crate::{
     Engine,
     artifact::{Anchors, Kind, Map, Scores},
@@ -17,7 +17,7 @@ use crate::{
     files::{Output, Sidecar, Watched},
     input,
     matrix::Matrix,
-    settings::{Job, Spec},
+    settings::{Job, JobSpec},
     store::Store,
 };
 
@@ -33,10 +33,10 @@ pub struct AtsneOutputs<'a> {
 pub fn atsne(
     engine: &Engine,
     data: &Path,
-    mut spec: Spec,
+    mut spec: JobSpec,
     store: Option<&Store>,
     wanted: &AtsneOutputs,
-) -> Result<Report> {
+) -> Result<CommandReport> {
     let named = |ending: &str| PathBuf::from([wanted.save_path.as_os_str(), ending.as_ref()].join("".as_ref()));
     let inputs = Watched::new([input::files(data)?, input::side_files(&spec.selection, Path::new(""))].concat())?;
     let output = |ending: &str| Output::new(&named(ending), &inputs);

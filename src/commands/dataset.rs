@@ -25,7 +25,7 @@ use crate::{
 /// What a run must know of its input before any stage. Finding it takes a pass over the vectors, so a store caches it
 /// under [`Dataset::key`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Facts {
+pub struct InputFacts {
     /// This is the hash of the vectors' values, whatever the format of their file.
     pub hash: Hash,
     pub shape: Shape,
@@ -37,7 +37,7 @@ pub struct Facts {
     imbalance: Option<String>,
 }
 
-impl Facts {
+impl InputFacts {
     pub fn setup(&self) -> Setup {
         let mut setup = Setup::new(self.shape);
         setup.declared_metric = self.metric;
@@ -86,8 +86,8 @@ impl<'a> Dataset<'a> {
         Self::new(engine, &job.input, &job.spec.selection, &job.base)
     }
 
-    /// Returns the key under which a store caches the [`Facts`], or `None` for a pipe. It changes when a file or the
-    /// selection does. The choice of labels counts, since the column of labels is left out of the vectors.
+    /// Returns the key under which a store caches the [`InputFacts`], or `None` for a pipe. It changes when a file or
+    /// the selection does. The choice of labels counts, since the column of labels is left out of the vectors.
     pub fn key(&self) -> Option<Hash> {
         let selection = Selection { carry: None, ..self.selection.clone() };
         Some(Hash::of_value(&(
@@ -113,7 +113,7 @@ impl<'a> Dataset<'a> {
     }
 
     /// Reads, checks and hashes every vector.
-    pub fn examine(&self) -> Result<Facts> {
+    pub fn examine(&self) -> Result<InputFacts> {
         let input = self.input()?;
         let vectors = self.take_vectors()?;
         let hash = timed("input", || vectors.checked_hash());
@@ -122,7 +122,13 @@ impl<'a> Dataset<'a> {
         let hash = hash.map_err(|error| error.in_file(&self.path))?.into();
         let imbalance = timed("input", || input.imbalance(&vectors));
         *self.kept_vectors() = Some(vectors);
-        Ok(Facts { hash, shape: input.shape(), metric: input.metric(), summary: input.describe().summary(), imbalance })
+        Ok(InputFacts {
+            hash,
+            shape: input.shape(),
+            metric: input.metric(),
+            summary: input.describe().summary(),
+            imbalance,
+        })
     }
 
     /// Hands over the vectors that [`Self::examine`] has read, or else reads them.

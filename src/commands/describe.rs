@@ -9,7 +9,7 @@ use crate::{
     engine::Plan,
     error::Result,
     input::InputDescription,
-    settings::Spec,
+    settings::JobSpec,
     stage::{Operands, Task, UserInput},
 };
 
@@ -19,7 +19,7 @@ use crate::{
 pub fn describe(
     engine: &Engine,
     path: &Path,
-    spec: &Spec,
+    spec: &JobSpec,
     check: bool,
 ) -> Result<(InputDescription, BTreeMap<&'static str, usize>)> {
     let dataset = Dataset::new(engine, path, &spec.selection, Path::new(""))?;

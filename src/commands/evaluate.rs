@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::finished::{FinishedMap, Origin};
+use super::finished_map::{FinishedMap, MapOrigin};
 use crate::{
     Engine,
     artifact::{Figures, Map, Scores},
@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// Scores a map against its input, and also writes the scores to any `output` as JSON.
-pub fn evaluate(engine: &Engine, origin: &Origin, output: Option<&Path>) -> Result<Figures> {
+pub fn evaluate(engine: &Engine, origin: &MapOrigin, output: Option<&Path>) -> Result<Figures> {
     let (dataset, inputs) = origin.dataset(engine)?;
     let output = output.map(|path| Output::new(path, &inputs)).transpose()?;
     if let Some(output) = &output {

@@ -8,7 +8,7 @@ use std::{
 use arrow_array::RecordBatch;
 
 use super::{
-    finished::Origin,
+    finished_map::MapOrigin,
     map_file::{MapChoice, MapFile},
 };
 use crate::{
@@ -24,7 +24,7 @@ use crate::{
     timing::timed,
 };
 
-pub struct Export {
+pub struct ExportRequest {
     pub map: MapChoice,
     /// This names the input that the map was made from. Without it the map is only converted.
     pub job: Option<Job>,
@@ -35,7 +35,7 @@ pub struct Export {
     pub format: Format,
 }
 
-impl Export {
+impl ExportRequest {
     /// Returns every file that is read, none of which the result may overwrite.
     pub fn inputs(&self, engine: &Engine) -> Result<Watched> {
         let others = Watched::new(self.graph.iter().chain(&self.anchors).cloned())?;
@@ -97,14 +97,14 @@ impl Export {
         export::join(&map, &columns, graph.as_ref())
     }
 
-    fn origin(&self) -> Option<Origin> {
-        Some(Origin { job: self.job.clone()?, map: self.map.clone(), centers: None, graph: None })
+    fn origin(&self) -> Option<MapOrigin> {
+        Some(MapOrigin { job: self.job.clone()?, map: self.map.clone(), centers: None, graph: None })
     }
 
     /// Aligns the map with the input, and returns the input's columns and the hash of its vectors. The other columns of
     /// the map's own file follow, except those that the input has too. They are left out if the user has chosen the
     /// columns.
-    fn join_input(&self, engine: &Engine, origin: &Origin, file: &mut MapFile) -> Result<(Columns, Hash)> {
+    fn join_input(&self, engine: &Engine, origin: &MapOrigin, file: &mut MapFile) -> Result<(Columns, Hash)> {
         let (dataset, _) = origin.dataset(engine)?;
         let facts = dataset.examine()?;
         file.align(engine, &dataset, &facts)?;

@@ -13,12 +13,12 @@ use crate::{
 };
 
 pub struct Forecast {
-    pub stages: Vec<Foreseen>,
+    pub stages: Vec<StageForecast>,
     /// This says why the results would be written, or is `None` if they would not be.
     pub export: Option<String>,
 }
 
-pub struct Foreseen {
+pub struct StageForecast {
     pub stage: &'static Description,
     pub state: StageState,
     /// This is the same in any two jobs that share this task, whether or not it has run.
@@ -33,7 +33,7 @@ pub fn forecast(engine: &Engine, job: &Job, store: &Store, goal: &Goal) -> Resul
     let mut cache = cache.expect("a store was given");
     let cached = cache.survey()?;
     let due = open.plan.due(&open.targets, |kind| cached.contains(&kind));
-    let mut stages: Vec<Foreseen> = Vec::new();
+    let mut stages: Vec<StageForecast> = Vec::new();
     for task in open.plan.tasks.iter().filter(|task| goal.includes(task.stage.makes)) {
         let state = match &cache.states[&task.stage.makes] {
             StageState::Collected(_) if due.iter().any(|due| due.stage.makes == task.stage.makes) => {
@@ -43,7 +43,7 @@ pub fn forecast(engine: &Engine, job: &Job, store: &Store, goal: &Goal) -> Resul
         };
         let identity_of = |kind| Some(stages.iter().find(|earlier| earlier.stage.makes == kind)?.identity);
         let recipe = task.recipe(&open.input_hashes, identity_of);
-        stages.push(Foreseen { stage: task.stage, state, identity: recipe.key(), recipe });
+        stages.push(StageForecast { stage: task.stage, state, identity: recipe.key(), recipe });
     }
     let staleness = |&kind: &Kind| open.results.staleness(kind, cache.hash(kind), &cache.run.previous);
     let reasons = match goal.until {

@@ -1,6 +1,6 @@
 //! Gives the engine the user's files, each only if a stage that is due reads it.
 
-use super::{dataset::Dataset, results::Results, side_files::SideFiles};
+use super::{dataset::Dataset, results::ResultFiles, side_files::SideFiles};
 use crate::{
     Engine,
     engine::Inputs,
@@ -17,7 +17,7 @@ pub struct FileInputs<'a, 'job> {
     watched: &'a Watched,
     /// These results will be written after the last stage. They are checked before the first, so that no work is
     /// wasted.
-    pub results: Option<&'a Results<'job>>,
+    pub results: Option<&'a ResultFiles<'job>>,
     /// These are the columns that those results hold, once that check has read them.
     pub columns: Option<Columns>,
     has_vectors: bool,

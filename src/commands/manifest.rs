@@ -41,7 +41,7 @@ impl Manifest {
             bytes => bytes.reading(&path)?,
         };
         let description = serde_json::from_slice::<Value>(&bytes).ok().filter(|manifest| manifest["qvis"].is_string());
-        let description = description.ok_or_else(|| foreign(&path))?;
+        let description = description.ok_or_else(|| foreign_file_error(&path))?;
         let written = BTreeMap::deserialize(&description["written"])
             .unwrap_or_else(|_| UNLISTED.map(|name| (name.into(), None)).into());
         Ok(Self { path, text: String::from_utf8(bytes).ok(), description, written })
@@ -60,7 +60,7 @@ impl Manifest {
 }
 
 /// Returns the error for a file that this run would overwrite, and that no run has written.
-pub fn foreign(path: &Path) -> crate::Error {
+pub fn foreign_file_error(path: &Path) -> crate::Error {
     invalid!(
         "{} was not put there by a run, and this run would replace it: move it, or choose another output.dir",
         path.display()

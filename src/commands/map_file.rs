@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use arrow_array::UInt32Array;
 
-use super::dataset::{Dataset, Facts};
+use super::dataset::{Dataset, InputFacts};
 use crate::{
     Engine,
     artifact::{self, Decoded, Kind, PROVENANCE_KEY, Provenance},
@@ -26,14 +26,14 @@ pub struct MapChoice {
 
 pub(super) struct MapFile<'a> {
     choice: &'a MapChoice,
-    content: Content,
+    content: MapContent,
     /// The points are in the file's order until [`Self::align`] has put them in the input's.
     pub map: MapRows,
     /// If the points have been reordered, this has the row of the file for each of them.
     file_rows: Option<UInt32Array>,
 }
 
-enum Content {
+enum MapContent {
     Artifact(Box<Decoded>),
     Table(Box<TableFile>, MapPoints),
 }
@@ -44,7 +44,7 @@ impl<'a> MapFile<'a> {
         let may_be_artifact = choice.coordinates.is_none() && path.is_file();
         if may_be_artifact && let Some(file) = artifact::read_if_artifact(path)? {
             let map = MapRows::new(file.expect(path)?, Provenance::of_artifact(&file.meta));
-            return Ok(Self { choice, content: Content::Artifact(file.into()), map, file_rows: None });
+            return Ok(Self { choice, content: MapContent::Artifact(file.into()), map, file_rows: None });
         }
         let table = TableFile::open(path, engine.host_memory())?;
         let points = table.points(choice.coordinates.as_deref(), TableFile::NAME_THE_COORDINATES)?;
@@ -58,7 +58,7 @@ impl<'a> MapFile<'a> {
         let rows = if is_subset { table.row_numbers("row", &points)? } else { None };
         let centers = table.row_numbers("center", &points)?.map(|centers| centers.values().clone());
         let map = MapRows { positions: points.positions.clone(), centers, rows, provenance };
-        Ok(Self { choice, content: Content::Table(table.into(), points), map, file_rows: None })
+        Ok(Self { choice, content: MapContent::Table(table.into(), points), map, file_rows: None })
     }
 
     pub fn path(&self) -> &Path {
@@ -68,8 +68,8 @@ impl<'a> MapFile<'a> {
     /// Returns the decoded file, if it is the artifact that `layout` wrote.
     pub fn artifact(&self) -> Option<&Decoded> {
         match &self.content {
-            Content::Artifact(file) => Some(file),
-            Content::Table(..) => None,
+            MapContent::Artifact(file) => Some(file),
+            MapContent::Table(..) => None,
         }
     }
 
@@ -81,7 +81,7 @@ impl<'a> MapFile<'a> {
 
     /// Puts the points in the order of the input's rows. A map of other vectors is refused unless the user has allowed
     /// it, and in that case its provenance is dropped.
-    pub fn align(&mut self, engine: &Engine, dataset: &Dataset, facts: &Facts) -> Result<()> {
+    pub fn align(&mut self, engine: &Engine, dataset: &Dataset, facts: &InputFacts) -> Result<()> {
         let (path, input) = (self.choice.path.display(), dataset.path.display());
         let points = self.map.positions.rows();
         let rows = facts.shape.rows;
@@ -112,7 +112,7 @@ impl<'a> MapFile<'a> {
                 }
                 Some(UInt32Array::from(file_rows))
             }
-            (Content::Table(table, table_points), _) if !(has_provenance && table.is_as_written()) => {
+            (MapContent::Table(table, table_points), _) if !(has_provenance && table.is_as_written()) => {
                 let join = table.join_to(table_points, dataset.input()?)?;
                 engine.note(&format!("{path}: {join}"));
                 join.rows
@@ -120,8 +120,8 @@ impl<'a> MapFile<'a> {
             _ if points == rows => None,
             _ if has_provenance => {
                 return Err(invalid!(
-                    "{path} has {points} of the input's {rows} rows, and its format cannot say which: export the subset \
-                     as Parquet, Arrow or CSV"
+                    "{path} has {points} of the input's {rows} rows, and its format cannot say which: export the \
+                     subset as Parquet, Arrow or CSV"
                 ));
             }
             _ => {
@@ -148,7 +148,7 @@ impl<'a> MapFile<'a> {
     /// Returns the file's other columns in the order of the points. It leaves out those whose names `is_replaced`
     /// accepts, and the `center` and `row` that qvis writes itself.
     pub fn columns(&self, engine: &Engine, is_replaced: impl Fn(&str) -> bool) -> Result<Columns> {
-        let Content::Table(table, points) = &self.content else { return Ok(Columns::default()) };
+        let MapContent::Table(table, points) = &self.content else { return Ok(Columns::default()) };
         let is_subset = table.metadata(PROVENANCE_KEY).is_some()
             && table.row_numbers("row", points)?.is_some()
             && self.map.rows.is_some();

@@ -5,7 +5,7 @@ mod dataset;
 mod describe;
 mod evaluate;
 mod export;
-mod finished;
+mod finished_map;
 mod forecast;
 mod inputs;
 mod manifest;
@@ -25,13 +25,13 @@ pub use self::{
     atsne::{AtsneOutputs, atsne},
     describe::describe,
     evaluate::evaluate,
-    export::Export,
-    finished::Origin,
+    export::ExportRequest,
+    finished_map::MapOrigin,
     forecast::forecast,
     map_file::MapChoice,
     open_job::Goal,
     place::place,
-    report::Report,
+    report::CommandReport,
     run::{run, run_sweep},
     shards::merge,
     stage::{StageFiles, artifact_output, fingerprint, run_on_files},

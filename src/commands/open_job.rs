@@ -3,9 +3,9 @@
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use super::{
-    dataset::{Dataset, Facts},
+    dataset::{Dataset, InputFacts},
     memo::memoized,
-    results::Results,
+    results::ResultFiles,
     side_files::SideFiles,
 };
 use crate::{
@@ -47,10 +47,10 @@ pub struct OpenJob<'a> {
     pub side_files: SideFiles<'a>,
     /// This covers every file of the user that the job reads.
     pub watched: Watched,
-    pub facts: Facts,
+    pub facts: InputFacts,
     pub input_hashes: BTreeMap<UserInput, Hash>,
     pub plan: Plan,
-    pub results: Results<'a>,
+    pub results: ResultFiles<'a>,
     /// The goal needs these artifacts for their own sake, and not only on the way to others.
     pub targets: Vec<Kind>,
 }
@@ -72,7 +72,7 @@ impl<'a> OpenJob<'a> {
         if goal.until.is_none() {
             results.check_ownership(&previous)?;
         }
-        let known = store.and_then(|store| store.input::<Facts>(dataset.key()?));
+        let known = store.and_then(|store| store.input::<InputFacts>(dataset.key()?));
         // The GPU starts while the input is hashed, unless the pipeline has run before. Its input may then only have
         // been touched, and no stage may be due.
         if known.is_none() && previous.steps.is_empty() && !is_dry_run {
@@ -128,8 +128,9 @@ pub fn check_jobs(engine: &Engine, jobs: &[Job], store: &Store) -> Result<()> {
     for job in jobs {
         let (dataset, mut side_files, results) = locate_files(engine, job)?;
         results.check_ownership(&store.latest_run(job.owner(), job.variant.as_deref()))?;
-        let known =
-            dataset.key().and_then(|key| seen.get(&key).cloned().or_else(|| Some(store.input::<Facts>(key)?.setup())));
+        let known = dataset
+            .key()
+            .and_then(|key| seen.get(&key).cloned().or_else(|| Some(store.input::<InputFacts>(key)?.setup())));
         let setup = known.map_or_else(|| dataset.setup(), Ok)?;
         seen.extend(dataset.key().map(|key| (key, setup.clone())));
         resolve(job, &dataset, &mut side_files, setup, Some(store))?;
@@ -138,10 +139,10 @@ pub fn check_jobs(engine: &Engine, jobs: &[Job], store: &Store) -> Result<()> {
 }
 
 /// Finds a job's input files and names its results. An impossible output is refused here, before the input is read.
-fn locate_files<'a>(engine: &'a Engine, job: &'a Job) -> Result<(Dataset<'a>, SideFiles<'a>, Results<'a>)> {
+fn locate_files<'a>(engine: &'a Engine, job: &'a Job) -> Result<(Dataset<'a>, SideFiles<'a>, ResultFiles<'a>)> {
     let dataset = Dataset::of_job(engine, job)?;
-    let side_files = SideFiles::new(engine, &job.spec, &job.base).map_err(|error| job.locate(error))?;
-    let results = Results::new(engine, job, &dataset.watched.and(&side_files.watched))?;
+    let side_files = SideFiles::new(engine, &job.spec, &job.base).map_err(|error| job.with_source_line(error))?;
+    let results = ResultFiles::new(engine, job, &dataset.watched.and(&side_files.watched))?;
     Ok((dataset, side_files, results))
 }
 
@@ -156,5 +157,5 @@ fn resolve(
     let hashes = side_files.examine(Some(dataset), store, &mut setup)?;
     let targets = Vec::from_iter([Kind::Map].into_iter().chain(job.is_scored().then_some(Kind::Scores)));
     let plan = Plan::new(&job.spec.settings, setup, &Operands::default(), &targets);
-    Ok((plan.map_err(|error| job.locate(error))?, hashes))
+    Ok((plan.map_err(|error| job.with_source_line(error))?, hashes))
 }

@@ -6,8 +6,8 @@ use arrow_buffer::ScalarBuffer;
 use serde::Deserialize;
 
 use super::{
-    finished::{FinishedMap, Origin},
-    report::Report,
+    finished_map::{FinishedMap, MapOrigin},
+    report::CommandReport,
 };
 use crate::{
     Engine,
@@ -24,7 +24,13 @@ use crate::{
 };
 
 /// Places the rows in the file at `path`. What `selection` leaves open is read as in the mapped input.
-pub fn place(engine: &Engine, origin: &Origin, path: &Path, selection: Selection, output: &Path) -> Result<Report> {
+pub fn place(
+    engine: &Engine,
+    origin: &MapOrigin,
+    path: &Path,
+    selection: Selection,
+    output: &Path,
+) -> Result<CommandReport> {
     let format = Format::of(output)?;
     let (mapped, inputs) = origin.dataset(engine)?;
     let new_files = input::files(path)?.into_iter().chain(input::side_files(&selection, Path::new("")));
@@ -84,7 +90,7 @@ pub fn place(engine: &Engine, origin: &Origin, path: &Path, selection: Selection
     }
 
     let stages = vec![StageReport { seconds: indexing.seconds + placing.seconds, ..placing }];
-    Ok(Report { stages, results: vec![output.into()] })
+    Ok(CommandReport { stages, results: vec![output.into()] })
 }
 
 /// Runs k-means for a map that comes without its centers, with the settings that the map records as far as they suit

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use crate::engine::StageReport;
 
 #[derive(Debug, Default)]
-pub struct Report {
+pub struct CommandReport {
     pub stages: Vec<StageReport>,
     /// These files were written for the user, or were found to be up to date.
     pub results: Vec<PathBuf>,
 }
 
-impl Report {
+impl CommandReport {
     /// Reports one file that was written without running a stage.
     pub fn of_file(path: impl Into<PathBuf>) -> Self {
         Self { stages: Vec::new(), results: vec![path.into()] }

@@ -15,8 +15,8 @@ use std::{
 use serde_json::{Value, json};
 
 use super::{
-    dataset::{Dataset, Facts},
-    manifest::{Manifest, foreign},
+    dataset::{Dataset, InputFacts},
+    manifest::{Manifest, foreign_file_error},
 };
 use crate::{
     Engine,
@@ -33,16 +33,16 @@ use crate::{
     vectors::Shape,
 };
 
-/// A way to write an artifact for the user.
+/// The forms in which an artifact is written for the user.
 #[derive(Clone, Copy, Debug)]
-pub enum Rendition {
+pub enum ResultFormat {
     Snapshots,
     Table(Format),
     Picture(Picture),
     Scores,
 }
 
-impl Rendition {
+impl ResultFormat {
     pub fn of(path: &Path) -> Result<Self> {
         match Picture::of(path) {
             Some(picture) => Ok(Self::Picture(picture)),
@@ -60,19 +60,19 @@ struct ResultFile {
     /// This is the path as the user knows it, which may be a link to the output.
     path: PathBuf,
     output: Output,
-    rendition: Rendition,
+    format: ResultFormat,
 }
 
 /// Results that have been written beside their destinations, and are not yet published.
 #[derive(Default)]
 pub struct Drafts {
-    /// Each draft comes with its index in [`Results::files`].
+    /// Each draft comes with its index in [`ResultFiles::files`].
     files: Vec<(usize, Draft)>,
     /// This is the metadata that the map's format cannot hold, which goes into a sidecar.
     metadata: BTreeMap<String, String>,
 }
 
-pub struct Results<'a> {
+pub struct ResultFiles<'a> {
     engine: &'a Engine,
     job: &'a Job,
     inputs: Watched,
@@ -83,27 +83,27 @@ pub struct Results<'a> {
     manifest: Option<Manifest>,
 }
 
-impl<'a> Results<'a> {
+impl<'a> ResultFiles<'a> {
     pub fn new(engine: &'a Engine, job: &'a Job, inputs: &Watched) -> Result<Self> {
         let pictures = job.spec.output.pictures();
         let snapshots = job.spec.settings.layout.snapshot_every() > 0;
         let possible = match &job.destination {
             Destination::File(file) => vec![
-                (file.clone(), Rendition::of(file)?, true),
-                (file.with_extension("snapshots.parquet"), Rendition::Snapshots, snapshots),
+                (file.clone(), ResultFormat::of(file)?, true),
+                (file.with_extension("snapshots.parquet"), ResultFormat::Snapshots, snapshots),
             ],
             Destination::Folder { folder, .. } => vec![
-                (folder.join("map.parquet"), Rendition::Table(Format::Parquet), true),
-                (folder.join("map.png"), Rendition::Picture(Picture::Image), pictures),
-                (folder.join("map.html"), Rendition::Picture(Picture::Page), pictures),
-                (folder.join("snapshots.parquet"), Rendition::Snapshots, snapshots),
-                (folder.join("scores.json"), Rendition::Scores, job.is_scored()),
+                (folder.join("map.parquet"), ResultFormat::Table(Format::Parquet), true),
+                (folder.join("map.png"), ResultFormat::Picture(Picture::Image), pictures),
+                (folder.join("map.html"), ResultFormat::Picture(Picture::Page), pictures),
+                (folder.join("snapshots.parquet"), ResultFormat::Snapshots, snapshots),
+                (folder.join("scores.json"), ResultFormat::Scores, job.is_scored()),
             ],
         };
         let (mut files, mut turned_off) = (vec![], vec![]);
-        for (path, rendition, is_wanted) in possible {
+        for (path, format, is_wanted) in possible {
             if is_wanted {
-                files.push(ResultFile { output: Output::new(&path, inputs)?, path, rendition })
+                files.push(ResultFile { output: Output::new(&path, inputs)?, path, format })
             } else {
                 turned_off.push(path)
             }
@@ -118,7 +118,7 @@ impl<'a> Results<'a> {
 
     /// Returns the artifacts that the results are made from.
     pub fn sources(&self) -> Vec<Kind> {
-        let mut kinds = Vec::from_iter(self.files.iter().map(|file| file.rendition.source()));
+        let mut kinds = Vec::from_iter(self.files.iter().map(|file| file.format.source()));
         kinds.dedup();
         kinds
     }
@@ -139,7 +139,7 @@ impl<'a> Results<'a> {
         // found.
         let written = Manifest::read(self.job.location())?.written;
         match present.iter().find(|path| !written.contains_key(&file_name(path))) {
-            Some(path) => Err(foreign(path)),
+            Some(path) => Err(foreign_file_error(path)),
             None => Ok(()),
         }
     }
@@ -156,7 +156,7 @@ impl<'a> Results<'a> {
             ));
         }
         let holds_all =
-            |file: &ResultFile| matches!(file.rendition, Rendition::Table(format) if format.holds_columns());
+            |file: &ResultFile| matches!(file.format, ResultFormat::Table(format) if format.holds_columns());
         dataset.columns(if self.files.iter().any(holds_all) { None } else { Some(wanted) }, held)
     }
 
@@ -169,7 +169,7 @@ impl<'a> Results<'a> {
             labels: None,
         };
         for file in &self.files {
-            if let Rendition::Picture(picture) = file.rendition {
+            if let ResultFormat::Picture(picture) = file.format {
                 picture.check_memory(rows, &shown, memory)?;
             }
             file.output.check_writable()?;
@@ -190,7 +190,7 @@ impl<'a> Results<'a> {
                 _ => Some(format!("{name} is from another map or other columns")),
             }
         };
-        self.files.iter().filter(|file| file.rendition.source() == kind).find_map(reason)
+        self.files.iter().filter(|file| file.format.source() == kind).find_map(reason)
     }
 
     /// Drafts the results that are made from the `stale` artifacts.
@@ -206,22 +206,22 @@ impl<'a> Results<'a> {
         let memory = self.engine.host_memory().saturating_sub(self.engine.counted(columns.bytes()));
         let mut drafts = Drafts::default();
         for (index, file) in self.files.iter().enumerate() {
-            if !stale.contains(&file.rendition.source()) {
+            if !stale.contains(&file.format.source()) {
                 continue;
             }
-            let draft = file.output.draft(|out| match file.rendition {
-                Rendition::Snapshots => export::write(&export::snapshots(operands.get())?, Format::Parquet, out),
-                Rendition::Table(format) => export::write(&export::join(&rows(), columns, None)?, format, out),
-                Rendition::Picture(picture) => {
+            let draft = file.output.draft(|out| match file.format {
+                ResultFormat::Snapshots => export::write(&export::snapshots(operands.get())?, Format::Parquet, out),
+                ResultFormat::Table(format) => export::write(&export::join(&rows(), columns, None)?, format, out),
+                ResultFormat::Picture(picture) => {
                     let plot = Plot::of_map(&operands.get::<Map>().positions, columns, self.job.spec.page_columns())?;
                     picture.write(&plot, &PlotOptions::default(), memory, out, &|note| self.engine.note(note))
                 }
-                Rendition::Scores => {
+                ResultFormat::Scores => {
                     writeln!(out, "{:#}", json!(operands.get::<Scores>().report())).writing(&file.path)
                 }
             });
             drafts.files.push((index, draft?));
-            if matches!(file.rendition, Rendition::Table(format) if !format.holds_metadata()) {
+            if matches!(file.format, ResultFormat::Table(format) if !format.holds_metadata()) {
                 drafts.metadata = rows().metadata(columns.labels.as_deref());
             }
         }
@@ -255,9 +255,9 @@ impl<'a> Results<'a> {
 
         let mut written = BTreeMap::new();
         for (index, draft) in drafts.files {
-            let ResultFile { path, rendition, .. } = &self.files[index];
+            let ResultFile { path, format, .. } = &self.files[index];
             let stamp = draft.publish()?;
-            if let Some(source) = hashes.get(&rendition.source()).and_then(|&hash| self.fingerprint(hash)) {
+            if let Some(source) = hashes.get(&format.source()).and_then(|&hash| self.fingerprint(hash)) {
                 written.insert(file_name(path), Written { source, stamp });
             }
             if let Some(manifest) = &mut self.manifest {
@@ -278,7 +278,7 @@ impl<'a> Results<'a> {
     /// artifacts.
     pub fn update_manifest<'r>(
         &mut self,
-        facts: &Facts,
+        facts: &InputFacts,
         records: impl Iterator<Item = &'r Record>,
         current: &[Kind],
     ) -> Result<()> {
@@ -292,7 +292,7 @@ impl<'a> Results<'a> {
                 "device": device,
             })
         });
-        let results = self.files.iter().filter(|file| current.contains(&file.rendition.source()));
+        let results = self.files.iter().filter(|file| current.contains(&file.format.source()));
         let Shape { rows, dimension } = facts.shape;
         manifest.description = json!({
             "qvis": env!("CARGO_PKG_VERSION"),

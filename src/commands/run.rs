@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{
     inputs::FileInputs,
     open_job::{Goal, OpenJob, check_jobs},
-    report::Report,
+    report::CommandReport,
     results::Drafts,
 };
 use crate::{
@@ -24,11 +24,11 @@ use crate::{
 };
 
 /// Runs a pipeline's jobs in turn, once all have been checked.
-pub fn run_sweep(engine: &Engine, jobs: &[Job], store: &Store, goal: &Goal) -> Result<Report> {
+pub fn run_sweep(engine: &Engine, jobs: &[Job], store: &Store, goal: &Goal) -> Result<CommandReport> {
     if jobs.len() > 1 {
         check_jobs(engine, jobs, store)?;
     }
-    let mut all = Report::default();
+    let mut all = CommandReport::default();
     let mut goal = goal.clone();
     for job in jobs {
         let (report, _) = run(engine, job, Some(store), &goal)?;
@@ -41,7 +41,7 @@ pub fn run_sweep(engine: &Engine, jobs: &[Job], store: &Store, goal: &Goal) -> R
 
 /// Runs one job. Returns its report, and operands that hold the artifacts in `goal.keep`. Without a store, only the
 /// results are written.
-pub fn run(engine: &Engine, job: &Job, store: Option<&Store>, goal: &Goal) -> Result<(Report, Operands)> {
+pub fn run(engine: &Engine, job: &Job, store: Option<&Store>, goal: &Goal) -> Result<(CommandReport, Operands)> {
     let (mut open, cache) = OpenJob::new(engine, job, store, goal, false)?;
     engine.note(&match &job.variant {
         Some(variant) => format!("variant {variant}: {}", open.facts.summary),
@@ -62,7 +62,7 @@ pub fn run(engine: &Engine, job: &Job, store: Option<&Store>, goal: &Goal) -> Re
         None => open.results.paths(),
         Some(_) => vec![goal.copy_to.unwrap_or(job.location()).into()],
     };
-    Ok((Report { stages, results }, operands))
+    Ok((CommandReport { stages, results }, operands))
 }
 
 fn run_in_memory<'a>(

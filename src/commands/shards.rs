@@ -6,7 +6,7 @@ use arrow_buffer::ArrowNativeType;
 use bytemuck::Pod;
 use rayon::prelude::*;
 
-use super::{report::Report, stage::artifact_output};
+use super::{report::CommandReport, stage::artifact_output};
 use crate::{
     artifact::{self, Artifact, Graph, Kind, Meta, Shard},
     device::zeroed,
@@ -25,7 +25,7 @@ struct ShardFile<'a> {
 }
 
 /// Merges the shards at `paths`, which may come in any order.
-pub fn merge(paths: &[PathBuf], output: &Path) -> Result<Report> {
+pub fn merge(paths: &[PathBuf], output: &Path) -> Result<CommandReport> {
     let destination = artifact_output(output, Kind::Graph, &Watched::new(paths.to_vec())?)?;
     let mut parts = timed("load", || paths.iter().map(|path| read(path)).collect::<Result<Vec<_>>>())?;
     parts.sort_by_key(|part| part.shard.number);
@@ -40,7 +40,7 @@ pub fn merge(paths: &[PathBuf], output: &Path) -> Result<Report> {
         search: parts[0].graph.search.clone(),
     });
     timed("writes", || write_artifact(&Artifact::Graph(whole), &parts[0].meta, &destination))?;
-    Ok(Report::of_file(output))
+    Ok(CommandReport::of_file(output))
 }
 
 fn read(path: &Path) -> Result<ShardFile<'_>> {

@@ -14,7 +14,7 @@ use crate::{
     input::{self, TableFile},
     matrix::Matrix,
     recipe::Hash,
-    settings::Spec,
+    settings::JobSpec,
     stage::{Operands, PrecomputedNeighbors, Setup, UserInput},
     store::Store,
 };
@@ -30,7 +30,7 @@ pub struct SideFiles<'a> {
 }
 
 impl<'a> SideFiles<'a> {
-    pub fn new(engine: &'a Engine, spec: &Spec, base: &Path) -> Result<Self> {
+    pub fn new(engine: &'a Engine, spec: &JobSpec, base: &Path) -> Result<Self> {
         let graph = &spec.graph;
         if graph.distances.is_some() && graph.neighbors.is_none() {
             return Err(bad_setting!(

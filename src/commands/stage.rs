@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::{
-    dataset::{Dataset, Facts},
+    dataset::{Dataset, InputFacts},
     inputs::FileInputs,
     recorded_space::check_space,
-    report::Report,
-    results::Rendition,
+    report::CommandReport,
+    results::ResultFormat,
     side_files::SideFiles,
 };
 use crate::{
@@ -18,7 +18,7 @@ use crate::{
     files::{Output, Watched},
     input,
     recipe::Hash,
-    settings::{Overrides, Spec},
+    settings::{JobSpec, Overrides},
     stage::{Description, Operands, Setup, UserInput},
     timing::timed,
 };
@@ -34,7 +34,7 @@ pub struct StageFiles {
 
 impl StageFiles {
     /// Returns the settings, and refuses the keys that have no bearing on the stage.
-    pub fn spec(&self, overrides: &Overrides) -> Result<Spec> {
+    pub fn spec(&self, overrides: &Overrides) -> Result<JobSpec> {
         overrides.spec(self.stage.name, |key| {
             let table = key.split('.').next().unwrap_or_default();
             [self.stage.name, "seed"].contains(&table)
@@ -45,7 +45,7 @@ impl StageFiles {
 }
 
 /// Runs the stage, and writes its artifact to `path`.
-pub fn run_on_files(engine: &Engine, files: &StageFiles, path: &Path, overrides: &Overrides) -> Result<Report> {
+pub fn run_on_files(engine: &Engine, files: &StageFiles, path: &Path, overrides: &Overrides) -> Result<CommandReport> {
     let spec = files.spec(overrides)?;
     let kind = files.stage.makes;
     let here = Path::new("");
@@ -73,7 +73,7 @@ pub fn run_on_files(engine: &Engine, files: &StageFiles, path: &Path, overrides:
         engine.note(&format!("{}: {}", path.display(), facts.summary));
     }
 
-    let mut setup = facts.as_ref().map_or_else(|| Setup::new(parents[0].meta.extent.input), Facts::setup);
+    let mut setup = facts.as_ref().map_or_else(|| Setup::new(parents[0].meta.extent.input), InputFacts::setup);
     let shape = setup.shape;
     let shard = files.shard.clone();
     setup.shards = shard.as_ref().map_or(1, |shard| shard.count);
@@ -99,14 +99,14 @@ pub fn run_on_files(engine: &Engine, files: &StageFiles, path: &Path, overrides:
             stage.headline.retain(|name, _| name != "copies");
         }
     }
-    Ok(Report { stages, results: vec![path.into()] })
+    Ok(CommandReport { stages, results: vec![path.into()] })
 }
 
 /// Returns the output for an artifact, and refuses a name whose extension promises another format.
 pub fn artifact_output(path: &Path, kind: Kind, inputs: &Watched) -> Result<Output> {
     let output = Output::new(path, inputs)?;
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    if extension != kind.extension() && (extension == "arrow" || Rendition::of(path).is_ok()) {
+    if extension != kind.extension() && (extension == "arrow" || ResultFormat::of(path).is_ok()) {
         let (path, expected) = (path.display(), kind.extension());
         let advice = if kind == Kind::Map { "; `qvis export` then writes other formats" } else { "" };
         return Err(invalid!(
@@ -118,7 +118,7 @@ pub fn artifact_output(path: &Path, kind: Kind, inputs: &Watched) -> Result<Outp
 
 /// Returns a fingerprint of the user's own files that a command would read: the `input`, any that the settings name
 /// and, if it `reads_labels`, the labels. A workflow engine reruns the command when this changes.
-pub fn fingerprint(input: Option<&Path>, spec: &Spec, reads_labels: bool) -> Result<Hash> {
+pub fn fingerprint(input: Option<&Path>, spec: &JobSpec, reads_labels: bool) -> Result<Hash> {
     let paths = input.into_iter().chain(spec.side_files().map(PathBuf::as_path));
     let mut files = paths.map(input::files).collect::<Result<Vec<_>>>()?.concat();
     if reads_labels {

@@ -92,7 +92,7 @@ macro_rules! setting_values {
 }
 
 setting_values! {
-    bool: Form::Switch,
+    bool: Form::Boolean,
     usize: Form::Number { whole: true, min: Some(0.0), max: None },
     u64: usize::form(),
     f64: Form::Number { whole: false, min: None, max: None },

@@ -51,7 +51,7 @@ pub enum Prominence {
 /// The type of a value, with its range or its keys.
 #[derive(Clone, Debug)]
 pub enum Form {
-    Switch,
+    Boolean,
     Number {
         whole: bool,
         min: Option<f64>,
@@ -66,7 +66,7 @@ pub enum Form {
     List(Box<Form>),
     Table(Vec<Key>),
     /// The value holds tables of this form, under names that the user chooses.
-    Named(Box<Form>),
+    NamedTables(Box<Form>),
 }
 
 /// A key or value that a form does not allow.
@@ -87,7 +87,7 @@ impl From<Violation> for Error {
 impl Form {
     pub fn json_schema(&self) -> Value {
         match self {
-            Self::Switch => json!({ "type": "boolean" }),
+            Self::Boolean => json!({ "type": "boolean" }),
             Self::Text | Self::Path => json!({ "type": "string" }),
             Self::Number { whole, min, max } => {
                 let mut schema = json!({ "type": if *whole { "integer" } else { "number" } });
@@ -105,7 +105,7 @@ impl Form {
             Self::List(item) => {
                 json!({ "anyOf": [item.json_schema(), { "type": "array", "items": item.json_schema() }] })
             }
-            Self::Named(table) => json!({ "type": "object", "additionalProperties": table.json_schema() }),
+            Self::NamedTables(table) => json!({ "type": "object", "additionalProperties": table.json_schema() }),
             Self::Table(keys) => {
                 let described = keys.iter().map(|key| {
                     let mut schema = key.form.json_schema();
@@ -134,15 +134,15 @@ impl Form {
     /// Returns the form of the value that a table has under `name`.
     pub fn child(&self, name: &str) -> Option<&Form> {
         match self {
-            Self::Named(table) => Some(table),
+            Self::NamedTables(table) => Some(table),
             _ => self.keys().iter().find(|key| key.name == name).map(|key| &key.form),
         }
     }
 
     /// Describes the allowed values in words.
-    pub fn expectation(&self) -> String {
+    pub fn allowed_values(&self) -> String {
         match self {
-            Self::Switch => "true or false".into(),
+            Self::Boolean => "true or false".into(),
             Self::Text | Self::Path => "text".into(),
             Self::Number { whole, min, max } => {
                 let kind = if *whole { "a whole number" } else { "a number" };
@@ -154,8 +154,8 @@ impl Form {
                 }
             }
             Self::Choice(words) => Vec::from_iter(words.iter().map(|(word, _)| format!("\"{word}\""))).join(" or "),
-            Self::List(item) => format!("{}, or a list of such", item.expectation()),
-            Self::Table(_) | Self::Named(_) => "a table".into(),
+            Self::List(item) => format!("{}, or a list of such", item.allowed_values()),
+            Self::Table(_) | Self::NamedTables(_) => "a table".into(),
         }
     }
 
@@ -181,7 +181,7 @@ impl Form {
     /// Checks the `value` at `path`. The `root` form serves only to suggest where an unknown key belongs.
     fn conform_at(&self, value: &mut Value, path: &mut Vec<String>, root: &Form) -> Result<(), Violation> {
         let allowed = match (self, &mut *value) {
-            (Self::Switch, Value::Bool(_)) | (Self::Text | Self::Path, Value::String(_)) => true,
+            (Self::Boolean, Value::Bool(_)) | (Self::Text | Self::Path, Value::String(_)) => true,
             (Self::Choice(words), Value::String(text)) => words.iter().any(|(word, _)| word == text),
             (Self::Number { whole, min, max }, Value::Number(number)) => {
                 let range = min.unwrap_or(f64::MIN)..=max.unwrap_or(f64::MAX);
@@ -195,7 +195,7 @@ impl Form {
                 *single = json!([single.take()]);
                 return self.conform_at(single, path, root);
             }
-            (Self::Table(_) | Self::Named(_), Value::Object(table)) => {
+            (Self::Table(_) | Self::NamedTables(_), Value::Object(table)) => {
                 for (name, value) in table {
                     path.push(name.clone());
                     let unknown = || Violation {
@@ -215,7 +215,7 @@ impl Form {
         }
         // JSON has no NaN or infinity, so those arrive as null.
         let found = if value.is_null() { "not a finite number".into() } else { value.to_string() };
-        let problem = format!("is {found}, but must be {}", self.expectation());
+        let problem = format!("is {found}, but must be {}", self.allowed_values());
         Err(Violation { path: path.clone(), is_unknown_key: false, problem })
     }
 

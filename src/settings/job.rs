@@ -8,7 +8,7 @@ use std::{
 
 use serde_json::Value;
 
-use super::{document::Document, overrides::Overrides, spec::Spec};
+use super::{document::Document, overrides::Overrides, spec::JobSpec};
 use crate::{
     error::{Error, Result, invalid},
     files,
@@ -24,7 +24,7 @@ pub struct Pipeline {
 pub struct Job {
     pub variant: Option<String>,
     pub input: PathBuf,
-    pub spec: Spec,
+    pub spec: JobSpec,
     /// The paths in `spec` are relative to this folder.
     pub base: PathBuf,
     pub destination: Destination,
@@ -48,7 +48,7 @@ impl Pipeline {
         let base = path.parent().unwrap_or(Path::new(""));
 
         let make_job = |variant: Option<&String>, tree: &Value, default_folder: PathBuf| -> Result<Job> {
-            let spec = Spec::from_tree(tree)?;
+            let spec = JobSpec::from_tree(tree)?;
             let missing =
                 || document.error_at(None, "input.path is missing: add an [input] table with path = \"your file\"");
             let input = base.join(spec.input.path.as_ref().ok_or_else(missing)?);
@@ -97,7 +97,7 @@ impl Pipeline {
 
 impl Job {
     /// Makes a job from one file to another, with no pipeline file.
-    pub fn embed(input: &Path, spec: Spec, output: &Path) -> Self {
+    pub fn embed(input: &Path, spec: JobSpec, output: &Path) -> Self {
         Self {
             variant: None,
             input: input.into(),
@@ -134,7 +134,7 @@ impl Job {
     }
 
     /// Adds the line of the pipeline file to an error about a setting, if the value in force comes from that line.
-    pub fn locate(&self, error: Error) -> Error {
+    pub fn with_source_line(&self, error: Error) -> Error {
         let (Destination::Folder { document, overrides, .. }, Error::Setting { key, .. }) = (&self.destination, &error)
         else {
             return error;

@@ -13,7 +13,7 @@ mod spec;
 pub(crate) use self::{
     job::{Destination, Job, Pipeline},
     overrides::Overrides,
-    spec::{PIPELINE, Spec},
+    spec::{JobSpec, PIPELINE},
 };
 #[cfg(feature = "formats")]
 pub use crate::input::Selection;

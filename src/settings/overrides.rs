@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::spec::{PIPELINE, Spec};
+use super::spec::{JobSpec, PIPELINE};
 use crate::{
     error::{Result, bad_setting},
     recipe::overlay,
@@ -46,11 +46,11 @@ impl Overrides {
 
     /// Returns the settings for a command that has no pipeline file. A key that the command would ignore is refused:
     /// one for which `applies` is false, or one that only a pipeline has.
-    pub fn spec(&self, command: &str, applies: impl Fn(&str) -> bool) -> Result<Spec> {
+    pub fn spec(&self, command: &str, applies: impl Fn(&str) -> bool) -> Result<JobSpec> {
         let needs_pipeline = |key: &str| matches!(key, "input.path" | "output.dir") || key.starts_with("variants");
         match self.keys.iter().find(|key| needs_pipeline(key) || !applies(key)) {
             Some(key) => Err(bad_setting!(key, "would have no effect on this `qvis {command}`: remove it")),
-            None => Spec::from_tree(&self.tree),
+            None => JobSpec::from_tree(&self.tree),
         }
     }
 

@@ -24,7 +24,7 @@ pub static PIPELINE: LazyLock<Form> = LazyLock::new(|| {
         form.merge(key);
     }
     let about = "Each `[variants.NAME]` overrides any of the keys above, and has its own folder of results.";
-    form.merge(Key::new("variants", about, Form::Named(form.clone().into())));
+    form.merge(Key::new("variants", about, Form::NamedTables(form.clone().into())));
     form
 });
 
@@ -70,7 +70,7 @@ table! {
 
 /// The keys of one job. A table of the file may be split over several fields, since `settings` names no files.
 #[derive(Clone, Debug, Default)]
-pub struct Spec {
+pub struct JobSpec {
     pub settings: Settings,
     pub input: InputFile,
     pub selection: Selection,
@@ -79,7 +79,7 @@ pub struct Spec {
     pub output: OutputSettings,
 }
 
-impl Spec {
+impl JobSpec {
     /// Reads a tree that conforms to [`PIPELINE`].
     pub(super) fn from_tree(tree: &Value) -> Result<Self> {
         Ok(Self {

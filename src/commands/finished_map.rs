@@ -24,7 +24,7 @@ use crate::{
 };
 
 /// The files of a map and of what it was made from.
-pub struct Origin {
+pub struct MapOrigin {
     /// This names the input and holds the settings.
     pub job: Job,
     pub map: MapChoice,
@@ -32,12 +32,12 @@ pub struct Origin {
     pub graph: Option<PathBuf>,
 }
 
-impl Origin {
+impl MapOrigin {
     /// Finds a pipeline's map in its store. The centers, and the graph if it is wanted, come too if they are still
     /// there.
     pub fn of_pipeline(engine: &Engine, job: Job, store: &Store, with_graph: bool) -> Result<Self> {
         let stages = forecast(engine, &job, store, &Goal { until: Some(Kind::Map), ..Goal::default() })?.stages;
-        let find = |kind: Kind| match &stages.iter().find(|foreseen| foreseen.stage.makes == kind)?.state {
+        let find = |kind: Kind| match &stages.iter().find(|task| task.stage.makes == kind)?.state {
             StageState::Cached(record) => store.object(record.output).map(|_| store.object_path(record.output)),
             _ => None,
         };
@@ -69,7 +69,7 @@ pub(super) struct FinishedMap {
 
 impl FinishedMap {
     /// Reads the map, the input and any artifacts. Refuses files that do not belong with each other or with the input.
-    pub fn read(engine: &Engine, origin: &Origin, dataset: &Dataset) -> Result<Self> {
+    pub fn read(engine: &Engine, origin: &MapOrigin, dataset: &Dataset) -> Result<Self> {
         dataset.warm_up()?;
         let read = |path: &Option<PathBuf>, kind| path.as_deref().map(|path| read_whole(path, kind)).transpose();
         let (mut file, centers, graph) = timed("load", || {
