@@ -1,4 +1,4 @@
-//! The original program's flags and files.
+//! `atsne` takes the original program's flags, and writes its files.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +8,7 @@ on_each_device!(the_originals_files_hold_the_papers_pipelines_map);
 
 const COMMAND: &str = "atsne -b a.fvecs -l labels.ivecs --clusters 100 --vis_iter 12";
 
-/// 300 rows of 16 values. Row `i` is in cluster `i % 5`, which is its label.
+/// Writes 300 rows of 16 values, and their labels. Row `i` is in cluster `i % 5`, which is its label.
 fn write_input(dir: &Dir) {
     let value =
         |row: usize, axis: usize| (6.0 * f32::from(row % 5 == axis) + uniform(0, 16 * row + axis) as f32).to_bits();
@@ -27,6 +27,7 @@ fn the_originals_files_hold_the_papers_pipelines_map(dir: Dir) {
         "{report}"
     );
 
+    // pipelines/paper.toml gives the same map under the same settings.
     dir.write("paper.toml", std::fs::read(repository("pipelines/paper.toml")).unwrap());
     let input =
         "--set input.path=a.fvecs --set input.labels=labels.ivecs --set quantize.centers=100 --set project.k=99";
@@ -46,6 +47,7 @@ fn the_originals_files_hold_the_papers_pipelines_map(dir: Dir) {
     let coarse = dir.text("r.txt.coarse");
     let labels = BTreeSet::from_iter(coarse.lines().filter_map(|line| line.split_whitespace().nth(2)));
     assert_eq!((coarse.lines().count(), labels.len()), (100, 5));
+    // `--scale` changes the map, but not the `.coarse` file, whose anchors are unscaled.
     dir.ok(&format!("{COMMAND} -o scaled.txt -n 400 --lr 0.2 --scale 3"));
     let numbers = |text: &str| Vec::from_iter(text.split_whitespace().map(|word| word.parse::<f64>().unwrap()));
     let mut pairs = numbers(&dir.text("scaled.txt.coarse")).into_iter().zip(numbers(&coarse));
@@ -56,10 +58,12 @@ fn the_originals_files_hold_the_papers_pipelines_map(dir: Dir) {
 fn every_flag_changes_the_map() {
     let dir = Dir::new();
     write_input(&dir);
+    // The sets of flags are separated by `|`, and the first is empty.
     let flags = "|-d 3|--seed 1|--nprobe 1|-k 60|-k 0|--center_number 3|--center_number 0|--ivfpq 1 -k 10|-k 10\
         |--ivfpq 1 -k 10 --subQuantizers 1 --bitsPerCode 2|--ivfpq 1 -k 10 --subQuantizers 1 --bitsPerCode 3|-p 20|-p 0\
-        |--center_perplexity 10|--center_perplexity 0|--no_pre_projection|--lr 0.01|--early_pull_rate 2|--early_pull_iter 5\
-        |--late_pull_iter 5|-n 7|-n 0|--knn_negative_rate 1|--center_pull_iter 3|--center_grad_coeff 2|--sgd";
+        |--center_perplexity 10|--center_perplexity 0|--no_pre_projection|--lr 0.01|--early_pull_rate 2\
+        |--early_pull_iter 5|--late_pull_iter 5|-n 7|-n 0|--knn_negative_rate 1|--center_pull_iter 3\
+        |--center_grad_coeff 2|--sgd";
     let mut maps = BTreeSet::new();
     for flags in flags.split('|') {
         dir.ok(&format!("{COMMAND} -o r.txt --use_cache {flags}"));

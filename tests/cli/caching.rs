@@ -20,7 +20,7 @@ fn a_setting_reruns_only_the_stages_after_it(dir: Dir) {
     assert!(dir.read("out/pipeline/map.parquet") != first);
     assert_eq!(dir.ran("run --set project.scale=2"), ["project", "layout"]);
     assert_eq!(dir.ran("run --set weights.perplexity=10"), ["graph", "weights", "layout"]);
-    // Going back is free, and what one device made serves another.
+    // The first settings are still cached, and what one device made serves another.
     assert_eq!(dir.ran("run --device cpu"), NOTHING);
     assert!(dir.read("out/pipeline/map.parquet") == first);
 }
@@ -112,7 +112,7 @@ fn until_stops_early_and_force_reruns_one_stage() {
     assert_eq!(dir.ran("run"), ["weights", "project", "layout"]);
     assert_eq!(dir.ran("run --force graph --force project"), ["graph", "project"]);
     dir.refuses("run --until graph --force layout", &["layout is forced"]);
-    // The folder's links always belong together.
+    // Links to artifacts that descend from an earlier graph are removed, so the folder's links always belong together.
     dir.ok("run --until graph --set graph.k=9");
     assert!(!dir.exists("out/pipeline/weights.arrow") && dir.exists("out/pipeline/anchors.parquet"));
 }
@@ -134,7 +134,8 @@ fn an_ancestor_remade_on_another_device_is_not_mixed_with_the_old_descendants() 
     dir.ok("run");
     dir.edit("out/pipeline/centers.arrow", |bytes| bytes[2000] ^= 1);
     dir.ok("run --device cpu --set project.scale=2 --set weights.center_perplexity=2");
-    dir.ok("layout out/pipeline/weights.arrow --anchors out/pipeline/anchors.parquet -o m.parquet --iterations 20 --device cpu");
+    let layout = "layout out/pipeline/weights.arrow --anchors out/pipeline/anchors.parquet";
+    dir.ok(&format!("{layout} -o m.parquet --iterations 20 --device cpu"));
     assert!(dir.read("m.parquet") == dir.read("out/pipeline/layout.parquet"));
 }
 

@@ -1,4 +1,4 @@
-//! A scratch folder to run qvis in, and what to assert of a run.
+//! A scratch folder to run qvis in, and assertions on the outcome of a run.
 //!
 //! `QVIS_BIN` names another binary to test. Repository files are found from the working folder.
 
@@ -14,6 +14,7 @@ use std::{
 };
 
 use arrow_array::RecordBatch;
+use arrow_ipc::reader::FileReader;
 use npyz::WriterBuilder;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use serde_json::Value;
@@ -21,9 +22,10 @@ use tempfile::TempDir;
 
 pub const STAGES: [&str; 5] = ["quantize", "graph", "weights", "project", "layout"];
 
+/// The columns of [`Dir::table`] in their natural order.
 pub const IN_ORDER: [usize; 8] = [0, 1, 2, 3, 4, 5, 6, 7];
 
-/// Few iterations, and no scores, since these tests are about files and not about the map.
+/// This pipeline has few iterations and no scores, since these tests are about files and not about the map.
 pub const PIPELINE: &str =
     "output.scores = false\n[input]\npath = 'a.npy'\n[project]\niterations = 20\n[layout]\niterations = 20\n";
 
@@ -31,7 +33,7 @@ pub fn binary() -> PathBuf {
     path::absolute(env::var_os("QVIS_BIN").unwrap_or(env!("CARGO_BIN_EXE_qvis").into())).unwrap()
 }
 
-/// A file of the repository.
+/// Returns the absolute path of a file of the repository.
 pub fn repository(path: &str) -> PathBuf {
     path::absolute(path).unwrap()
 }
@@ -54,6 +56,7 @@ macro_rules! on_each_device {
 }
 pub(crate) use on_each_device;
 
+/// A temporary working folder, with the device that commands run on there.
 pub struct Dir {
     folder: TempDir,
     pub device: &'static str,
@@ -64,14 +67,15 @@ impl Dir {
         Self { folder: TempDir::new().unwrap(), device: "cpu" }
     }
 
-    /// Without a GPU the test says that it is skipped, or fails if `QVIS_REQUIRE_GPU` is set.
+    /// Returns a folder whose commands run on the GPU. Without a GPU it reports the `test` as skipped and returns
+    /// `None`, or panics if `QVIS_REQUIRE_GPU` is set.
     pub fn on_gpu(test: &str) -> Option<Self> {
         static DOCTOR: LazyLock<Value> = LazyLock::new(|| Dir::new().json("doctor"));
         if DOCTOR["gpus"][0].is_object() && DOCTOR["gpus"][0]["problem"].is_null() {
             return Some(Self { device: "cuda", ..Self::new() });
         }
         assert!(env::var_os("QVIS_REQUIRE_GPU").is_none(), "no usable GPU: {}", *DOCTOR);
-        // The harness hides what the printing macros write.
+        // This writes directly, since the test harness hides the output of `eprintln!`.
         io::stderr().write_all(format!("skipped, for want of a GPU: {test}::cuda\n").as_bytes()).unwrap();
         None
     }
@@ -116,7 +120,7 @@ impl Dir {
         fs::remove_file(self.path(&name)).or_else(|_| fs::remove_dir_all(self.path(&name))).unwrap();
     }
 
-    /// Every file and link below a folder, in order.
+    /// Lists every file and link below a folder, sorted by path.
     pub fn files(&self, folder: impl AsRef<Path>) -> Vec<PathBuf> {
         let mut files = Vec::new();
         for entry in fs::read_dir(self.path(&folder)).into_iter().flatten().flatten() {
@@ -127,7 +131,7 @@ impl Dir {
         files
     }
 
-    /// Temporary files and checkpoints, anywhere.
+    /// Lists the temporary files and checkpoints anywhere in the folder.
     pub fn leftovers(&self) -> Vec<PathBuf> {
         let is_leftover =
             |name: &PathBuf| ["checkpoint", ".tmp"].iter().any(|part| name.to_string_lossy().contains(part));
@@ -135,20 +139,22 @@ impl Dir {
     }
 
     pub fn npy(&self, name: &str, values: &[f32], dimension: usize) {
-        let (mut bytes, shape) = (Vec::new(), [(values.len() / dimension) as u64, dimension as u64]);
+        let shape = [(values.len() / dimension) as u64, dimension as u64];
+        let mut bytes = Vec::new();
         let mut writer = npyz::WriteOptions::new().default_dtype().shape(&shape).writer(&mut bytes).begin_nd().unwrap();
         writer.extend(values.iter().copied()).unwrap();
         writer.finish().unwrap();
         self.write(name, bytes);
     }
 
-    /// Five clusters in 8 dimensions. Row `i` is in cluster `i % 5`.
+    /// Writes five clusters in 8 dimensions as an .npy file. Row `i` is in cluster `i % 5`.
     pub fn blobs(&self, name: &str, rows: usize, seed: u64) {
         let value = |at: usize| 6.0 * f32::from(at / 8 % 5 == at % 8) + uniform(seed, at) as f32;
         self.npy(name, &Vec::from_iter((0..rows * 8).map(value)), 8);
     }
 
-    /// The rows of [`Self::blobs`] as CSV, in the order given, with an `id` and features in the order of `columns`.
+    /// Writes these `rows` of [`Self::blobs`] as CSV, with an `id` and then the features `a` to `h` in the order of
+    /// `columns`.
     pub fn table(&self, name: &str, rows: impl IntoIterator<Item = usize>, columns: [usize; 8]) {
         let value =
             |row: usize, column: usize| 6.0 * f32::from(row % 5 == column) + uniform(0, 8 * row + column) as f32;
@@ -157,7 +163,7 @@ impl Dir {
         self.write(name, String::from_iter([header].into_iter().chain(rows.into_iter().map(line))));
     }
 
-    /// Writes a text file again with the lines below its header in reverse.
+    /// Copies a text file, with the lines below its header in reverse order.
     pub fn reverse(&self, name: &str, to: &str) {
         let text = self.text(name);
         let (header, rows) = text.split_once('\n').unwrap();
@@ -172,12 +178,16 @@ impl Dir {
         file.with_batch_size(1 << 24).build().unwrap().next().unwrap().unwrap()
     }
 
-    /// The arguments are split at spaces.
+    pub fn arrow(&self, name: &str) -> RecordBatch {
+        FileReader::try_new(io::Cursor::new(self.read(name)), None).unwrap().next().unwrap().unwrap()
+    }
+
+    /// Makes a command that runs qvis in this folder. The `arguments` are split at spaces.
     pub fn command(&self, arguments: &str) -> Command {
         self.command_through(Command::new(binary()), arguments)
     }
 
-    /// For a `program` that ends by running qvis with its own arguments.
+    /// Does the same through another `program`, which must pass its arguments on to qvis.
     pub fn command_through(&self, mut program: Command, arguments: &str) -> Command {
         program.current_dir(self.path("")).env_remove("QVIS_STORE").env("OMP_NUM_THREADS", "2");
         if !arguments.contains("--device ") {
@@ -202,7 +212,7 @@ impl Dir {
         serde_json::from_str(&self.ok(&format!("{arguments} --json"))).unwrap()
     }
 
-    /// The stages that a command ran, each after its variant if it has one.
+    /// Runs a command, and returns the stages that it computed. Those of a variant are named as in `long/layout`.
     #[track_caller]
     pub fn ran(&self, arguments: &str) -> Vec<String> {
         let name =
@@ -216,7 +226,8 @@ impl Dir {
             .collect()
     }
 
-    /// Asserts status 2, a message with these words, and that no file was left.
+    /// Asserts that a command ends with status 2 and a message with these `words`, and adds or removes no file outside
+    /// the store.
     #[track_caller]
     pub fn refuses(&self, arguments: &str, words: &[&str]) {
         let outside_store = || Vec::from_iter(self.files("").into_iter().filter(|file| !file.starts_with(".qvis")));
@@ -225,9 +236,9 @@ impl Dir {
         assert_eq!(outside_store(), before);
     }
 
-    pub fn spawn(&self, arguments: &str) -> Job {
+    pub fn spawn(&self, arguments: &str) -> Process {
         let mut child = self.command(arguments).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
-        Job { stderr: BufReader::new(child.stderr.take().unwrap()), child }
+        Process { stderr: BufReader::new(child.stderr.take().unwrap()), child }
     }
 }
 
@@ -259,13 +270,13 @@ impl Outcome {
     }
 }
 
-/// A qvis that is still running.
-pub struct Job {
+/// A qvis process in the background. Dropping it kills the process with SIGKILL.
+pub struct Process {
     pub child: Child,
     stderr: BufReader<ChildStderr>,
 }
 
-impl Job {
+impl Process {
     #[track_caller]
     pub fn wait_for_line(&mut self, words: &str) {
         let mut lines = (&mut self.stderr).lines().map(Result::unwrap);
@@ -281,14 +292,14 @@ impl Job {
         }
     }
 
-    /// By name, such as `TERM`.
+    /// Sends the signal with this `name`, such as `TERM`.
     pub fn signal(&self, name: &str) {
         assert!(
             Command::new("sh").args(["-c", &format!("kill -s {name} {}", self.child.id())]).status().unwrap().success()
         );
     }
 
-    /// Its standard error is what has not yet been waited for.
+    /// Waits for the end. The outcome has only the part of standard error that [`Self::wait_for_line`] has not read.
     pub fn finish(mut self) -> Outcome {
         let mut stderr = String::new();
         self.stderr.read_to_string(&mut stderr).unwrap();
@@ -296,7 +307,7 @@ impl Job {
     }
 }
 
-impl Drop for Job {
+impl Drop for Process {
     fn drop(&mut self) {
         let _ = self.child.kill().and_then(|()| self.child.wait());
     }
@@ -309,7 +320,7 @@ pub fn assert_has(text: &str, words: &[&str]) {
     }
 }
 
-/// A number from 0 to 1 that depends only on its arguments.
+/// Returns a pseudo-random number from 0 to 1 that depends only on the arguments.
 pub fn uniform(seed: u64, index: usize) -> f64 {
     let hash = blake3::hash(bytemuck::bytes_of(&[seed, index as u64]));
     f64::from(u32::from_le_bytes(hash.as_bytes()[..4].try_into().unwrap())) / f64::from(u32::MAX)

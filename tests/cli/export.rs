@@ -38,10 +38,6 @@ fn numbers(column: &arrow_array::ArrayRef) -> Vec<usize> {
     column.as_primitive::<UInt32Type>().values().iter().map(|&number| number as usize).collect()
 }
 
-fn arrow(dir: &Dir, name: &str) -> RecordBatch {
-    arrow_ipc::reader::FileReader::try_new(std::io::Cursor::new(dir.read(name)), None).unwrap().next().unwrap().unwrap()
-}
-
 #[test]
 fn every_format_holds_the_maps_coordinates() {
     let dir = mapped();
@@ -51,7 +47,7 @@ fn every_format_holds_the_maps_coordinates() {
         dir.ok(&format!("{EXPORT} -o out.{extension}"));
     }
     assert_eq!(floats(&dir.parquet("out.parquet"), "y"), floats(&map, "y"));
-    assert_eq!(arrow(&dir, "out.arrow").columns(), dir.parquet("out.parquet").columns());
+    assert_eq!(dir.arrow("out.arrow").columns(), dir.parquet("out.parquet").columns());
     let npy = dir.read("out.npy");
     let npy = npyz::NpyFile::new(&npy[..]).unwrap();
     assert_eq!(npy.shape(), [ROWS as u64, 2]);
@@ -88,7 +84,8 @@ fn formulas_stay_text_in_csv() {
 #[test]
 fn a_box_keeps_its_rows_and_renumbers_their_neighbours() {
     let dir = mapped();
-    let (map, graph) = (dir.parquet("map.parquet"), arrow(&dir, "graph.arrow"));
+    let map = dir.parquet("map.parquet");
+    let graph = dir.arrow("graph.arrow");
     let lists = |table: &RecordBatch, field, row| table["neighbors"].as_struct()[field].as_list::<i64>().value(row);
     let in_graph = |name: &str, row| graph[name].as_fixed_size_list().value(row);
     dir.ok(&format!("{EXPORT} --graph graph.arrow -o all.parquet"));

@@ -21,6 +21,7 @@ fn a_run_scores_its_map_once(dir: Dir) {
     assert!(first["recall"] == 1.0 && first["sep"].as_f64() > Some(0.5), "{first}");
     assert_eq!(dir.json("evaluate --pipeline pipeline.toml --labels labels.txt"), first);
 
+    // The same labels in a new file leave the scores cached, even after `gc`.
     write_labels(&dir, 5);
     dir.ok("gc");
     dir.remove("out/pipeline/scores.json");

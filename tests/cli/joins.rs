@@ -1,4 +1,5 @@
-//! Maps, colours, starts and neighbours meet the input by id, and new rows meet its features by name.
+//! Maps, colours, starts and neighbours are joined to the input by id, and new rows are matched to its features by
+//! name.
 
 use arrow_array::{cast::AsArray, types::UInt32Type};
 
@@ -6,7 +7,7 @@ use crate::common::*;
 
 const QUICK: &str = "--iterations 30";
 
-/// Has `t.csv` with 200 rows, and its map as `m.csv`.
+/// Makes a folder that has `t.csv` with 200 rows, and its map as `m.csv`.
 fn mapped() -> Dir {
     let dir = Dir::new();
     dir.table("t.csv", 0..200, IN_ORDER);
@@ -42,7 +43,7 @@ fn colours_follow_the_ids() {
     };
     assert!(picture("m.csv", "--color reversed.csv") == picture("m.csv", "--color l.csv"));
     assert!(picture("m.csv", "--color reversed.csv --id=") != picture("m.csv", "--color l.csv"));
-    // A subset takes its rows from labels for all of them.
+    // A subset picks its own rows from a file that has labels for the whole input.
     dir.ok("export m.csv --box=0,-99,99,99 -o half.parquet");
     assert!(picture("half.parquet", "--color l.txt") == picture("half.parquet", "--color reversed.csv"));
 }
@@ -55,7 +56,7 @@ fn a_start_follows_the_ids() {
         dir.ok(&format!("embed t.csv --start {start}.csv -o from-{start}.npy --store .qvis {QUICK}"));
     }
     assert!(dir.read("from-m.npy") == dir.read("from-reversed.npy"));
-    // The same vectors under other ids start elsewhere, though no file of the recipe has changed.
+    // Swapping two ids changes the starting coordinates of those rows, although the vectors and m.csv are the same.
     dir.write("t.csv", dir.text("t.csv").replace("r0,", "_,").replace("r1,", "r0,").replace("_,", "r1,"));
     assert_eq!(dir.ran(&format!("embed t.csv --start m.csv -o from-m.npy --store .qvis {QUICK}")), ["layout"]);
     dir.write("short.csv", &dir.text("m.csv")[..dir.text("m.csv").trim_end().rfind('\n').unwrap()]);
@@ -68,11 +69,11 @@ fn neighbours_follow_the_ids_however_they_are_numbered() {
     dir.ok("quantize t.csv -o c.arrow");
     dir.ok("graph t.csv --centers c.arrow --k 6 -o g.arrow");
     let neighbors = |name: &str| {
-        let file = arrow_ipc::reader::FileReader::try_new(std::io::Cursor::new(dir.read(name)), None);
-        let table = file.unwrap().next().unwrap().unwrap();
+        let table = dir.arrow(name);
         table["neighbors"].as_fixed_size_list().values().as_primitive::<UInt32Type>().values().to_vec()
     };
     let truth = neighbors("g.arrow");
+    // The file is in reverse order. Its neighbours may count the rows of the input, or its own.
     for number in [|row: u32| row, |row| 199 - row] {
         let line = |(row, list): (usize, &[u32])| {
             format!("r{row},\"{:?}\"\n", Vec::from_iter(list.iter().copied().map(number)))

@@ -1,4 +1,4 @@
-//! The library beside the program: both must give the same bytes.
+//! The library and the program must give the same bytes.
 
 use qvis::{Data, Engine, EngineOptions, Metric, Settings, settings::Selection};
 use serde_json::json;
@@ -42,7 +42,8 @@ fn values(dir: &Dir, name: &str) -> Vec<f32> {
 }
 
 fn a_model_is_what_a_run_makes(dir: Dir) {
-    let (engine, vectors) = (run_and_start_engine(&dir), values(&dir, "a.npy"));
+    let engine = run_and_start_engine(&dir);
+    let vectors = values(&dir, "a.npy");
     let model = engine.fit(&Data::new(&vectors, 8).unwrap(), &settings()).unwrap();
     model.save(dir.path("saved")).unwrap();
     for name in ARTIFACTS {

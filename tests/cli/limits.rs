@@ -4,8 +4,8 @@ use std::process::Command;
 
 use crate::common::*;
 
-/// Runs qvis after the shell commands in `setup`.
-fn under(dir: &Dir, setup: &str, arguments: &str) -> Command {
+/// Makes a command that runs qvis in a shell, after the shell commands in `setup`.
+fn in_shell(dir: &Dir, setup: &str, arguments: &str) -> Command {
     let mut shell = Command::new("sh");
     shell.args(["-c", &format!("{setup}; exec \"$0\" \"$@\"")]).arg(binary());
     dir.command_through(shell, arguments)
@@ -43,7 +43,7 @@ fn carried_text_is_read_only_for_a_result_that_holds_it() {
 #[test]
 fn a_limit_on_file_size_is_an_error() {
     let dir = Dir::new().with_pipeline();
-    Outcome::of(&mut under(&dir, "ulimit -f 2", "embed a.npy --iterations 5 -o m.csv"))
+    Outcome::of(&mut in_shell(&dir, "ulimit -f 2", "embed a.npy --iterations 5 -o m.csv"))
         .fails(1, &["m.csv", "too large"]);
     assert_eq!(dir.files("").len(), 2);
 }
@@ -53,7 +53,7 @@ fn a_limit_on_address_space_never_ends_in_a_crash() {
     let dir = Dir::new();
     dir.blobs("a.npy", 40_000, 0);
     let statuses = [70, 85, 100, 120, 140, 400].map(|megabytes| {
-        let outcome = Outcome::of(&mut under(
+        let outcome = Outcome::of(&mut in_shell(
             &dir,
             &format!("ulimit -v {}", megabytes << 10),
             "embed a.npy --iterations 2 -o m.npy",

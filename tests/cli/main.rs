@@ -1,4 +1,4 @@
-//! The real binary, driven as a user would. One program, so that it links once.
+//! These tests drive the real binary as a user would. They are one program, so that they are linked only once.
 
 mod common;
 

@@ -7,7 +7,7 @@ use std::{
 
 use crate::common::*;
 
-fn objects(dir: &Dir) -> usize {
+fn count_objects(dir: &Dir) -> usize {
     dir.files(".qvis/v1/objects").len()
 }
 
@@ -33,11 +33,12 @@ fn gc_keeps_the_latest_run_and_files_that_are_not_its_own() {
     let foreign = ["notes.txt", "v1/objects/notes.txt", "v1/tmp/notes.tmp", "v1/leases/mine", "v1/recipes/sub/0123"];
     foreign.iter().for_each(|name| dir.write(format!(".qvis/{name}"), "mine"));
 
-    let (before, foreseen) = (dir.files(""), dir.json("gc --dry-run"));
+    let before = dir.files("");
+    let dry_run = dir.json("gc --dry-run");
     assert_eq!(dir.files(""), before);
-    assert_eq!(dir.json("gc"), foreseen);
-    assert_eq!(foreseen["removed"].as_array().unwrap().len(), 3);
-    assert_eq!(foreseen["freed_bytes"].as_u64().unwrap() + foreseen["kept_bytes"].as_u64().unwrap(), bytes);
+    assert_eq!(dir.json("gc"), dry_run);
+    assert_eq!(dry_run["removed"].as_array().unwrap().len(), 3);
+    assert_eq!(dry_run["freed_bytes"].as_u64().unwrap() + dry_run["kept_bytes"].as_u64().unwrap(), bytes);
     assert_eq!(dir.ran("run --set layout.iterations=5"), ["layout"]);
 
     dir.remove("pipeline.toml");
@@ -49,6 +50,7 @@ fn gc_keeps_the_latest_run_and_files_that_are_not_its_own() {
 #[test]
 fn gc_by_age_and_by_size_takes_the_least_recently_used() {
     let dir = Dir::new().with_pipeline();
+    // This returns how many stages had to run, which is 0 if that layout is still cached.
     let layout = |iterations: usize| dir.ran(&format!("run --set layout.iterations={iterations}")).len();
     assert_eq!([1, 2, 3].map(layout), [5, 1, 1]);
     for record in dir.files(".qvis/v1/recipes") {
@@ -59,13 +61,13 @@ fn gc_by_age_and_by_size_takes_the_least_recently_used() {
     }
     assert_eq!([2, 3, 4].map(layout), [0, 0, 1]);
     dir.ok("gc --older-than 11d");
-    assert_eq!(objects(&dir), 8);
+    assert_eq!(count_objects(&dir), 8);
     let kept = dir.json("gc --older-than 9d")["kept_bytes"].as_u64().unwrap();
-    assert_eq!(objects(&dir), 7);
+    assert_eq!(count_objects(&dir), 7);
     dir.ok(&format!("gc --max-size {}", kept - 1));
     assert_eq!([3, 4, 2, 1].map(layout), [0, 0, 1, 1]);
     assert_has(&dir.ok("gc --max-size 0"), &["all of it in use"]);
-    assert_eq!(objects(&dir), 5);
+    assert_eq!(count_objects(&dir), 5);
 }
 
 #[test]
@@ -76,7 +78,7 @@ fn gc_keeps_a_variant_for_as_long_as_the_pipeline_may_have_it() {
     for (text, kept) in [(dir.text("pipeline.toml"), 6), ("[half edited".into(), 6), (PIPELINE.into(), 5)] {
         dir.write("pipeline.toml", text);
         dir.ok("gc");
-        assert_eq!(objects(&dir), kept);
+        assert_eq!(count_objects(&dir), kept);
     }
 }
 
@@ -84,7 +86,7 @@ fn gc_keeps_a_variant_for_as_long_as_the_pipeline_may_have_it() {
 fn gc_keeps_what_a_running_or_interrupted_job_needs() {
     let dir = Dir::new().with_pipeline();
     let mut job = dir.spawn("run --set layout.iterations=1000000 --checkpoint-every 10ms");
-    job.wait_until(|| !dir.files(".qvis/v1/checkpoints").is_empty() && objects(&dir) == 4);
+    job.wait_until(|| !dir.files(".qvis/v1/checkpoints").is_empty() && count_objects(&dir) == 4);
     assert_eq!(dir.json("gc --older-than 0s")["freed_bytes"], 0);
     drop(job);
     dir.ok("gc");
@@ -92,5 +94,5 @@ fn gc_keeps_what_a_running_or_interrupted_job_needs() {
     job.wait_for_line("layout: resuming");
     drop(job);
     dir.ok("gc --older-than 0s");
-    assert_eq!((objects(&dir), dir.leftovers()), (0, vec![]));
+    assert_eq!((count_objects(&dir), dir.leftovers()), (0, vec![]));
 }

@@ -1,4 +1,4 @@
-//! Columns within columns, past the limit, are refused wherever a table is opened.
+//! Columns that are nested deeper than the limit are refused wherever a table is opened.
 
 use std::sync::Arc;
 
@@ -9,21 +9,22 @@ use crate::common::*;
 
 const TOO_DEEP: &str = "limit of 32 levels";
 
-/// A file of no rows, whose one column is at level `depth`. No writer goes as deep as these tests do.
+/// Returns a Parquet file with no rows, whose one column is nested `depth` levels deep. Its Thrift footer is put
+/// together here, since no writer nests as deeply as these tests do.
 fn parquet(depth: usize) -> Vec<u8> {
-    // The version, and a list of structs whose length takes three bytes.
+    // The footer starts with the version, and a list of schema elements whose length is a varint of three bytes.
     let mut footer = vec![0x15, 2, 0x19, 0xfc];
     let length = depth + 1;
     footer.extend([length as u8 | 128, (length >> 7) as u8 | 128, (length >> 14) as u8]);
-    // Required groups of one child each, and then a required float.
+    // The elements are required groups of one child each, and then a required float.
     footer.extend(b"\x35\x00\x18\x01a\x15\x02\x00".repeat(depth));
     footer.extend(b"\x15\x08\x25\x00\x18\x01a\x00");
-    // No rows, and no row groups.
+    // There are no rows and no row groups.
     footer.extend(b"\x16\x00\x19\x0c\x00");
     [b"PAR1", &footer[..], &(footer.len() as u32).to_le_bytes(), b"PAR1"].concat()
 }
 
-/// The same as an Arrow file and as a stream.
+/// Returns the same table as an Arrow file and as an Arrow stream.
 fn arrow(depth: usize) -> [Vec<u8>; 2] {
     let wrap = |inner, _| Field::new_list("a", Arc::new(inner), false);
     let schema = Schema::new(vec![(1..depth).fold(Field::new("a", DataType::Float32, false), wrap)]);

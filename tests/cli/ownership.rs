@@ -87,10 +87,11 @@ fn results_within_the_input_folder_are_no_shards() {
 
 #[test]
 fn an_edit_through_a_mapping_is_noticed() {
-    // A file system that lives in memory never sees such an edit, and any other only the first to a page.
+    // Such an edit need not change the times of a file. A file system in memory never notices it, and any other notices
+    // only the first write to a page.
     for folder in [std::env::temp_dir(), "/dev/shm".into()].into_iter().filter(|folder| folder.is_dir()) {
-        let (dir, input) =
-            (Dir::new().with_pipeline(), tempfile::Builder::new().suffix(".npy").tempfile_in(folder).unwrap());
+        let dir = Dir::new().with_pipeline();
+        let input = tempfile::Builder::new().suffix(".npy").tempfile_in(folder).unwrap();
         fs::write(&input, dir.read("a.npy")).unwrap();
         // SAFETY: nothing else writes to the file.
         let mut bytes = unsafe { memmap2::MmapMut::map_mut(input.as_file()) }.unwrap();

@@ -12,7 +12,7 @@ type Rgb = [u8; 3];
 const BLUE: Rgb = [0x2b, 0x6f, 0xd6];
 const ORANGE: Rgb = [0xf2, 0x8a, 0x1e];
 const WHITE: Rgb = [255; 3];
-/// Nothing but the points.
+/// These flags draw nothing but the points.
 const BARE: &str = "--size 300x300 --no-legend --no-names";
 
 struct Image {
@@ -21,10 +21,13 @@ struct Image {
 }
 
 impl Image {
-    /// The frames of a PNG, whose lines qvis does not filter.
+    /// Decodes the frames of a PNG or APNG. It relies on qvis not filtering the scanlines.
     fn frames(file: &[u8]) -> Vec<Self> {
         let number = |at: usize| u32::from_be_bytes(file[at..at + 4].try_into().unwrap()) as usize;
-        let (width, mut at, mut frames) = (number(16), 8, vec![]);
+        let width = number(16);
+        let mut frames = vec![];
+        // After the signature, each chunk has a length, a type, its data and a checksum.
+        let mut at = 8;
         while at < file.len() {
             let end = at + 8 + number(at);
             if let [b'I', b'D', b'A', b'T', stream @ ..] | [b'f', b'd', b'A', b'T', _, _, _, _, stream @ ..] =
@@ -44,9 +47,9 @@ impl Image {
         self.pixels.iter().filter(|&&pixel| pixel == color).count()
     }
 
-    /// The mean place of a colour, in tenths of the image from its lower left corner.
+    /// Returns the mean position of a colour, in tenths of the image from its lower left corner.
     #[track_caller]
-    fn place(&self, color: Rgb) -> [usize; 2] {
+    fn position(&self, color: Rgb) -> [usize; 2] {
         let found = Vec::from_iter((0..self.pixels.len()).filter(|&at| self.pixels[at] == color));
         assert!(!found.is_empty(), "no pixel is {color:?}");
         let tenths = |sum: usize, side: usize| 10 * sum / found.len() / side;
@@ -92,7 +95,7 @@ fn page_columns(dir: &Dir, name: &str) -> Vec<String> {
 #[test]
 fn classes_lie_where_the_map_has_them() {
     let image = plot(&with_map(), &format!("map.csv --color kind {BARE}"));
-    assert_eq!([image.place(BLUE), image.place(ORANGE)], [[1, 1], [8, 8]]);
+    assert_eq!([image.position(BLUE), image.position(ORANGE)], [[1, 1], [8, 8]]);
     assert_eq!(image.pixels[0], WHITE);
 }
 
@@ -100,11 +103,11 @@ fn classes_lie_where_the_map_has_them() {
 fn numbers_run_along_viridis_unless_read_as_classes() {
     let dir = with_map();
     let image = plot(&dir, &format!("map.csv --color score {BARE}"));
-    assert_eq!((image.place([0x44, 0x01, 0x54]), image.count(BLUE)), ([1, 1], 0));
+    assert_eq!((image.position([0x44, 0x01, 0x54]), image.count(BLUE)), ([1, 1], 0));
     let dark = plot(&dir, &format!("map.csv --color score --theme dark {BARE}"));
-    assert_eq!(dark.place([0xfd, 0xe7, 0x25]), [8, 8]);
+    assert_eq!(dark.position([0xfd, 0xe7, 0x25]), [8, 8]);
     assert!(dark.pixels[0].iter().all(|&channel| channel < 30));
-    assert_eq!(plot(&dir, &format!("map.csv --color score --as classes {BARE}")).place(ORANGE), [8, 8]);
+    assert_eq!(plot(&dir, &format!("map.csv --color score --as classes {BARE}")).position(ORANGE), [8, 8]);
 }
 
 #[test]
@@ -112,16 +115,16 @@ fn a_wild_row_does_not_squeeze_the_map() {
     let dir = with_map();
     dir.write("wild.csv", dir.text("map.csv") + "1e9,5,0,a,0.5,wild\n");
     let image = plot(&dir, &format!("wild.csv --color kind {BARE}"));
-    assert_eq!([image.place(BLUE), image.place(ORANGE)], [[1, 1], [8, 8]]);
+    assert_eq!([image.position(BLUE), image.position(ORANGE)], [[1, 1], [8, 8]]);
 }
 
 #[test]
 fn a_box_fills_the_image_and_a_highlight_fades_the_rest() {
     let dir = with_map();
     let zoomed = plot(&dir, &format!("map.csv --color kind --box 8,12,12,8 {BARE}"));
-    assert_eq!(zoomed.place(ORANGE), [2, 2]);
+    assert_eq!(zoomed.position(ORANGE), [2, 2]);
     let by_value = plot(&dir, &format!("map.csv --color kind --highlight kind=b {BARE}"));
-    assert_eq!((by_value.count(BLUE), by_value.place(ORANGE)), (0, [8, 8]));
+    assert_eq!((by_value.count(BLUE), by_value.position(ORANGE)), (0, [8, 8]));
     let rows = Vec::from_iter((1..2000).step_by(2).map(|row| row.to_string())).join(",");
     assert!(plot(&dir, &format!("map.csv --color kind --highlight {rows} {BARE}")).pixels == by_value.pixels);
 }
@@ -154,7 +157,7 @@ fn the_bytes_do_not_depend_on_the_threads() {
 fn a_3d_map_turns_with_the_angle() {
     let dir = Dir::new();
     dir.write("3d.csv", table("x,y,z,kind", 2000, |row, [x, y]| format!("{x},{y},{},{}", -y, row % 2)));
-    let orange = |angle: &str| plot(&dir, &format!("3d.csv --color kind --angle {angle} {BARE}")).place(ORANGE);
+    let orange = |angle: &str| plot(&dir, &format!("3d.csv --color kind --angle {angle} {BARE}")).position(ORANGE);
     assert_eq!([orange("0,90"), orange("0,0"), orange("180,0")], [[8, 8], [8, 1], [1, 1]]);
 }
 
@@ -163,7 +166,7 @@ fn maps_side_by_side_share_their_colours() {
     let dir = with_map();
     dir.write("only-b.csv", table("x,y,kind", 2000, |_, [x, y]| format!("{x},{y},b")));
     let image = plot(&dir, &format!("only-b.csv map.csv --color kind {BARE}"));
-    assert_eq!(image.place(BLUE), [5, 1]);
+    assert_eq!(image.position(BLUE), [5, 1]);
     assert!(image.width > 600 && image.count(ORANGE) > 2 * image.count(BLUE));
 }
 
@@ -171,8 +174,10 @@ fn maps_side_by_side_share_their_colours() {
 fn snapshots_play_in_order_with_forces_that_point_the_way_they_push() {
     let dir = with_map();
     let line = |at: usize, _| {
-        let (row, sign) = (at % 2000, [1.0, -100.0][at / 2000]);
-        let [x, y] = point(row).map(|value| sign * value);
+        let row = at % 2000;
+        // The second snapshot is the first, mirrored and enlarged.
+        let factor = if at < 2000 { 1.0 } else { -100.0 };
+        let [x, y] = point(row).map(|value| factor * value);
         format!("{},{row},{x},{y},1,0,0,-1", at / 2000 * 50)
     };
     dir.write(
@@ -182,7 +187,7 @@ fn snapshots_play_in_order_with_forces_that_point_the_way_they_push() {
     let common = format!("snapshots.csv --color map.csv:kind {BARE}");
     plot(&dir, &common);
     let frames = Image::frames(&dir.read("p.png"));
-    assert_eq!(Vec::from_iter(frames.iter().map(|frame| frame.place(BLUE))), [[1, 1], [8, 7]]);
+    assert_eq!(Vec::from_iter(frames.iter().map(|frame| frame.position(BLUE))), [[1, 1], [8, 7]]);
     assert!(plot(&dir, &format!("{common} --iteration 50")).pixels == frames[1].pixels);
 
     let forces = plot(&dir, "snapshots.csv --iteration 0 --forces --box -2,-2,4,4 --size 1600 --no-legend");

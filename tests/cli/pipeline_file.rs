@@ -60,11 +60,10 @@ fn init_writes_a_pipeline_that_runs_with_or_without_its_suggestions() {
     assert_eq!(dir.json("inspect sub/p.toml layout")["recipe"]["settings"]["iterations"], 7);
     let text = dir.text("sub/p.toml");
     assert!(text.lines().count() < 30, "{text}");
-    let uncommented =
-        text.lines().enumerate().map(|(at, line)| match at > 1 && (line.contains(" = ") || line.contains('[')) {
-            true => line.trim_start_matches("# "),
-            false => line,
-        });
+    let uncommented = text.lines().enumerate().map(|(at, line)| {
+        let is_toml = at > 1 && (line.contains(" = ") || line.contains('['));
+        if is_toml { line.trim_start_matches("# ") } else { line }
+    });
     dir.write("sub/p.toml", Vec::from_iter(uncommented).join("\n"));
     assert_eq!(dir.ran("run sub/p.toml"), ["apart/layout", "apart/evaluate"]);
     dir.refuses("init labels.npy -o sub/p.toml", &["already exists"]);

@@ -4,17 +4,18 @@ use crate::common::{Dir, PIPELINE, on_each_device};
 
 on_each_device!(given_neighbors_are_keyed_by_content, the_layout_starts_from_a_file);
 
-/// Each row, and then the `others` rows that follow it, at distances 1, 2 and so on.
-fn write_pair(dir: &Dir, name: &str, others: usize) {
-    let entries = || (0..500).flat_map(|row| (0..=others).map(move |place| (row, place)));
-    dir.npy(name, &Vec::from_iter(entries().map(|(row, place)| ((row + place) % 500) as f32)), others + 1);
-    dir.npy("distances.npy", &Vec::from_iter(entries().map(|(_, place)| place as f32)), others + 1);
+/// Writes a kNN graph as `name` and `distances.npy`. Each row lists itself, and then the `others` rows that follow it
+/// at distances 1, 2 and so on.
+fn write_graph(dir: &Dir, name: &str, others: usize) {
+    let entries = || (0..500).flat_map(|row| (0..=others).map(move |rank| (row, rank)));
+    dir.npy(name, &Vec::from_iter(entries().map(|(row, rank)| ((row + rank) % 500) as f32)), others + 1);
+    dir.npy("distances.npy", &Vec::from_iter(entries().map(|(_, rank)| rank as f32)), others + 1);
 }
 
 fn given_neighbors_are_keyed_by_content(dir: Dir) {
     let dir = dir.with_pipeline();
     dir.ok("run");
-    write_pair(&dir, "ids.npy", 9);
+    write_graph(&dir, "ids.npy", 9);
     dir.write("pipeline.toml", format!("{PIPELINE}[graph]\nneighbors = 'ids.npy'\ndistances = 'distances.npy'\n"));
     assert_eq!(dir.ran("run"), ["graph", "weights", "layout"]);
     let graph = dir.json("inspect out/pipeline/graph.arrow");
@@ -29,7 +30,7 @@ fn given_neighbors_are_keyed_by_content(dir: Dir) {
     dir.ok(&format!("{from_files} --neighbors graph.arrow --k 4 -o fewer.arrow"));
     assert_eq!(dir.json("inspect fewer.arrow")["statistics"]["farthest_distances"]["max"], 4.0);
 
-    write_pair(&dir, "moved.npy", 9);
+    write_graph(&dir, "moved.npy", 9);
     assert!(dir.ran("run --set graph.neighbors=moved.npy").is_empty());
     dir.edit("distances.npy", |bytes| *bytes.last_mut().unwrap() += 1);
     assert_eq!(dir.ran("run"), ["graph", "weights", "layout"]);

@@ -4,7 +4,7 @@ use crate::common::*;
 
 const FORMATS: [&str; 6] = ["parquet", "arrow", "csv", "tsv", "npy", "fvecs"];
 
-/// A pipeline under the cosine that has run, with `b.npy` beside its input.
+/// Runs a pipeline with the cosine metric. Other vectors of the same shape are in `b.npy`, and new rows in `new.npy`.
 fn finished() -> Dir {
     let dir = Dir::new().with_pipeline();
     dir.write("pipeline.toml", PIPELINE.replace("[project]", "metric = 'cosine'\npca = 6\n[project]"));
@@ -56,7 +56,7 @@ fn a_map_is_refused_beside_other_vectors_unless_that_is_meant() {
         }
     }
     assert_eq!(dir.json("evaluate m.npy --input b.npy --other-vectors")["metric"], "euclidean");
-    // What was written over a map is not that map.
+    // Once another program has overwritten a map, its sidecar no longer counts.
     dir.npy("m.npy", &Vec::from_iter((0..1000).map(|at| uniform(3, at) as f32)), 2);
     assert_eq!(dir.json("evaluate m.npy --input b.npy")["metric"], "euclidean");
 }
@@ -114,7 +114,7 @@ fn a_dominant_column_stops_every_command_that_would_compare_by_it() {
             dir.ok(&format!("{command} {remedy}"));
         }
     }
-    // These take the space from what they are given.
+    // These commands take the metric and the preparation from the centers or the map, and so do not check the columns.
     dir.ok("graph t.csv --centers c.arrow -o g.arrow");
     dir.ok("evaluate m.npy --input t.csv");
 }

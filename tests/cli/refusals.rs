@@ -4,7 +4,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 
 use crate::common::*;
 
-/// With the artifacts of `a.npy` in `out/pipeline`, and those of `b.npy` in `b`.
+/// Makes a folder with the artifacts of `a.npy` in `out/pipeline`, and those of `b.npy` in `b`.
 fn two_runs() -> Dir {
     let dir = Dir::new().with_pipeline();
     dir.blobs("b.npy", 500, 1);
@@ -105,7 +105,8 @@ fn damaged_artifacts() {
     spoil("anchors.parquet", &|bytes| bytes.truncate(bytes.len() - 1));
     dir.refuses("layout b/weights.arrow --anchors anchors.parquet -o m.parquet", &["anchors.parquet", "truncated"]);
 
-    // A file's structure lies at its two ends. Whichever byte is hit, the file is used or refused.
+    // A file's structure lies at its two ends, so bits are flipped there. The file must be used or refused, with no
+    // crash.
     for trial in 0..60 {
         let (name, command) = [
             ("graph.arrow", "weights graph.arrow -o w.arrow"),

@@ -1,4 +1,4 @@
-//! What each release wrote still opens, whole. tests/data/released/make wrote the files.
+//! Everything that each release wrote can still be used. tests/data/released/make wrote the files.
 
 use std::{fs, process::Command};
 
@@ -27,7 +27,8 @@ fn points(dir: &Dir, name: &str) -> Vec<[f32; 2]> {
     x.into_iter().zip(y).map(|(x, y)| [x, y]).collect()
 }
 
-/// Row `i` of the input is in cluster `i % 3`, and so must its nearest mapped point be.
+/// Asserts that the nearest other point of the `map` is in the same cluster as each point. Row `i` is in cluster `i %
+/// 3`.
 #[track_caller]
 fn assert_among_their_clusters(points: &[[f32; 2]], map: &[[f32; 2]]) {
     for (row, &[x, y]) in points.iter().enumerate() {

@@ -6,7 +6,7 @@ use crate::common::*;
 
 on_each_device!(a_pipelines_layout_resumes, a_layout_from_files_resumes_though_its_output_is_deleted);
 
-/// Enough that a layout outlasts three signals.
+/// Returns enough iterations that a layout is still running after three interruptions.
 fn iterations(dir: &Dir) -> usize {
     if dir.device == "cpu" { 3000 } else { 20_000 }
 }
@@ -15,14 +15,16 @@ fn checkpoint(dir: &Dir) -> Option<Vec<u8>> {
     dir.leftovers().iter().find(|name| name.to_string_lossy().contains("checkpoint")).map(|name| dir.read(name))
 }
 
-/// Kills `command` after a checkpoint by time, interrupts it with each signal, and lets it finish.
+/// Kills `command` once it has saved a periodic checkpoint. Then resumes it and interrupts it with each of the
+/// `signals`, given by name and number, and finally lets it finish.
 fn interrupt_and_finish(dir: &Dir, command: &str, stage: &str, signals: &[(&str, i32)]) {
     let mut job = dir.spawn(&format!("{command} --checkpoint-every 0s"));
     job.wait_for_line(&format!("{stage}: started"));
     job.wait_until(|| dir.leftovers().iter().any(|name| name.to_string_lossy().contains("checkpoint")));
     drop(job);
     for &(name, number) in signals {
-        let (earlier, mut job) = (checkpoint(dir), dir.spawn(command));
+        let earlier = checkpoint(dir);
+        let mut job = dir.spawn(command);
         job.wait_for_line(&format!("{stage}: resuming"));
         job.signal(name);
         let outcome = job.finish();
@@ -63,7 +65,7 @@ fn a_graph_resumes() {
     dir.ok("quantize a.npy -o c.arrow");
     let graph = "graph a.npy --centers c.arrow --probes 200";
     dir.ok(&format!("{graph} -o whole.arrow"));
-    // The least memory that will do makes for many batches.
+    // With the least memory that suffices, the search runs in many batches, between which it can be interrupted.
     let refusal = dir.run(&format!("{graph} -o g.arrow --memory 1")).fails(2, &["needs ", " MiB"]).stderr;
     let need: f64 = refusal.split("needs ").nth(1).unwrap().split(' ').next().unwrap().parse().unwrap();
     interrupt_and_finish(&dir, &format!("{graph} -o g.arrow --memory {:.2}M", need + 0.1), "graph", &[("TERM", 15)]);
@@ -85,7 +87,8 @@ fn a_checkpoint_that_is_damaged_or_from_other_settings_is_ignored() {
 
     leave_checkpoint();
     dir.edit(".m.parquet.qvis-checkpoint", |bytes| bytes[3000] ^= 1);
-    let (damaged, mut job) = (checkpoint(&dir), dir.spawn(&format!("{layout} 1000000 --checkpoint-every 0s")));
+    let damaged = checkpoint(&dir);
+    let mut job = dir.spawn(&format!("{layout} 1000000 --checkpoint-every 0s"));
     job.wait_until(|| checkpoint(&dir) != damaged);
     job.signal("TERM");
     assert!(!job.finish().stderr.contains("resuming"));

@@ -25,7 +25,8 @@ fn snapshots_are_a_long_table_that_ends_with_the_map(dir: Dir) {
     dir.remove("out");
     assert!(dir.ran(run).is_empty() && dir.read("out/pipeline/snapshots.parquet") == bytes);
     dir.ok("export out/pipeline/layout.parquet --snapshots -o s.parquet");
-    dir.ok("embed a.npy -o m.csv --snapshot-every 8 --snapshot-forces --dimensions 3 --iterations 20 --set project.iterations=20");
+    let flags = "--snapshot-every 8 --snapshot-forces --dimensions 3 --iterations 20 --set project.iterations=20";
+    dir.ok(&format!("embed a.npy -o m.csv {flags}"));
     assert!(dir.read("s.parquet") == bytes && dir.read("m.snapshots.parquet") == bytes);
     assert_eq!(dir.json("inspect out/pipeline/layout.parquet")["statistics"]["snapshots"], 4);
 }
@@ -44,7 +45,8 @@ fn results_that_are_turned_off_go_unless_the_user_has_made_them_their_own() {
     let optional =
         ["snapshots.parquet", "map.png", "map.html", "scores.json"].map(|name| format!("out/pipeline/{name}"));
     let present = || optional.each_ref().map(|name| dir.exists(name));
-    let (all, none) = ("run --set layout.snapshot_every=8 --set output.scores=true", "run --set output.pictures=false");
+    let all = "run --set layout.snapshot_every=8 --set output.scores=true";
+    let none = "run --set output.pictures=false";
     dir.ok(all);
     dir.ok(&format!("{none} --until graph"));
     assert_eq!(present(), [true; 4]);
@@ -56,7 +58,7 @@ fn results_that_are_turned_off_go_unless_the_user_has_made_them_their_own() {
     dir.ok(none);
     assert_eq!(present(), [true; 4]);
 
-    // Only a store can tell that a file is as qvis wrote it.
+    // `embed` removes its earlier snapshots too.
     let embed = "embed a.npy -o m.csv --store .qvis --iterations 20 --set project.iterations=20";
     dir.ok(&format!("{embed} --snapshot-every 8"));
     assert!(dir.exists("m.snapshots.parquet"));

@@ -51,17 +51,15 @@ fn stages_one_by_one_give_a_runs_bytes(dir: Dir) {
 
 fn threads_change_no_byte(dir: Dir) {
     dir.blobs("a.npy", 3000, 0);
-    let hashes = |threads: usize| {
+    let outputs = |threads: usize| {
         let run = dir.json(&format!(
             "embed a.npy -o m.parquet --iterations 30 --index ivf --store s{threads} --threads {threads}"
         ));
         assert_eq!(run["device"]["kind"], dir.device);
-        (
-            Vec::from_iter(run["stages"].as_array().unwrap().iter().map(|stage| stage["hash"].to_string())),
-            dir.read("m.parquet"),
-        )
+        let hashes = run["stages"].as_array().unwrap().iter().map(|stage| stage["hash"].to_string());
+        (Vec::from_iter(hashes), dir.read("m.parquet"))
     };
-    assert!(hashes(1) == hashes(5));
+    assert!(outputs(1) == outputs(5));
 }
 
 fn shards_merge_into_the_whole_graph(dir: Dir) {
@@ -84,15 +82,15 @@ fn only_a_complete_set_of_like_shards_merges() {
         dir.ok(&format!("quantize {name}.npy -o {name}.arrow"));
     }
     dir.ok("graph a.npy --centers a.arrow --shard 1/2 -o first.arrow");
-    let with = |second: &str, words: &[&str]| {
+    let refuses_with = |second: &str, words: &[&str]| {
         dir.ok(&format!("graph {second} -o second.arrow"));
         dir.refuses("graph --merge first.arrow second.arrow -o g.arrow", words);
     };
-    with("a.npy --centers a.arrow --shard 1/2", &["both shard 1 of 2"]);
-    with("a.npy --centers a.arrow --shard 2/3", &["numbers of shards"]);
-    with("a.npy --centers a.arrow --shard 2/2 --k 9", &["k 32 → 9"]);
-    with("b.npy --centers b.arrow --shard 2/2", &["vectors changed"]);
-    with("a.npy --centers a.arrow", &["second.arrow is a whole graph"]);
+    refuses_with("a.npy --centers a.arrow --shard 1/2", &["both shard 1 of 2"]);
+    refuses_with("a.npy --centers a.arrow --shard 2/3", &["numbers of shards"]);
+    refuses_with("a.npy --centers a.arrow --shard 2/2 --k 9", &["k 32 → 9"]);
+    refuses_with("b.npy --centers b.arrow --shard 2/2", &["vectors changed"]);
+    refuses_with("a.npy --centers a.arrow", &["second.arrow is a whole graph"]);
     dir.ok("graph a.npy --centers a.arrow --shard 2/2 -o second.arrow");
     dir.edit("second.arrow", |bytes| {
         let device = bytes.windows(5).rposition(|text| text == b"\"cpu\"").unwrap();

@@ -23,7 +23,8 @@ fn sigkill_at_fifty_moments() {
     let earlier = dir.read(MAP);
     let start = Instant::now();
     dir.ok(run);
-    let (duration, right) = (start.elapsed(), dir.read(MAP));
+    let duration = start.elapsed();
+    let right = dir.read(MAP);
 
     for moment in 0..50 {
         dir.remove(".qvis");
@@ -65,7 +66,7 @@ fn a_disk_that_fills() {
 #[test]
 fn any_file_of_the_store_truncated_or_with_a_bit_flipped() {
     let dir = Dir::new().with_pipeline();
-    // Between them these read every object back.
+    // Together these runs read every object of the store back.
     let runs = ["run --force weights --force project", "run --force layout", "run --set input.carry="];
     dir.ok("run");
     let right = dir.read(MAP);
@@ -92,7 +93,7 @@ fn any_file_of_the_store_truncated_or_with_a_bit_flipped() {
 #[test]
 fn eight_runs_at_once_with_gc_beside_them() {
     let dir = Dir::new().with_pipeline();
-    // Two runs of each pipeline, and two pipelines of each seed.
+    // There are two runs of each pipeline, and two pipelines with each seed.
     let pipeline = |run: usize| format!("p{}", run % 4);
     for run in 0..4 {
         dir.write(pipeline(run) + ".toml", format!("seed = {}\n{PIPELINE}", run % 2));
@@ -128,7 +129,7 @@ fn read_only_folders() {
     let dir = Dir::new().with_pipeline();
     dir.ok("run");
     let earlier = dir.read(MAP);
-    // Permissions do not bind root, who therefore runs a copy of qvis as nobody.
+    // Permissions do not bind root, so as root this runs a copy of qvis as the user nobody.
     let is_root = dir.path("a.npy").metadata().unwrap().uid() == 0;
     assert!(Command::new("cp").arg(binary()).arg(dir.path("qvis")).status().unwrap().success());
     let chmod = |mode: &str, folders: &[&str]| {
