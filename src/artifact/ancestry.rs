@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, path::Path};
 
 use super::{
+    Kind,
     file::{Decoded, read},
-    kinds::Kind,
     meta::{Meta, Shard, VECTORS},
 };
 use crate::{

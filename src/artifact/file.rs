@@ -17,11 +17,7 @@ use rayon::ThreadPool;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{
-    columns::ColumnReader,
-    kinds::{Artifact, ArtifactType, Kind},
-    meta::Meta,
-};
+use super::{Artifact, ArtifactType, Kind, columns::ColumnReader, meta::Meta};
 use crate::{
     error::{Result, failed, invalid},
     files::{self, damaged, guarded, ipc},

@@ -1,26 +1,11 @@
-//! The list of all kinds of artifact, and the enums that dispatch over them.
+//! The macro that makes one enum of all kinds of artifact.
 
-use arrow_array::ArrayRef;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-
-use super::{
-    anchors::Anchors,
-    centers::Centers,
-    columns::{ColumnReader, Extent},
-    graph::Graph,
-    map::Map,
-    preparation::Preparation,
-    scores::Scores,
-    tabular::{Figures, Tabular},
-    weights::Weights,
-};
-
-/// Declares [`Kind`] and [`Artifact`] from each artifact's type, its name and the extension of its file.
+/// Takes each artifact's type, its name and the extension of its file.
 macro_rules! artifacts {
-    ($($artifact:ident: $name:literal, $extension:literal;)*) => {
-        /// Names the result of a stage.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+    ($($module:ident::$artifact:ident: $name:literal, $extension:literal;)*) => {
+        $(pub use $module::*;)*
+
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
         pub enum Kind {
             $(#[serde(rename = $name)] $artifact,)*
         }
@@ -31,11 +16,10 @@ macro_rules! artifacts {
             $($artifact($artifact),)*
         }
 
-        /// Links the type of an artifact to its [`Kind`].
+        /// The type of one kind of artifact.
         pub trait ArtifactType: Clone + Into<Artifact> {
             const KIND: Kind;
 
-            /// Returns the content of `artifact`, if it is of this type.
             fn within(artifact: &Artifact) -> Option<&Self>;
         }
 
@@ -49,17 +33,16 @@ macro_rules! artifacts {
                 match self { $(Self::$artifact => $extension,)* }
             }
 
-            /// Returns the file's name in a folder of results. The map is `layout.parquet` there, because `map.parquet`
-            /// is the map joined with the input's columns.
+            /// Returns its name in a folder of artifacts, where the plain `map.parquet` is the result.
             pub fn file_name(self) -> String {
                 format!("{}.{}", if self == Self::Map { "layout" } else { self.name() }, self.extension())
             }
 
-            pub(super) fn format(self) -> u32 {
+            fn format(self) -> u32 {
                 match self { $(Self::$artifact => $artifact::FORMAT,)* }
             }
 
-            pub(super) fn read(self, file: &ColumnReader) -> Result<Artifact, String> {
+            fn read(self, file: &columns::ColumnReader) -> Result<Artifact, String> {
                 match self { $(Self::$artifact => $artifact::read(file).map(Artifact::$artifact),)* }
             }
         }
@@ -70,21 +53,20 @@ macro_rules! artifacts {
             }
 
             pub fn headline(&self) -> Figures {
-                match self { $(Self::$artifact(inner) => inner.headline(),)* }
+                match self { $(Self::$artifact(own) => own.headline(),)* }
             }
 
-            pub fn statistics(&self, extent: Extent) -> Value {
-                match self { $(Self::$artifact(inner) => inner.statistics(extent),)* }
+            pub fn statistics(&self, extent: Extent) -> serde_json::Value {
+                match self { $(Self::$artifact(own) => own.statistics(extent),)* }
             }
 
-            pub(super) fn columns(&self) -> Vec<(String, ArrayRef)> {
-                let fixed = match self { $(Self::$artifact(inner) => inner.columns(),)* };
-                let further = match self { $(Self::$artifact(inner) => inner.further_columns(),)* };
+            fn columns(&self) -> Vec<(String, arrow_array::ArrayRef)> {
+                let (fixed, further) = match self { $(Self::$artifact(own) => (own.columns(), own.further_columns()),)* };
                 fixed.into_iter().map(|(name, column)| (name.into(), column)).chain(further).collect()
             }
 
-            pub(super) fn details(&self) -> Value {
-                match self { $(Self::$artifact(inner) => inner.details(),)* }
+            fn details(&self) -> serde_json::Value {
+                match self { $(Self::$artifact(own) => own.details(),)* }
             }
         }
 
@@ -92,24 +74,16 @@ macro_rules! artifacts {
             const KIND: Kind = Kind::$artifact;
 
             fn within(artifact: &Artifact) -> Option<&Self> {
-                if let Artifact::$artifact(inner) = artifact { Some(inner) } else { None }
+                if let Artifact::$artifact(own) = artifact { Some(own) } else { None }
             }
         }
 
         impl From<$artifact> for Artifact {
-            fn from(inner: $artifact) -> Self {
-                Self::$artifact(inner)
+            fn from(own: $artifact) -> Self {
+                Self::$artifact(own)
             }
         })*
     };
 }
 
-artifacts! {
-    Preparation: "preparation", "arrow";
-    Centers: "centers", "arrow";
-    Graph: "graph", "arrow";
-    Weights: "weights", "arrow";
-    Anchors: "anchors", "parquet";
-    Map: "map", "parquet";
-    Scores: "scores", "arrow";
-}
+pub(super) use artifacts;

@@ -5,10 +5,7 @@ use std::{collections::BTreeMap, ops::Range, path::Path};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{
-    columns::Extent,
-    kinds::{Artifact, Kind},
-};
+use super::{Artifact, Kind, columns::Extent};
 use crate::{
     error::{Error, invalid},
     recipe::{Hash, Recipe},

@@ -1,4 +1,4 @@
-//! The tables that the stages exchange, and their files. Each kind has a file here, and a line in `kinds.rs`.
+//! The tables that the stages exchange, and their files. Each kind has a file here, and a line in the list below.
 
 mod ancestry;
 mod anchors;
@@ -18,19 +18,22 @@ mod tabular;
 mod tests;
 mod weights;
 
+use self::tabular::Tabular;
 pub use self::{
     ancestry::{check_ancestry, read_whole},
-    anchors::Anchors,
-    centers::{Centers, Codebook, Space},
-    columns::{AXES, axes},
+    columns::{AXES, Extent, axes},
     file::{Decoded, Encoded, decode, read, read_if_artifact},
-    graph::{Graph, SearchSummary},
-    kinds::{Artifact, ArtifactType, Kind},
-    map::{FORCES, Map, Snapshot},
     meta::{Meta, Shard, VECTORS},
-    preparation::Preparation,
     provenance::{PROVENANCE_KEY, Provenance},
-    scores::Scores,
     tabular::Figures,
-    weights::Weights,
 };
+
+kinds::artifacts! {
+    preparation::Preparation: "preparation", "arrow";
+    centers::Centers: "centers", "arrow";
+    graph::Graph: "graph", "arrow";
+    weights::Weights: "weights", "arrow";
+    anchors::Anchors: "anchors", "parquet";
+    map::Map: "map", "parquet";
+    scores::Scores: "scores", "arrow";
+}

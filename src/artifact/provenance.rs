@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    kinds::Kind,
+    Kind,
     meta::{Meta, VECTORS},
 };
 use crate::{recipe::Hash, vectors::Shape};

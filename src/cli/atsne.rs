@@ -117,7 +117,8 @@ impl Atsne {
     pub fn run(self, qvis: &Invocation) -> Result<()> {
         let settings = self.settings();
         let translated = Overrides::new(settings.iter().map(|(key, value)| (*key, value.as_str())))?;
-        let spec = translated.overridden_by(&qvis.overrides).spec("atsne", |key| !key.starts_with("place."))?;
+        let applies = |key: &str| !["evaluate.", "place.", "output."].iter().any(|other| key.starts_with(other));
+        let spec = translated.overridden_by(&qvis.overrides).spec("atsne", applies)?;
         let store =
             if self.use_cache || self.save_cache { Some(qvis.store(Some(&self.datafile))) } else { qvis.named_store() };
         let wanted = AtsneOutputs {

@@ -84,12 +84,17 @@ pub fn given(matches: &ArgMatches) -> Vec<(String, String)> {
     keys(command).into_iter().filter_map(|(id, _)| value(&id).map(|value| (id, value))).collect()
 }
 
-/// Returns a message that names qvis's setting, if an unknown `flag` is another tool's name for it.
-pub fn advice_for(flag: &str) -> Option<String> {
-    let key = our_key_for(&flag.trim_start_matches('-').replace('-', "_"))?;
-    let our_flag = keys("embed")
-        .into_iter()
-        .find(|(id, _)| id == key)
-        .map(|(_, key)| format!("--{}, or ", key.name.replace('_', "-")));
-    Some(format!("there is no {flag}: qvis has {}--set {key}=… for that", our_flag.unwrap_or_default()))
+/// Returns a message that names qvis's setting, if an unknown `flag` of a command is a setting that has no flag there,
+/// or is another tool's name for one.
+pub fn advice_for(command: &str, flag: &str) -> Option<String> {
+    let name = flag.trim_start_matches('-').replace('-', "_");
+    let table = PIPELINE.keys().iter().find(|table| table.form.child(&name).is_some() && table.name != "variants");
+    let key = our_key_for(&name).map(String::from).or(table.map(|table| format!("{}.{name}", table.name)))?;
+    let own = keys(command).into_iter().find(|(_, own)| key.rsplit('.').next() == Some(&own.name));
+    let advice = match own {
+        Some((id, own)) => format!("--{}, or --set {id}=…,", own.name.replace('_', "-")),
+        None if ["embed", "init", "run"].contains(&command) => format!("--set {key}=…"),
+        None => return None,
+    };
+    Some(format!("there is no {flag}: qvis has {advice} for that"))
 }

@@ -133,8 +133,12 @@ fn remedy(error: &Error) -> &'static str {
 
 /// Parses the arguments, and runs the command.
 fn dispatch(started: Instant) -> Result<()> {
+    let advice_for = |flag: &str| {
+        let partial = command().ignore_errors(true).try_get_matches().ok()?;
+        flags::advice_for(partial.subcommand_name()?, flag)
+    };
     let matches = command().try_get_matches().or_else(|error| match error.get(ContextKind::InvalidArg) {
-        Some(ContextValue::String(flag)) if let Some(advice) = flags::advice_for(flag) => Err(Error::Invalid(advice)),
+        Some(ContextValue::String(flag)) if let Some(advice) = advice_for(flag) => Err(Error::Invalid(advice)),
         _ => error.exit(),
     })?;
     let options = SharedOptions::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());

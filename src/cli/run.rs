@@ -23,7 +23,9 @@ pub struct Embed {
 
 impl Embed {
     pub fn run(self, qvis: &Invocation) -> Result<()> {
-        let applies = |key: &str| !["evaluate.", "place.", "output.scores"].iter().any(|other| key.starts_with(other));
+        let applies = |key: &str| {
+            !["evaluate.", "place.", "output.scores", "output.pictures"].iter().any(|other| key.starts_with(other))
+        };
         let job = Job::embed(&self.input, qvis.overrides.spec("embed", applies)?, &self.output);
         let store = qvis.named_store();
         let (report, _) = commands::run(&qvis.engine, &job, store.as_ref(), &Goal::default())?;

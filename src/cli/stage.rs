@@ -45,7 +45,7 @@ struct ShardOptions {
     #[arg(long, value_name = "I/N", value_parser = parse_shard, conflicts_with = "pipeline")]
     shard: Option<Shard>,
     /// Join these shards into the whole
-    #[arg(long, value_name = "SHARD", num_args = 1.., conflicts_with_all = [INPUT, "shard", "pipeline"])]
+    #[arg(long, value_name = "SHARD", num_args = 1.., conflicts_with_all = [INPUT, "shard", "pipeline", "fingerprint"])]
     merge: Vec<PathBuf>,
 }
 

@@ -60,6 +60,6 @@ fn push_text(line: &mut String, text: &str) {
 fn is_formula(text: &str) -> bool {
     let text = text.trim_start();
     text.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
-        && text.len() > 1
+        && text.chars().nth(1).is_some()
         && !text.parse().is_ok_and(f64::is_finite)
 }

@@ -4,7 +4,7 @@
 const FOREIGN_NAMES: [(&str, &[&str]); 14] = [
     ("graph.k", &["n_neighbors", "k_neighbors", "num_neighbors"]),
     ("graph.probes", &["nprobe"]),
-    ("graph.index", &["method", "algorithm"]),
+    ("graph.index", &["algorithm"]),
     ("graph.neighbors", &["precomputed_knn"]),
     ("quantize.centers", &["nlist"]),
     ("input.pca", &["n_pcs", "pca_dims"]),
@@ -14,7 +14,7 @@ const FOREIGN_NAMES: [(&str, &[&str]); 14] = [
     ("layout.exaggeration", &["min_dist", "spread"]),
     ("layout.tail", &["dof"]),
     ("layout.step", &["learning_rate"]),
-    ("layout.start", &["init", "initialization"]),
+    ("layout.start_from", &["init", "initialization"]),
     ("seed", &["random_state", "random_seed"]),
 ];
 

@@ -12,13 +12,11 @@ use crate::{
 pub struct Overrides {
     /// The values are nested in tables, as those of a pipeline file are.
     pub tree: Value,
-    /// These are the full names of the keys that were set, such as `graph.k`.
-    keys: Vec<String>,
 }
 
 impl Default for Overrides {
     fn default() -> Self {
-        Self { tree: json!({}), keys: Vec::new() }
+        Self { tree: json!({}) }
     }
 }
 
@@ -32,7 +30,6 @@ impl Overrides {
             let mut tree = key.rsplit('.').fold(value, |value, name| json!({ name: value }));
             PIPELINE.conform(&mut tree)?;
             overlay(&mut overrides.tree, &tree);
-            overrides.keys.push(key.into());
         }
         Ok(overrides)
     }
@@ -40,7 +37,6 @@ impl Overrides {
     /// Merges `top` into these overrides. Its values win.
     pub fn overridden_by(mut self, top: &Self) -> Self {
         overlay(&mut self.tree, &top.tree);
-        self.keys.extend_from_slice(&top.keys);
         self
     }
 
@@ -48,13 +44,22 @@ impl Overrides {
     /// one for which `applies` is false, or one that only a pipeline has.
     pub fn spec(&self, command: &str, applies: impl Fn(&str) -> bool) -> Result<JobSpec> {
         let needs_pipeline = |key: &str| matches!(key, "input.path" | "output.dir") || key.starts_with("variants");
-        match self.keys.iter().find(|key| needs_pipeline(key) || !applies(key)) {
+        match full_keys(&self.tree).into_iter().find(|key| needs_pipeline(key) || !applies(key)) {
             Some(key) => Err(bad_setting!(key, "would have no effect on this `qvis {command}`: remove it")),
             None => JobSpec::from_tree(&self.tree),
         }
     }
 
     pub(super) fn sets(&self, key: &str) -> bool {
-        self.keys.iter().any(|set| set == key)
+        full_keys(&self.tree).iter().any(|set| set == key)
     }
+}
+
+/// Returns the full name of each key in a tree of tables, such as `graph.k`.
+fn full_keys(tree: &Value) -> Vec<String> {
+    let below = |(name, value): (&String, &Value)| match value {
+        Value::Object(_) => full_keys(value).iter().map(|inner| format!("{name}.{inner}")).collect(),
+        _ => vec![name.clone()],
+    };
+    tree.as_object().into_iter().flatten().flat_map(below).collect()
 }

@@ -22,6 +22,8 @@ fn other_tools_names_lead_to_ours() {
     let dir = Dir::new().with_pipeline();
     dir.refuses("embed a.npy -o m.csv --n-neighbors 15", &["--k", "graph.k"]);
     dir.refuses("embed a.npy -o m.csv --learning_rate=200", &["layout.step"]);
+    dir.refuses("embed a.npy -o m.csv --centers 20", &["--set quantize.centers"]);
+    dir.refuses("project centers.arrow -o a.parquet --n_iter 5", &["--iterations", "project.iterations"]);
     dir.refuses("run --set layout.n_components=3", &["layout.dimensions"]);
 }
 

@@ -50,6 +50,10 @@ fn settings_that_would_not_act() {
     ] {
         dir.refuses(&format!("run --set {}", settings.replace(' ', " --set ")), &[idle, "does nothing"]);
     }
+    for setting in ["output.pictures=true", "output={dir='x'}", "evaluate.sample=7"] {
+        dir.refuses(&format!("embed a.npy -o m.csv --set {setting}"), &["no effect"]);
+        dir.refuses(&format!("atsne -b a.npy -o m.txt --set {setting}"), &["no effect"]);
+    }
 }
 
 #[test]

@@ -38,7 +38,7 @@ impl<T> MutPointer<T> {
         Self(address, PhantomData)
     }
 
-    pub fn to_const(self) -> ConstPointer<T> {
+    pub fn cast_const(self) -> ConstPointer<T> {
         ConstPointer(self.0, PhantomData)
     }
 

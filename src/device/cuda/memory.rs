@@ -34,7 +34,7 @@ impl<T: DeviceValue> DeviceMatrix<Cuda, T> {
     }
 
     pub(super) fn input_at(&self, row: usize) -> ConstPointer<T> {
-        self.output_at(row).to_const()
+        self.output_at(row).cast_const()
     }
 
     pub(super) fn output(&self) -> MutPointer<T> {
@@ -104,7 +104,7 @@ impl Cuda {
             let words = size_of::<T>() / size_of::<u32>();
             let arguments = TakeColumnsArguments {
                 // SAFETY: any value can be read as words.
-                matrix: unsafe { MutPointer::at(from) }.to_const(),
+                matrix: unsafe { MutPointer::at(from) }.cast_const(),
                 out: buffer.pointer(len * words)?,
                 stride: (matrix.width * words) as u32,
                 columns: (columns * words) as u32,
