@@ -1,33 +1,15 @@
 //! Decides which entries of a file are the vectors.
 
 use foldhash::HashSet;
-use serde::Serialize;
 
 use super::{
+    entry::{Entry, EntryKind},
     features,
-    names::{
-        NameIndex, listed, {self},
-    },
+    names::{self, NameIndex, listed},
     shards::Shards,
-    source::{Entry, EntryKind},
+    vector_choice::{Choice, LeftOut, ambiguous},
 };
-use crate::error::{Error, Result, invalid};
-
-/// A column or array that might have been among the vectors, and why it is not.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct LeftOut {
-    pub name: String,
-    pub reason: &'static str,
-}
-
-#[derive(Default)]
-pub struct Choice {
-    /// One entry that holds vectors, or the numeric ones that make them up.
-    pub entries: Vec<usize>,
-    pub left_out: Vec<LeftOut>,
-    /// Whether qvis chose these columns by itself, with nothing to show that they share a unit.
-    pub may_mix_units: bool,
-}
+use crate::error::{Result, invalid};
 
 /// `reserved` are the entries that are known to be something else, such as the labels.
 pub fn vectors(data: &Shards, patterns: Option<&[String]>, reserved: &[usize]) -> Result<Choice> {
@@ -46,10 +28,6 @@ pub fn vectors(data: &Shards, patterns: Option<&[String]>, reserved: &[usize]) -
             .splice(..0, indexes.map(|index| LeftOut { name: index.name.clone(), reason: "the rows' index" }));
     }
     Ok(choice)
-}
-
-pub fn ambiguous(rivals: String) -> Error {
-    invalid!("the vectors could be {rivals}. Choose with --vectors or input.vectors")
 }
 
 /// The choice among the `free` entries, where the user has named none.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{choose::LeftOut, names::abridged};
+use super::{names::abridged, vector_choice::LeftOut};
 use crate::Metric;
 
 #[derive(Clone, Debug, Serialize)]

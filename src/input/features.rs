@@ -6,12 +6,10 @@ use arrow_array::{ArrayRef, cast::AsArray, types::Float64Type};
 use arrow_schema::DataType;
 
 use super::{
-    choose::{Choice, LeftOut, ambiguous},
-    names::{
-        listed, numbered, {self},
-    },
+    entry::{Entry, EntryKind},
+    names::{self, listed, numbered},
     shards::Shards,
-    source::{Entry, EntryKind},
+    vector_choice::{Choice, LeftOut, ambiguous},
 };
 use crate::error::{Result, invalid};
 

@@ -8,12 +8,10 @@ use arrow_array::{Array, ArrayRef, UInt32Array};
 use foldhash::HashSet;
 
 use super::{
+    entry::{Entry, EntryKind},
     ids::{Comparison, Ids},
-    names::{
-        NameIndex, {self},
-    },
+    names::{self, NameIndex},
     shards::Shards,
-    source::{Entry, EntryKind},
 };
 use crate::error::{Error, Result, failed, invalid};
 

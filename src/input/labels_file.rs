@@ -5,13 +5,11 @@ use std::path::{Path, PathBuf};
 use arrow_array::ArrayRef;
 
 use super::{
+    entry::Entry,
     formats::{ExpectedLabels, Hints},
     join::{IdColumn, Join, Side},
-    names::{
-        NameIndex, listed, {self},
-    },
+    names::{self, NameIndex, listed},
     shards::Shards,
-    source::Entry,
 };
 use crate::error::{Result, invalid};
 

@@ -5,14 +5,15 @@
 //! [`Input`] is a file that is read for its vectors, and [`TableFile`] one that is read for its columns.
 
 mod budget;
-mod by_name;
 mod choose;
 mod classes;
 mod columns;
 mod concatenate;
 mod description;
 mod dominance;
+mod entry;
 mod features;
+mod format_reader;
 mod formats;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzz;
@@ -23,26 +24,27 @@ mod limits;
 mod manifests;
 mod names;
 mod neighbors;
+mod new_rows;
 mod opened;
 mod paths;
 mod selection;
 mod shards;
-mod source;
-mod table;
+mod table_file;
 #[cfg(test)]
 mod tests;
+mod vector_choice;
 
 pub use self::{
     budget::size_of_column,
-    by_name::read_like,
     classes::{Classes, MISSING},
     columns::{Column, Columns, free_name, in_utc},
     description::InputDescription,
     join::Join,
     manifests::MANIFEST,
     neighbors::read_neighbors,
+    new_rows::read_like,
     opened::{Input, open, side_files},
     paths::{files, list},
     selection::Selection,
-    table::{LABELS_KEY, MapPoints, TableFile},
+    table_file::{LABELS_KEY, MapPoints, TableFile},
 };

@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashMapExt};
 use wildmatch::WildMatch;
 
-use super::source::{Entry, EntryKind};
+use super::entry::{Entry, EntryKind};
 use crate::error::{Error, Result, invalid};
 
 /// Words that make a column's name that of a row number, when they end it.

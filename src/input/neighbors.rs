@@ -9,12 +9,12 @@ use super::{
     Input, Join,
     budget::Budget,
     choose,
+    entry::EntryKind,
     formats::Hints,
     ids::Ids,
     join::{IdColumn, Side},
     names::{NameIndex, listed},
     shards::Shards,
-    source::EntryKind,
 };
 use crate::{
     error::{Result, invalid},

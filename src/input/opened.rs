@@ -7,18 +7,14 @@ use arrow_array::ArrayRef;
 use super::{
     Column, Columns, InputDescription, Join, Selection,
     budget::Budget,
-    choose::{
-        Choice, LeftOut, {self},
-    },
-    columns, dominance,
+    choose, columns, dominance,
+    entry::{Entry, EntryKind},
     formats::Hints,
     join::{IdColumn, Side},
-    labels_file::{
-        LabelsFile, check_labels, {self},
-    },
+    labels_file::{self, LabelsFile, check_labels},
     names::{NameIndex, abridged},
     shards::Shards,
-    source::{Entry, EntryKind},
+    vector_choice::{Choice, LeftOut},
 };
 use crate::{
     Metric,

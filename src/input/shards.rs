@@ -13,11 +13,10 @@ use rayon::prelude::*;
 use super::{
     budget::Budget,
     concatenate::concatenate,
-    formats::{
-        Hints, {self},
-    },
+    entry::{Entry, EntryKind},
+    format_reader::FormatReader,
+    formats::{self, Hints},
     names, paths,
-    source::{Entry, EntryKind, FormatReader},
 };
 use crate::{
     error::{Error, Result, invalid},

@@ -3,6 +3,7 @@
 mod block;
 mod element;
 mod faults;
+mod gaps;
 mod rows;
 mod shape;
 
@@ -11,6 +12,7 @@ pub use self::{
     block::{BLOCK, Block, consolidate, from_fortran, in_spans},
     element::Element,
     faults::Faults,
-    rows::{Vectors, is_gap},
+    gaps::is_gap,
+    rows::Vectors,
     shape::{MOST_DIMENSIONS, Shape, check_shape},
 };

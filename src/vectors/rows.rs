@@ -198,8 +198,3 @@ impl From<Matrix<f32>> for Vectors {
         Self::new(vec![Block::packed(matrix.values().inner().clone(), Element::F32, matrix.width())], matrix.width())
     }
 }
-
-/// Whether an id marks a missing neighbour. In an unsigned type, −1 is the largest value.
-pub fn is_gap(id: f64) -> bool {
-    [-1.0, u32::MAX.into(), u64::MAX as f64].contains(&id)
-}

@@ -9,13 +9,15 @@ use arrow_schema::Field;
 use bytes::Bytes;
 use rayon::prelude::*;
 
-use super::{Hints, damaged, rows};
+use super::{arrow_rows, options::Hints};
 use crate::{
     Metric,
     error::{Result, invalid},
+    files::damaged,
     input::{
         budget::{Budget, size_of_column},
-        source::{Entry, EntryKind, FormatReader},
+        entry::{Entry, EntryKind},
+        format_reader::FormatReader,
     },
     vectors::{Block, Element},
 };
@@ -165,7 +167,7 @@ impl FormatReader for Arrays {
             return Ok(blocks);
         }
         let names: Vec<_> = entries.iter().map(|&entry| &self.entries[entry]).collect();
-        let (block, faults) = rows::side_by_side(&self.columns(entries, usize::MAX, budget)?, &names)?;
+        let (block, faults) = arrow_rows::side_by_side(&self.columns(entries, usize::MAX, budget)?, &names)?;
         faults.check().map(|()| vec![block])
     }
 

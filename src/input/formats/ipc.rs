@@ -11,14 +11,14 @@ use arrow_ipc::{Message, reader};
 use arrow_schema::{DataType, Schema, SchemaRef};
 use bytes::Bytes;
 
-use super::{
-    damaged,
-    table::{ColumnarFile, Parts, Take},
-};
+use super::columnar::{ColumnarFile, Parts, Take};
 use crate::{
     error::Result,
-    files::ipc::{footer, malformed, schema},
-    input::{budget::Budget, source::FormatReader},
+    files::{
+        damaged,
+        ipc::{footer, malformed, schema},
+    },
+    input::{budget::Budget, format_reader::FormatReader},
 };
 
 const MAGIC: &[u8] = b"ARROW1";

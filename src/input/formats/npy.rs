@@ -8,15 +8,14 @@ use bytes::Bytes;
 use npyz::{DType, Endianness, NpyHeader, Order, TimeUnits, TypeChar, TypeStr};
 
 use super::{
-    Hints, PICKLE,
-    arrays::{
-        ArrayForm, Arrays, Values, sole_name, {self},
-    },
-    damaged,
+    arrays::{self, ArrayForm, Arrays, Values, sole_name},
+    options::Hints,
+    unsupported::PICKLE,
 };
 use crate::{
     error::{Result, invalid},
-    input::{limits, source::FormatReader},
+    files::damaged,
+    input::{format_reader::FormatReader, limits},
     vectors::{Block, Element, check_shape, from_fortran, in_spans},
 };
 

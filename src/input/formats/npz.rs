@@ -6,10 +6,11 @@ use bytes::Bytes;
 use rayon::prelude::*;
 use zip::{CompressionMethod, ZipArchive};
 
-use super::{SPARSE, arrays::Arrays, damaged, expand, npy::Header};
+use super::{arrays::Arrays, decompress, npy::Header, unsupported::SPARSE};
 use crate::{
     error::{Result, invalid},
-    input::{limits, source::FormatReader},
+    files::damaged,
+    input::{format_reader::FormatReader, limits},
 };
 
 pub fn open(bytes: Bytes, memory: usize) -> Result<Box<dyn FormatReader>> {
@@ -34,7 +35,7 @@ pub fn open(bytes: Bytes, memory: usize) -> Result<Box<dyn FormatReader>> {
                 }
                 None => {
                     limits::check_unpacked(size, stored, memory)?;
-                    expand::spool(archive.clone().by_index(index).map_err(damaged)?, memory, |_| stored)?
+                    decompress::spool(archive.clone().by_index(index).map_err(damaged)?, memory, |_| stored)?
                 }
             };
             limits::check_size(&[size], file.len()).map(|()| file)

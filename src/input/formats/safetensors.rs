@@ -3,8 +3,8 @@
 use bytes::Bytes;
 use safetensors::{Dtype, SafeTensors};
 
-use super::{arrays::Arrays, damaged};
-use crate::{error::Result, input::source::FormatReader, vectors::Element};
+use super::arrays::Arrays;
+use crate::{error::Result, files::damaged, input::format_reader::FormatReader, vectors::Element};
 
 pub fn open(bytes: Bytes) -> Result<Box<dyn FormatReader>> {
     // This also checks every tensor's shape against its place in the file.

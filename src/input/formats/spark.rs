@@ -10,8 +10,7 @@ use arrow_array::{
 use arrow_schema::{DataType, Field};
 use serde::Deserialize;
 
-use super::damaged;
-use crate::{error::Result, vectors::MOST_DIMENSIONS};
+use crate::{error::Result, files::damaged, vectors::MOST_DIMENSIONS};
 
 /// One vector. A sparse one has a size, and the indices of its values.
 #[derive(Deserialize)]

@@ -4,12 +4,12 @@ use bytes::Bytes;
 use rayon::prelude::*;
 
 use super::{
-    Hints,
     arrays::{ArrayForm, Arrays, Values, sole_name},
+    options::Hints,
 };
 use crate::{
     error::{Result, invalid},
-    input::{limits, source::FormatReader},
+    input::{format_reader::FormatReader, limits},
     vectors::{Block, Element, Faults, check_shape},
 };
 

@@ -13,13 +13,13 @@ use super::{
 };
 use crate::{
     error::Result,
+    files::damaged,
     input::{
+        entry::Entry,
         formats::{
-            SPARSE,
             arrays::{ArrayForm, Arrays, Values},
-            damaged,
+            unsupported::SPARSE,
         },
-        source::Entry,
     },
 };
 

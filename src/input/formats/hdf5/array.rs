@@ -17,15 +17,11 @@ use rayon::prelude::*;
 use super::file::{File, unreadable};
 use crate::{
     error::{Result, invalid},
+    files::damaged,
     input::{
         budget::Budget,
-        formats::{
-            arrays::{
-                ArrayForm, Arrays, Values, {self},
-            },
-            damaged,
-        },
-        source::Entry,
+        entry::Entry,
+        formats::arrays::{self, ArrayForm, Arrays, Values},
     },
     vectors::{BLOCK, Block, Element, by_size, from_fortran},
 };

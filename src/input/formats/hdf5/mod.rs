@@ -4,6 +4,7 @@ mod anndata;
 mod array;
 mod file;
 mod filters;
+mod loom;
 mod lzf;
 
 use std::{collections::HashSet, sync::Arc};
@@ -15,14 +16,11 @@ use self::{
     array::Array,
     file::{File, Member, unreadable},
 };
-use super::{
-    SPARSE,
-    arrays::{Arrays, Values},
-};
+use super::{arrays::Arrays, unsupported::SPARSE};
 use crate::{
     Metric,
     error::Result,
-    input::{limits, source::FormatReader},
+    input::{format_reader::FormatReader, limits},
 };
 
 /// The signature is at the start, or after a block of the writer's own, as in MATLAB's files.
@@ -38,7 +36,7 @@ pub fn open(bytes: Bytes, memory: usize) -> Result<Box<dyn FormatReader>> {
         return Ok(Box::new(anndata::open(&file)?));
     }
     if file.has("matrix") && file.has("col_attrs") && file.has("row_attrs") {
-        return Ok(Box::new(open_loom(&file)?));
+        return Ok(Box::new(loom::open(&file)?));
     }
 
     let root = file.hdf5.root_group().map_err(unreadable)?;
@@ -79,24 +77,4 @@ fn add_group(
         }
     }
     Ok(())
-}
-
-/// A loom file's matrix and layers are genes by cells, and `col_attrs` describes the cells.
-fn open_loom(file: &Arc<File>) -> Result<Arrays> {
-    let names = |group: &str| file.hdf5.group(group).map_or(Ok(vec![]), |group| file.names(&group));
-    let mut arrays = Arrays::new("loom");
-    arrays.convention = Some("matrix".into());
-    for name in names("col_attrs")? {
-        Array::at(file, &format!("col_attrs/{name}"))?.add_to(&mut arrays, &name);
-    }
-    for path in ["matrix".into()].into_iter().chain(names("layers")?.iter().map(|name| format!("layers/{name}"))) {
-        Array::at(file, &path)?.transposed().add_to(&mut arrays, &path);
-    }
-    if let Ok(genes) = Array::at(file, "row_attrs/Gene") {
-        arrays.name_features(
-            |name| name == "matrix" || name.starts_with("layers/"),
-            move || genes.column().map(Values::Column),
-        );
-    }
-    Ok(arrays)
 }

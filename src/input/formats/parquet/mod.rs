@@ -19,14 +19,11 @@ use parquet::{
 };
 use rayon::prelude::*;
 
-use super::{
-    damaged,
-    table::{ColumnarFile, Parts, Take},
-};
+use super::columnar::{ColumnarFile, Parts, Take};
 use crate::{
     error::{Result, invalid},
-    files::parquet_metadata,
-    input::source::FormatReader,
+    files::{damaged, parquet_metadata},
+    input::format_reader::FormatReader,
     vectors::Block,
 };
 
@@ -104,7 +101,7 @@ impl Parts for Parquet {
     }
 
     fn full_columns(&self, part: usize, columns: &[usize], step: usize, batch: usize) -> Option<Vec<Block>> {
-        strips::blocks(self, part, columns, step, batch)
+        strips::blocks(columns, step, |strip, take| self.read(part, strip, batch, take))
     }
 
     /// Each core decodes a share of the columns.

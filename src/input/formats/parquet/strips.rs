@@ -6,9 +6,9 @@
 use arrow_array::ArrayRef;
 use rayon::prelude::*;
 
-use super::Parquet;
 use crate::{
-    input::formats::{rows::interleave, table::Parts},
+    error::Result,
+    input::formats::{arrow_rows::interleave, columnar::Take},
     vectors::Block,
 };
 
@@ -18,7 +18,7 @@ const STRIPS: usize = 4;
 const NARROWEST: usize = 3;
 
 /// Blocks of `step` rows, of which `batch` is a multiple. `None` if a value is null or the file is damaged.
-pub fn blocks(file: &Parquet, part: usize, columns: &[usize], step: usize, batch: usize) -> Option<Vec<Block>> {
+pub fn blocks(columns: &[usize], step: usize, read: impl Fn(&[usize], &mut Take) -> Result<()>) -> Option<Vec<Block>> {
     let (mut blocks, width) = (Vec::<Block>::new(), columns.len().div_ceil(STRIPS).max(NARROWEST));
     for (number, strip) in columns.chunks(width).enumerate() {
         let (mut unfilled, mut sound) = (std::mem::take(&mut blocks).into_iter(), true);
@@ -39,7 +39,7 @@ pub fn blocks(file: &Parquet, part: usize, columns: &[usize], step: usize, batch
             sound = filled.map(|filled| blocks.extend(filled)).is_some();
             Ok(sound)
         };
-        file.read(part, strip, batch, &mut fill).ok()?;
+        read(strip, &mut fill).ok()?;
         if !sound || unfilled.next().is_some() {
             return None;
         }

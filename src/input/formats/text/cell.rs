@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::Grammar;
-use crate::input::{formats::spark, source::EntryKind};
+use super::grammar::Grammar;
+use crate::input::{entry::EntryKind, formats::spark};
 
 /// How R, pandas, SQL and spreadsheets write a missing number.
 const MISSING: [&str; 6] = ["na", "n/a", "#n/a", "null", "none", "<na>"];

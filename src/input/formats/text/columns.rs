@@ -10,7 +10,12 @@ use arrow_array::{
 use foldhash::HashSet;
 use rayon::prelude::*;
 
-use super::{Grammar, cell, pieces::Piece, reader::Text};
+use super::{
+    cell,
+    grammar::Grammar,
+    pieces::{self, Piece},
+    table::Text,
+};
 use crate::{
     error::Result,
     input::{budget::Budget, concatenate::concatenate},
@@ -51,7 +56,7 @@ impl<G: Grammar> Text<G> {
             }
         }
         // JSON records need not share their keys, so the table may be far larger than the text.
-        budget.take(super::pieces::rows(&pieces).saturating_mul(2 * columns.len() * size_of::<i64>()))?;
+        budget.take(pieces::rows(&pieces).saturating_mul(2 * columns.len() * size_of::<i64>()))?;
         let strings = |piece| {
             let (strings, faults) = self.strings(piece, &places, columns.len(), &gap);
             // The pieces and the column that joins them are both in memory for a while.

@@ -4,7 +4,7 @@ use std::{borrow::Cow, ops::Range};
 
 use memchr::{memchr, memchr_iter, memchr2, memchr3};
 
-use super::Grammar;
+use super::grammar::Grammar;
 use crate::input::limits;
 
 /// As a delimiter, any run of spaces and tabs.

@@ -1,16 +1,14 @@
 //! Tells a table's data from what stands above it: titles, comments, a count line and a header.
 
 use super::{
-    cell::{
-        Cell, {self},
-    },
+    cell::{self, Cell},
     delimited::SPACES,
-    line_at,
-    sniff::{Line, Sample},
+    grammar::line_at,
+    sample::{Line, Sample},
 };
 use crate::{
     error::{Result, invalid},
-    input::source::EntryKind,
+    input::entry::EntryKind,
 };
 
 /// So many numbers in a row do not rise by chance.

@@ -6,11 +6,12 @@
 use bytes::Bytes;
 use foldhash::HashMap;
 
-use super::json::{items, members};
+use super::json_syntax::{items, members};
 use crate::{
     error::{Error, Result, invalid},
+    files::damaged,
     input::{
-        formats::{Hints, damaged, expand::Spool},
+        formats::{decompress::Spool, options::Hints},
         limits, names,
     },
 };

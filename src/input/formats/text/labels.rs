@@ -5,21 +5,15 @@ use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
 
 use super::{
-    Grammar,
-    cell::{
-        Cell, {self},
-    },
+    cell::{self, Cell},
     delimited::{Delimited, NONE, SPACES},
+    grammar::Grammar,
     pieces,
-    sniff::{Line, Sample},
+    sample::{Line, Sample},
 };
 use crate::{
     error::{Result, invalid},
-    input::{
-        formats::ExpectedLabels,
-        names,
-        source::{EntryKind, FormatReader},
-    },
+    input::{entry::EntryKind, format_reader::FormatReader, formats::options::ExpectedLabels, names},
 };
 
 /// So many lines show whether labels repeat.

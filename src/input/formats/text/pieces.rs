@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::{Grammar, line_at};
+use super::grammar::{Grammar, line_at};
 use crate::{
     error::{Result, invalid},
     input::limits,
@@ -12,6 +12,8 @@ use crate::{
 
 /// About how many bytes a piece has. Tests use small ones, so that small files have many.
 const PIECE: usize = if cfg!(any(test, feature = "fuzz")) { 97 } else { 1 << 20 };
+/// How many records tell what a file's columns hold.
+const SAMPLE: usize = 256;
 
 #[derive(Clone, Debug)]
 pub struct Piece {
@@ -84,7 +86,7 @@ fn too_long(text: &[u8], at: usize) -> crate::error::Error {
 /// The first records from `start` on: enough to judge the columns by, but few if they are long.
 pub fn sample(grammar: &impl Grammar, text: &[u8], start: usize) -> Result<Vec<Range<usize>>> {
     let mut records = vec![];
-    for record in grammar.records(text, start).take(super::SAMPLE) {
+    for record in grammar.records(text, start).take(SAMPLE) {
         if record.len() > limits::LINE {
             return Err(too_long(text, record.start));
         }

@@ -4,15 +4,13 @@ use arrow_array::{Array, ArrayRef, cast::AsArray};
 use arrow_schema::DataType;
 
 use super::{
-    cell::{
-        Cell, {self},
-    },
+    cell::{self, Cell},
     numbers::Rows,
 };
 use crate::{
     error::Result,
     files::damaged,
-    input::source::{Entry, EntryKind},
+    input::entry::{Entry, EntryKind},
     vectors::{Block, Faults},
 };
 

@@ -5,7 +5,7 @@ use arrow_schema::{DataType, FieldRef, Schema};
 use rayon::prelude::*;
 
 use super::{
-    rows::{element, from_lists, kind, measure, side_by_side},
+    arrow_rows::{element, from_lists, kind, measure, side_by_side},
     spark,
     text::printed,
 };
@@ -14,7 +14,8 @@ use crate::{
     input::{
         budget::{Budget, size_of_column},
         concatenate::concatenate,
-        source::{Entry, EntryKind, FormatReader},
+        entry::{Entry, EntryKind},
+        format_reader::FormatReader,
     },
     vectors::{BLOCK, Block, Faults},
 };

@@ -8,13 +8,14 @@ use arrow_schema::DataType;
 use super::{
     Column, Columns, Input, Join,
     budget::Budget,
-    choose, columns, features,
+    choose, columns,
+    entry::{Entry, EntryKind},
+    features,
     formats::Hints,
     join::{IdColumn, Side, Subset},
     labels_file::LabelsFile,
     names::{NameIndex, listed},
     shards::Shards,
-    source::{Entry, EntryKind},
 };
 use crate::{
     error::{Error, Result, invalid},

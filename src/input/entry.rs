@@ -1,13 +1,6 @@
-//! What every format's reader gives: named entries, each readable as vectors or as a column.
+//! The description of one column or array of a file, which is the same in every format.
 
-use arrow_array::ArrayRef;
-
-use super::budget::Budget;
-use crate::{
-    Metric,
-    error::{Result, invalid},
-    vectors::Block,
-};
+use crate::error::{Result, invalid};
 
 /// A column of a table, or an array of an archive.
 #[derive(Clone, Debug, PartialEq)]
@@ -77,54 +70,5 @@ impl EntryKind {
 
     pub fn width(self) -> usize {
         if let Self::Vector { width, .. } = self { width } else { 1 }
-    }
-}
-
-/// One opened file. Its errors do not name the file: the caller adds that.
-pub trait FormatReader: Send + Sync {
-    /// The format's name, for people.
-    fn format(&self) -> String;
-
-    fn entries(&self) -> &[Entry];
-
-    /// Reads one entry of vectors, or several of numbers side by side.
-    fn blocks(&self, entries: &[usize], budget: &Budget) -> Result<Vec<Block>>;
-
-    /// Reads the first `rows` rows, or more, of each entry.
-    fn columns(&self, entries: &[usize], rows: usize, budget: &Budget) -> Result<Vec<ArrayRef>>;
-
-    /// Reads an entry that holds labels. In a text file, numbers that name classes keep their spelling.
-    fn labels(&self, entry: usize, budget: &Budget) -> Result<ArrayRef> {
-        Ok(self.columns(&[entry], usize::MAX, budget)?.remove(0))
-    }
-
-    /// The names of an array's columns, such as genes, if the file has them.
-    fn feature_names(&self, _entry: usize) -> Result<Option<ArrayRef>> {
-        Ok(None)
-    }
-
-    /// How many rows of empty cells lie above or below the table, and were passed over.
-    fn empty_rows(&self) -> usize {
-        0
-    }
-
-    /// Whether numeric entries make up the vectors when no entry holds vectors.
-    fn is_table(&self) -> bool {
-        false
-    }
-
-    /// The name of the entry that holds the vectors by the format's convention.
-    fn convention(&self) -> Option<&str> {
-        None
-    }
-
-    /// What the file's own metadata has under `key`.
-    fn metadata(&self, _key: &str) -> Option<&str> {
-        None
-    }
-
-    /// The metric that the file declares.
-    fn metric(&self) -> Option<Metric> {
-        None
     }
 }

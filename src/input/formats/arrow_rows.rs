@@ -4,10 +4,11 @@ use arrow_array::{Array, ArrayRef, cast::AsArray};
 use arrow_buffer::Buffer;
 use arrow_schema::DataType;
 
-use super::{damaged, spark};
+use super::spark;
 use crate::{
     error::Result,
-    input::source::{Entry, EntryKind},
+    files::damaged,
+    input::entry::{Entry, EntryKind},
     vectors::{Block, Element, Faults},
 };
 

@@ -1,15 +1,13 @@
 //! Compressed and re-encoded files, written out so that they can be read like any other.
 
-use std::io::{
-    Cursor, Read, Write, {self},
-};
+use std::io::{self, Cursor, Read, Write};
 
 use bytes::Bytes;
 use tempfile::{SpooledData, SpooledTempFile};
 
-use super::damaged;
 use crate::{
     error::{Error, Result, failed},
+    files::damaged,
     input::limits,
     mapped::map_open_file,
 };

@@ -1,0 +1,109 @@
+//! Tells a file's format from its name and its first bytes.
+
+use std::path::{Path, PathBuf};
+
+use super::{
+    hdf5,
+    unsupported::{FCS, OLD_MATLAB, PICKLE, SPARSE},
+};
+use crate::{
+    error::{Result, invalid},
+    vectors::Element,
+};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum InputFormat {
+    Npy,
+    Zip,
+    Parquet,
+    Ipc,
+    Safetensors,
+    Hdf5,
+    Vecs(Element),
+    Bin(Element),
+    Text,
+    Refused(&'static str),
+}
+
+impl InputFormat {
+    pub fn named(extension: &str) -> Option<Self> {
+        Some(match extension {
+            "npy" => Self::Npy,
+            "npz" => Self::Zip,
+            "parquet" | "pq" => Self::Parquet,
+            "arrow" | "arrows" | "feather" | "ipc" => Self::Ipc,
+            "safetensors" => Self::Safetensors,
+            "h5ad" | "h5" | "hdf5" | "hdf" | "loom" | "mat" => Self::Hdf5,
+            "fvecs" => Self::Vecs(Element::F32),
+            "ivecs" => Self::Vecs(Element::I32),
+            "bvecs" => Self::Vecs(Element::U8),
+            "fbin" => Self::Bin(Element::F32),
+            "f16bin" => Self::Bin(Element::F16),
+            "ibin" => Self::Bin(Element::I32),
+            "u8bin" => Self::Bin(Element::U8),
+            "i8bin" => Self::Bin(Element::I8),
+            "csv" | "tsv" | "jsonl" | "ndjson" | "vec" => Self::Text,
+            "pkl" | "pickle" | "pt" | "pth" | "joblib" => Self::Refused(PICKLE),
+            _ => return None,
+        })
+    }
+
+    /// Formats without a signature go by their extension, and the others by their first bytes.
+    pub fn of(extension: &str, bytes: &[u8]) -> Self {
+        let named = Self::named(extension);
+        match (named, bytes) {
+            _ if bytes.starts_with(b"version https://git-lfs") => {
+                Self::Refused("is a Git LFS pointer, not the data. Fetch the data with `git lfs pull`")
+            }
+            (Some(format @ (Self::Vecs(_) | Self::Bin(_) | Self::Safetensors | Self::Refused(_))), _) => format,
+            (_, [0x93, b'N', b'U', b'M', b'P', b'Y', ..]) => Self::Npy,
+            (_, [b'P', b'K', 3, 4, ..]) => Self::Zip,
+            (_, [b'P', b'A', b'R', b'1', 0x15, ..]) => Self::Parquet,
+            (_, [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] | [0xff, 0xff, 0xff, 0xff, ..]) => Self::Ipc,
+            (_, [b'P', b'A', b'R', b'E', ..]) if bytes.ends_with(b"PARE") => {
+                Self::Refused("is encrypted Parquet, which qvis does not read. Write it without encryption")
+            }
+            _ if hdf5::has_signature(bytes) => Self::Hdf5,
+            _ if bytes.starts_with(b"MATLAB 5.0 MAT-file") => Self::Refused(OLD_MATLAB),
+            _ if bytes.starts_with(b"FEA1") && bytes.ends_with(b"FEA1") => {
+                Self::Refused("is Feather of version 1, which qvis does not read. Write it again with a newer Arrow")
+            }
+            (_, [b'F', b'C', b'S', b'1'..=b'4', b'.', ..]) => Self::Refused(FCS),
+            _ if bytes.starts_with(b"%%MatrixMarket") => Self::Refused(SPARSE),
+            _ => named.unwrap_or(Self::Text),
+        }
+    }
+}
+
+/// The extension in lower case, less that of a compressor, and whether there was such a one.
+pub fn extension(path: &Path) -> (String, bool) {
+    let last = |path: &Path| path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    match last(path).as_str() {
+        "gz" | "gzip" | "zst" => (last(&path.with_extension("")), true),
+        other => (other.into(), false),
+    }
+}
+
+/// The files of a folder that are its shards, and the others. Binary data outranks tables in text, which outrank
+/// other text: a README or a `state.json` beside the shards is not one of them.
+pub fn shards(files: Vec<PathBuf>) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
+    let rank = |file: &Path| {
+        let (extension, _) = extension(file);
+        let rank = match InputFormat::named(&extension) {
+            Some(InputFormat::Refused(_)) => 0,
+            Some(InputFormat::Text) => 2,
+            Some(_) => 3,
+            None => usize::from(["txt", "json"].contains(&extension.as_str())),
+        };
+        (rank, extension)
+    };
+    let Some((best, extension)) = files.iter().map(|file| rank(file)).max() else { return Ok((files, vec![])) };
+    let (files, others): (Vec<_>, _) = files.into_iter().partition(|file| rank(file).0 == best);
+    match files.iter().find(|file| rank(file).1 != extension) {
+        Some(other) if best > 0 => Err(invalid!(
+            "{} lies among .{extension} files, so the shards could be either kind. Name them with a glob",
+            other.display()
+        )),
+        _ => Ok((files, others)),
+    }
+}
