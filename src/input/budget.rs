@@ -7,7 +7,7 @@ use arrow_array::{ArrayRef, cast::AsArray};
 use crate::{Error, MemoryKind, error::Result};
 
 /// The memory for one reading, which all of its threads and shards draw on.
-pub struct Budget {
+pub struct MemoryBudget {
     limit: usize,
     spent: AtomicUsize,
     /// What is being read, and how else to need less than by allowing more.
@@ -15,7 +15,7 @@ pub struct Budget {
     remedy: &'static str,
 }
 
-impl Budget {
+impl MemoryBudget {
     pub fn for_vectors(limit: usize) -> Self {
         let remedy = "save the vectors as .npy, which is read in place";
         Self { limit, spent: 0.into(), subject: "the vectors", remedy }
@@ -40,8 +40,13 @@ impl Budget {
         if total <= self.limit {
             return Ok(());
         }
-        let (task, kind) = (format!("decoding {}", self.subject), MemoryKind::Host);
-        Err(Error::Memory { task, kind, need: total, free: self.limit, remedy: self.remedy })
+        Err(Error::Memory {
+            task: format!("decoding {}", self.subject),
+            kind: MemoryKind::Host,
+            need: total,
+            free: self.limit,
+            remedy: self.remedy,
+        })
     }
 }
 

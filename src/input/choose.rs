@@ -7,44 +7,51 @@ use super::{
     features,
     names::{self, NameIndex, listed},
     shards::Shards,
-    vector_choice::{Choice, LeftOut, ambiguous},
+    vector_choice::{LeftOut, VectorChoice, ambiguous},
 };
 use crate::error::{Result, invalid};
 
 /// `reserved` are the entries that are known to be something else, such as the labels.
-pub fn vectors(data: &Shards, patterns: Option<&[String]>, reserved: &[usize]) -> Result<Choice> {
-    let entries = data.entries();
+pub fn vectors(shards: &Shards, patterns: Option<&[String]>, reserved: &[usize]) -> Result<VectorChoice> {
+    let entries = shards.entries();
     let matches = patterns.map(|patterns| NameIndex::new(entries).matching(patterns, "input.vectors")).transpose()?;
     let is_free = |entry: usize| !reserved.contains(&entry) && !entries[entry].is_index;
-    if let Some((patterns, matched)) = patterns.zip(matches.as_ref().and_then(|matches| matches.included.clone())) {
-        return Ok(Choice { entries: named(entries, patterns, matched, is_free)?, ..Choice::default() });
+    if let Some(patterns) = patterns
+        && let Some(matched) = matches.as_ref().and_then(|matches| matches.included.clone())
+    {
+        return Ok(VectorChoice {
+            entries: checked_matches(entries, patterns, matched, is_free)?,
+            ..VectorChoice::default()
+        });
     }
     let is_excluded = |entry: usize| matches.as_ref().is_some_and(|matches| matches.excluded[entry]);
-    let mut choice = unaided(data, &Vec::from_iter((0..entries.len()).filter(|&at| is_free(at) && !is_excluded(at))))?;
+    let mut choice =
+        default_choice(shards, &Vec::from_iter((0..entries.len()).filter(|&at| is_free(at) && !is_excluded(at))))?;
     if entries[choice.entries[0]].kind.is_number() {
         let indexes = entries.iter().filter(|entry| entry.is_index && entry.kind.is_number());
-        choice
-            .left_out
-            .splice(..0, indexes.map(|index| LeftOut { name: index.name.clone(), reason: "the rows' index" }));
+        let indexes = indexes.map(|index| LeftOut { name: index.name.clone(), reason: "the rows' index" });
+        choice.left_out.splice(..0, indexes);
     }
     Ok(choice)
 }
 
 /// The choice among the `free` entries, where the user has named none.
-fn unaided(data: &Shards, free: &[usize]) -> Result<Choice> {
-    let (source, entries) = (data.first(), data.entries());
-    let having =
+fn default_choice(shards: &Shards, free: &[usize]) -> Result<VectorChoice> {
+    let reader = shards.first();
+    let entries = shards.entries();
+    let free_with_kind =
         |test: &dyn Fn(EntryKind) -> bool| Vec::from_iter(free.iter().copied().filter(|&at| test(entries[at].kind)));
     let any_of = |rivals: &[usize]| ambiguous(format!("any of {}", listed(rivals.iter().map(|&at| &entries[at]))));
-    let alone = |entry: usize| Choice { entries: vec![entry], ..Choice::default() };
-    let (numeric, refused) = (having(&EntryKind::is_number), having(&|kind| matches!(kind, EntryKind::Refused(_))));
+    let alone = |entry: usize| VectorChoice { entries: vec![entry], ..VectorChoice::default() };
+    let numeric = free_with_kind(&EntryKind::is_number);
+    let refused = free_with_kind(&|kind| matches!(kind, EntryKind::Unsupported(_)));
     // Lists of uneven length, such as token ids, are no rivals to an embedding.
-    let mut candidates = having(&|kind| matches!(kind, EntryKind::Vector { even: true, .. }));
+    let mut candidates = free_with_kind(&|kind| matches!(kind, EntryKind::Vector { is_uniform: true, .. }));
     if candidates.is_empty() {
-        candidates = having(&EntryKind::is_vector);
+        candidates = free_with_kind(&EntryKind::is_vector);
     }
 
-    if let Some(name) = source.convention() {
+    if let Some(name) = reader.conventional_entry() {
         match free.iter().copied().find(|&entry| entries[entry].name == name) {
             Some(entry) => return entries[entry].check_readable().map(|()| alone(entry)),
             // What is left beside a sparse matrix is more likely an old map than the data.
@@ -56,11 +63,11 @@ fn unaided(data: &Shards, free: &[usize]) -> Result<Choice> {
     }
     let measurements = || numeric.iter().filter(|&&at| features::name_rules_out(&entries[at].name).is_none()).count();
     match candidates[..] {
-        [only] if source.is_table() && measurements() > most_side_columns(&entries[only]) => {
+        [only] if reader.is_table() && measurements() > max_side_columns(&entries[only]) => {
             Err(ambiguous(format!("{} or the {} numeric columns", listed([&entries[only]]), numeric.len())))
         }
         [only] => Ok(alone(only)),
-        [] if source.is_table() => {
+        [] if reader.is_table() => {
             let is_unread = |entry: &&Entry| entry.kind == EntryKind::Other && names::is_vector(&entry.name);
             if let Some(Entry { name, .. }) = free.iter().map(|&entry| &entries[entry]).find(is_unread) {
                 return Err(invalid!(
@@ -68,7 +75,7 @@ fn unaided(data: &Shards, free: &[usize]) -> Result<Choice> {
                      numbers, or map the numeric columns with --vectors '!{name}'"
                 ));
             }
-            features::choose(data, numeric)
+            features::choose(shards, numeric)
         }
         [] => {
             refused.iter().try_for_each(|&entry| entries[entry].check_readable())?;
@@ -80,12 +87,12 @@ fn unaided(data: &Shards, free: &[usize]) -> Result<Choice> {
 
 /// So many numeric columns beside a column of vectors are taken for notes on it. Beside more, a short list such as a
 /// bounding box may well be the note, unless its name says otherwise.
-fn most_side_columns(vectors: &Entry) -> usize {
+fn max_side_columns(vectors: &Entry) -> usize {
     vectors.kind.width().max(if names::is_vector(&vectors.name) { 16 } else { 0 })
 }
 
 /// Checks the entries that the user's `patterns` have `matched`.
-fn named(
+fn checked_matches(
     entries: &[Entry],
     patterns: &[String],
     mut matched: Vec<usize>,

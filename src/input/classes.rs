@@ -17,7 +17,7 @@ use crate::error::{Result, invalid};
 /// The code of a row that has no value: a null, NaN or empty text.
 pub const MISSING: u32 = 0;
 /// The rows that one core takes at a time.
-const RUN: usize = 1 << 17;
+const RUN_ROWS: usize = 1 << 17;
 
 pub struct Classes {
     /// For each row, 1 more than its place in `names`, or [`MISSING`].
@@ -31,38 +31,56 @@ pub struct Classes {
 struct ClassRun {
     /// Each row's place in `classes`.
     keys: Vec<u32>,
-    /// A name, unless the value is missing, and its number of rows.
-    classes: Vec<(Option<String>, usize)>,
+    classes: Vec<RunClass>,
+}
+
+struct RunClass {
+    /// The value as text, or `None` if it counts as missing.
+    name: Option<String>,
+    rows: usize,
+}
+
+/// A class as one run has it: `runs[run].classes[key]`.
+struct Occurrence<'a> {
+    name: SortableName<'a>,
+    run: usize,
+    key: usize,
 }
 
 impl Classes {
     /// The classes of several columns, laid end to end.
     pub fn of(parts: &[ArrayRef]) -> Result<Self> {
         let slices = parts.iter().flat_map(|part| {
-            (0..part.len()).step_by(RUN).map(move |first| part.slice(first, RUN.min(part.len() - first)))
+            (0..part.len()).step_by(RUN_ROWS).map(move |first| part.slice(first, RUN_ROWS.min(part.len() - first)))
         });
         let runs = Vec::from_iter(slices).par_iter().map(ClassRun::new).collect::<Result<Vec<_>, _>>();
         let runs = runs.map_err(|error| invalid!("a column cannot be shown as text: {error}"))?;
 
         // Sorting brings together the runs' entries for one name.
-        let entries = runs.par_iter().enumerate().flat_map_iter(|(at, run)| {
-            let named = run.classes.iter().enumerate().filter_map(|(key, (name, _))| Some((key, name.as_deref()?)));
-            named.map(move |(key, name)| (Name::new(name), at, key))
+        let occurrences = runs.par_iter().enumerate().flat_map_iter(|(run, ClassRun { classes, .. })| {
+            let keyed = classes.iter().enumerate();
+            keyed.filter_map(move |(key, class)| {
+                Some(Occurrence { name: SortableName::new(class.name.as_deref()?), run, key })
+            })
         });
-        let mut entries: Vec<_> = entries.collect();
-        entries.par_sort_unstable_by(|a, b| a.0.order(&b.0));
-        let mut codes_of: Vec<_> = runs.iter().map(|run| vec![MISSING; run.classes.len()]).collect();
+        let mut occurrences: Vec<_> = occurrences.collect();
+        occurrences.par_sort_unstable_by(|a, b| a.name.order(&b.name));
+        let mut codes_by_run: Vec<_> = runs.iter().map(|run| vec![MISSING; run.classes.len()]).collect();
         let (mut names, mut counts) = (vec![], vec![]);
-        for class in entries.chunk_by(|a, b| a.0.text == b.0.text) {
-            names.push(class[0].0.text.to_owned());
-            counts.push(class.iter().map(|&(_, at, key)| runs[at].classes[key].1).sum());
-            class.iter().for_each(|&(_, at, key)| codes_of[at][key] = names.len() as u32);
+        for class in occurrences.chunk_by(|a, b| a.name.text == b.name.text) {
+            names.push(class[0].name.text.to_owned());
+            let mut count = 0;
+            for &Occurrence { run, key, .. } in class {
+                count += runs[run].classes[key].rows;
+                codes_by_run[run][key] = names.len() as u32;
+            }
+            counts.push(count);
         }
 
         let mut codes = vec![MISSING; runs.iter().map(|run| run.keys.len()).sum()];
         let mut rest = &mut codes[..];
         let outs: Vec<_> = runs.iter().filter_map(|run| rest.split_off_mut(..run.keys.len())).collect();
-        (outs, &runs, codes_of).into_par_iter().for_each(|(out, run, codes)| {
+        (outs, &runs, codes_by_run).into_par_iter().for_each(|(out, run, codes)| {
             out.iter_mut().zip(&run.keys).for_each(|(out, &key)| *out = codes[key as usize]);
         });
         Ok(Self { codes, names, counts })
@@ -104,7 +122,8 @@ impl ClassRun {
             keys.iter_mut().zip(&nulls).filter(|(_, valid)| !valid).for_each(|(key, _)| *key = missing as u32);
         }
         // A dictionary may list values that no row has, and a shared picture must not reveal those.
-        let (mut places, mut used) = (vec![0u32; missing + 1], Vec::<(usize, usize)>::new());
+        let mut places = vec![0u32; missing + 1];
+        let mut used = Vec::<(usize, usize)>::new();
         for key in &mut keys {
             let place = &mut places[*key as usize];
             if *place == 0 {
@@ -124,7 +143,7 @@ impl ClassRun {
             let text = if is_float { text.strip_suffix(".0").unwrap_or(&text).into() } else { text };
             Ok(Some(text).filter(|text| !(text.is_empty() || is_float && text == "NaN")))
         };
-        let classes = used.into_iter().map(|(key, count)| Ok((name(key)?, count)));
+        let classes = used.into_iter().map(|(key, count)| Ok(RunClass { name: name(key)?, rows: count }));
         Ok(Self { keys, classes: classes.collect::<Result<_, ArrowError>>()? })
     }
 }
@@ -143,13 +162,13 @@ fn dictionary(column: &ArrayRef) -> Result<(Vec<u32>, ArrayRef), ArrowError> {
     Ok((packed.keys().values().to_vec(), packed.values().clone()))
 }
 
-struct Name<'a> {
+struct SortableName<'a> {
     text: &'a str,
     /// Infinite for text that is no number.
     number: f64,
 }
 
-impl<'a> Name<'a> {
+impl<'a> SortableName<'a> {
     fn new(text: &'a str) -> Self {
         Self { text, number: text.parse().ok().filter(|number: &f64| number.is_finite()).unwrap_or(f64::INFINITY) }
     }
@@ -201,10 +220,10 @@ mod tests {
 
     #[test]
     fn runs_and_parts_of_different_types_share_their_classes() {
-        let rows = RUN as i64 + 2;
+        let rows = RUN_ROWS as i64 + 2;
         let long: ArrayRef = Arc::new(Int64Array::from_iter_values((0..rows).map(|row| 7 - row / (rows - 1))));
         let classes = Classes::of(&[long, Arc::new(StringArray::from(vec!["7", "8"]))]).unwrap();
-        assert_eq!(classes.counts, [1, RUN + 2, 1]);
-        assert_eq!(classes.codes[RUN - 1..], [2, 2, 1, 2, 3]);
+        assert_eq!(classes.counts, [1, RUN_ROWS + 2, 1]);
+        assert_eq!(classes.codes[RUN_ROWS - 1..], [2, 2, 1, 2, 3]);
     }
 }

@@ -5,6 +5,8 @@ use std::collections::{HashMap, HashSet};
 use arrow_array::{ArrayRef, cast::AsArray};
 use arrow_schema::{ArrowError, DataType, Field};
 
+use super::budget::size_of_column;
+
 /// The columns of a map. `z` is kept free in 2D too, or the result would pass for a 3D map.
 const RESERVED: [&str; 4] = ["x", "y", "z", "center"];
 
@@ -57,7 +59,7 @@ impl Columns {
 
     /// About how much memory they take.
     pub fn bytes(&self) -> usize {
-        self.columns.iter().map(|column| super::budget::size_of_column(&column.values)).sum()
+        self.columns.iter().map(|column| size_of_column(&column.values)).sum()
     }
 }
 

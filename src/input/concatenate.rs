@@ -12,7 +12,7 @@ use arrow_select::{concat::concat, take::take};
 use foldhash::{HashMap, HashMapExt};
 use rayon::prelude::*;
 
-use super::in_utc;
+use super::columns::in_utc;
 use crate::{
     error::{Result, invalid},
     files::damaged,
@@ -24,7 +24,8 @@ pub fn concatenate(batches: &[Vec<ArrayRef>], count: usize) -> Result<Vec<ArrayR
         [] => Err(damaged("no rows")),
         [only] => Ok(only.clone()),
         _ => {
-            let column = |column: usize| join(&Vec::from_iter(batches.iter().map(|batch| batch[column].clone())));
+            let column =
+                |column: usize| concatenate_pieces(&Vec::from_iter(batches.iter().map(|batch| batch[column].clone())));
             let columns = (0..count).into_par_iter().map(column).collect::<Result<_, _>>();
             columns.map_err(|error| {
                 invalid!("its parts cannot be joined ({error}). Choose other columns with input.carry")
@@ -33,7 +34,7 @@ pub fn concatenate(batches: &[Vec<ArrayRef>], count: usize) -> Result<Vec<ArrayR
     }
 }
 
-fn join(pieces: &[ArrayRef]) -> Result<ArrayRef, ArrowError> {
+fn concatenate_pieces(pieces: &[ArrayRef]) -> Result<ArrayRef, ArrowError> {
     let common = pieces.iter().map(|piece| piece.data_type().clone()).reduce(common_type).unwrap_or(DataType::Null);
     // 32-bit offsets end at 2 GiB, and narrow dictionary keys at the categories of one shard.
     let is_large = || pieces.iter().map(|piece| piece.get_buffer_memory_size()).sum::<usize>() > i32::MAX as usize;
@@ -42,17 +43,18 @@ fn join(pieces: &[ArrayRef]) -> Result<ArrayRef, ArrowError> {
         DataType::Dictionary(_, values) => DataType::Dictionary(DataType::Int32.into(), values),
         other => other,
     };
-    let all_as = |common: &DataType| pieces.iter().map(|piece| convert(piece, common)).collect::<Result<Vec<_>, _>>();
+    let all_as =
+        |common: &DataType| pieces.iter().map(|piece| cast_exactly(piece, common)).collect::<Result<Vec<_>, _>>();
     // Text holds what the common type would change, such as long ids beside floats.
     let pieces = all_as(&common).or_else(|_| all_as(&DataType::LargeUtf8))?;
     match pieces[0].data_type() {
-        DataType::Dictionary(..) => join_categories(&pieces),
+        DataType::Dictionary(..) => concatenate_dictionaries(&pieces),
         _ => concat(&Vec::from_iter(pieces.iter().map(AsRef::as_ref))),
     }
 }
 
 /// A cast that fails where a value would change.
-fn convert(piece: &ArrayRef, to: &DataType) -> Result<ArrayRef, ArrowError> {
+fn cast_exactly(piece: &ArrayRef, to: &DataType) -> Result<ArrayRef, ArrowError> {
     let piece = if to.is_temporal() { piece.clone() } else { in_utc(piece)? };
     let converted = cast_with_options(&piece, to, &CastOptions { safe: false, ..Default::default() })?;
     if piece.data_type().is_integer() && to.is_floating() && cast(&converted, piece.data_type())? != piece {
@@ -86,23 +88,28 @@ fn common_type(a: DataType, b: DataType) -> DataType {
 }
 
 /// Lists each category once, in the order in which the pieces' dictionaries first list it.
-fn join_categories(pieces: &[ArrayRef]) -> Result<ArrayRef, ArrowError> {
-    let (mut codes, mut categories) = (HashMap::<String, i32>::new(), vec![]);
+fn concatenate_dictionaries(pieces: &[ArrayRef]) -> Result<ArrayRef, ArrowError> {
+    let mut codes = HashMap::<String, i32>::new();
+    let mut categories = vec![];
     let mut keys = Vec::<Int32Array>::new();
     // The batches of one file usually share their dictionary.
     let pieces = Vec::from_iter(pieces.iter().map(|piece| piece.as_dictionary::<Int32Type>()));
     for run in pieces.chunk_by(|a, b| a.values().to_data().ptr_eq(&b.values().to_data())) {
-        let (values, printable) = (run[0].values(), in_utc(run[0].values())?);
+        let values = run[0].values();
+        let printable = in_utc(run[0].values())?;
         let formatter = ArrayFormatter::try_new(&printable, &FormatOptions::new())?;
-        let mut new = vec![];
-        let code = |at: usize| {
+        // `recoded` maps this dictionary's keys to the joined one's, and `unseen` lists the keys of its new categories.
+        let mut recoded = Vec::with_capacity(values.len());
+        let mut unseen = vec![];
+        for key in 0..values.len() {
             let next = codes.len() as i32;
-            let code = values.is_valid(at).then(|| *codes.entry(formatter.value(at).to_string()).or_insert(next));
-            new.extend((code == Some(next)).then_some(at as u32));
-            code
-        };
-        let recoded = Vec::from_iter((0..values.len()).map(code));
-        categories.push(take(values, &UInt32Array::from(new), None)?);
+            let code = values.is_valid(key).then(|| *codes.entry(formatter.value(key).to_string()).or_insert(next));
+            if code == Some(next) {
+                unseen.push(key as u32);
+            }
+            recoded.push(code);
+        }
+        categories.push(take(values, &UInt32Array::from(unseen), None)?);
         keys.extend(run.iter().map(|piece| piece.keys().unary_opt(|key| *recoded.get(key as usize)?)));
     }
     let keys = concat(&Vec::from_iter(keys.iter().map(|keys| keys as &dyn Array)))?;

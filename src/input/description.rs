@@ -69,6 +69,11 @@ impl fmt::Display for InputDescription {
             ("labels", Some(format!("{}{join}", self.labels.as_deref().unwrap_or("none")))),
             ("carried", Some(abridged(&self.carried, 24))),
         ];
-        lines.iter().try_for_each(|(name, text)| text.iter().try_for_each(|text| writeln!(f, "{name:11}{text}")))
+        for (name, text) in lines {
+            if let Some(text) = text {
+                writeln!(f, "{name:11}{text}")?;
+            }
+        }
+        Ok(())
     }
 }

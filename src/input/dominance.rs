@@ -2,16 +2,16 @@
 
 use rayon::prelude::*;
 
-use crate::vectors::Vectors;
+use crate::vectors::{Shape, Vectors};
 
 /// The share of the variance that counts as nearly all of it.
-const NEARLY_ALL: f64 = 0.9;
+const DOMINANT_SHARE: f64 = 0.9;
 /// Several columns dominate together only if each has this many times the variance of any other column.
-const GAP: f64 = 10.0;
+const MIN_VARIANCE_RATIO: f64 = 10.0;
 /// The most columns that are named.
-const MOST: usize = 3;
+const MAX_DOMINANT: usize = 3;
 /// Sums are taken over runs of about this many values, and added in order, so that threads change nothing.
-const RUN: usize = 1 << 20;
+const RUN_VALUES: usize = 1 << 20;
 
 /// The dimensions that hold nearly all the variance, largest first, with their share of it.
 pub fn dominant(vectors: &Vectors) -> Option<(Vec<usize>, f64)> {
@@ -19,21 +19,22 @@ pub fn dominant(vectors: &Vectors) -> Option<(Vec<usize>, f64)> {
     let mut order = Vec::from_iter((0..variances.len()).filter(|&column| variances[column] > 0.0));
     order.sort_by(|&a, &b| variances[b].total_cmp(&variances[a]));
     let total: f64 = variances.iter().sum();
-    (1..=MOST.min(order.len() / 2)).find_map(|count| {
+    (1..=MAX_DOMINANT.min(order.len() / 2)).find_map(|count| {
         let share = order[..count].iter().map(|&column| variances[column]).sum::<f64>() / total;
-        let stands_apart = count == 1 || variances[order[count - 1]] >= GAP * variances[order[count]];
-        (share >= NEARLY_ALL && stands_apart).then(|| (order[..count].to_vec(), share))
+        let stands_apart = count == 1 || variances[order[count - 1]] >= MIN_VARIANCE_RATIO * variances[order[count]];
+        (share >= DOMINANT_SHARE && stands_apart).then(|| (order[..count].to_vec(), share))
     })
 }
 
 fn variances(vectors: &Vectors) -> Vec<f64> {
-    let (rows, dimension) = (vectors.shape().rows, vectors.shape().dimension);
+    let Shape { rows, dimension } = vectors.shape();
     // Differences from the first row keep the precision that a large mean would cost.
     let mut origin = vec![0.0; dimension];
     vectors.read(0, &mut origin);
-    let step = RUN.div_ceil(dimension).max(256);
+    let step = RUN_VALUES.div_ceil(dimension).max(256);
     let run = |first: usize| {
-        let (mut values, mut moments) = (vec![0.0; dimension], vec![(0.0, 0.0); dimension]);
+        let mut values = vec![0.0; dimension];
+        let mut moments = vec![(0.0, 0.0); dimension];
         for row in first..rows.min(first + step) {
             vectors.read(row, &mut values);
             for ((sum, squares), (value, origin)) in moments.iter_mut().zip(values.iter().zip(&origin)) {

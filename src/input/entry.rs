@@ -9,7 +9,7 @@ pub struct Entry {
     pub rows: usize,
     pub kind: EntryKind,
     /// The bytes of memory that each value takes once it is read as vectors: none if it stays in the file.
-    pub cost: usize,
+    pub bytes_per_value: usize,
     /// Whether the file declares that this column names its rows, as a pandas index does.
     pub is_index: bool,
     /// Whether the file gives it no name, so that qvis made one up.
@@ -20,12 +20,20 @@ pub struct Entry {
 
 impl Entry {
     pub fn new(name: impl Into<String>, rows: usize, kind: EntryKind) -> Self {
-        Self { name: name.into(), rows, kind, cost: 0, is_index: false, is_unnamed: false, is_ordered: false }
+        Self {
+            name: name.into(),
+            rows,
+            kind,
+            bytes_per_value: 0,
+            is_index: false,
+            is_unnamed: false,
+            is_ordered: false,
+        }
     }
 
     /// Fails if the entry is one that qvis does not read.
     pub fn check_readable(&self) -> Result<()> {
-        if let EntryKind::Refused(reason) = self.kind { Err(invalid!("`{}` {reason}", self.name)) } else { Ok(()) }
+        if let EntryKind::Unsupported(reason) = self.kind { Err(invalid!("`{}` {reason}", self.name)) } else { Ok(()) }
     }
 }
 
@@ -35,7 +43,7 @@ pub enum EntryKind {
     /// `width` numbers. It is `even` if nearly all of the first rows have that many.
     Vector {
         width: usize,
-        even: bool,
+        is_uniform: bool,
     },
     /// A whole number or a boolean.
     Integer,
@@ -43,7 +51,7 @@ pub enum EntryKind {
     /// Text, a date or anything else that can only be carried.
     Other,
     /// Something that qvis does not read, with the reason and the remedy as a predicate.
-    Refused(&'static str),
+    Unsupported(&'static str),
 }
 
 impl EntryKind {
@@ -52,7 +60,7 @@ impl EntryKind {
         let lengths: Vec<_> = lengths.collect();
         let count = |length: usize| lengths.iter().filter(|&&other| other == length).count();
         let width = lengths.iter().copied().max_by_key(|&length| (length > 0, count(length))).unwrap_or(0);
-        Self::Vector { width, even: width > 0 && 4 * count(width) >= 3 * lengths.len() }
+        Self::Vector { width, is_uniform: width > 0 && 4 * count(width) >= 3 * lengths.len() }
     }
 
     pub fn is_vector(self) -> bool {
@@ -64,8 +72,8 @@ impl EntryKind {
     }
 
     /// Whether it goes to the result unasked.
-    pub fn is_carried(self) -> bool {
-        !matches!(self, Self::Vector { even: true, width: 2.. } | Self::Refused(_))
+    pub fn is_carried_by_default(self) -> bool {
+        !matches!(self, Self::Vector { is_uniform: true, width: 2.. } | Self::Unsupported(_))
     }
 
     pub fn width(self) -> usize {

@@ -9,32 +9,36 @@ use super::{
     entry::{Entry, EntryKind},
     names::{self, listed, numbered},
     shards::Shards,
-    vector_choice::{Choice, LeftOut, ambiguous},
+    vector_choice::{LeftOut, VectorChoice, ambiguous},
 };
 use crate::error::{Result, invalid};
 
 /// So many rows tell which columns are worth reading in full.
-const HEAD: usize = 256;
+const HEAD_ROWS: usize = 256;
 /// In a wide table, a column that counts the rows is among so many at either end.
-const NEAR_AN_END: usize = 128;
+const EDGE_COLUMNS: usize = 128;
 
 pub fn name_rules_out(name: &str) -> Option<&'static str> {
     if names::is_id(name) { Some("named like an id") } else { names::is_class(name).then_some("named like a class") }
 }
 
-pub fn choose(data: &Shards, numeric: Vec<usize>) -> Result<Choice> {
-    let entries = data.entries();
+pub fn choose(shards: &Shards, numeric: Vec<usize>) -> Result<VectorChoice> {
+    let entries = shards.entries();
     let mut reasons = BTreeMap::new();
     for &entry in &numeric {
-        reasons.extend(name_rules_out(&entries[entry].name).map(|reason| (entry, reason)));
+        if let Some(reason) = name_rules_out(&entries[entry].name) {
+            reasons.insert(entry, reason);
+        }
     }
-    let judge = Judge::new(entries, &numeric);
+    let screen = FeatureScreen::new(entries, &numeric);
     let suspects =
-        Vec::from_iter(numeric.iter().copied().filter(|at| !reasons.contains_key(at) && judge.suspects(*at)));
+        Vec::from_iter(numeric.iter().copied().filter(|at| !reasons.contains_key(at) && screen.is_suspect(*at)));
     // The first rows can only accuse a column. The whole of it decides.
-    for (&entry, head) in suspects.iter().zip(data.head(&suspects, HEAD)?) {
-        if judge.reason(entry, &head).is_some() {
-            reasons.extend(judge.reason(entry, &data.columns(&[entry])?[0]).map(|reason| (entry, reason)));
+    for (&entry, head) in suspects.iter().zip(shards.head(&suspects, HEAD_ROWS)?) {
+        if screen.exclusion_reason(entry, &head).is_some()
+            && let Some(reason) = screen.exclusion_reason(entry, &shards.columns(&[entry])?[0])
+        {
+            reasons.insert(entry, reason);
         }
     }
 
@@ -45,7 +49,7 @@ pub fn choose(data: &Shards, numeric: Vec<usize>) -> Result<Choice> {
             Some(series) if series.binary_search(&entry).is_err() => {
                 reasons.insert(entry, "outside the numbered series");
             }
-            None if !data.is_in_every_shard(entry) && !entries[entry].is_unnamed => {
+            None if !shards.is_in_every_shard(entry) && !entries[entry].is_unnamed => {
                 reasons.insert(entry, "not in every shard");
             }
             _ => {}
@@ -60,18 +64,18 @@ pub fn choose(data: &Shards, numeric: Vec<usize>) -> Result<Choice> {
         ));
     }
     let left_out = reasons.into_iter().map(|(entry, reason)| LeftOut { name: entries[entry].name.clone(), reason });
-    Ok(Choice { entries: chosen, left_out: left_out.collect(), may_mix_units: series.is_none() })
+    Ok(VectorChoice { entries: chosen, left_out: left_out.collect(), may_mix_units: series.is_none() })
 }
 
 /// Judges numeric columns by their values, and by how they differ from the others.
-struct Judge<'a> {
+struct FeatureScreen<'a> {
     entries: &'a [Entry],
     numeric: &'a [usize],
     mostly_numbered: bool,
     integers: usize,
 }
 
-impl<'a> Judge<'a> {
+impl<'a> FeatureScreen<'a> {
     fn new(entries: &'a [Entry], numeric: &'a [usize]) -> Self {
         let count = |test: fn(&Entry) -> bool| numeric.iter().filter(|&&entry| test(&entries[entry])).count();
         let mostly_numbered =
@@ -84,16 +88,16 @@ impl<'a> Judge<'a> {
     }
 
     /// An id that is stored as a float stands first or last. Looking at every float column would cost a page each.
-    fn suspects(&self, entry: usize) -> bool {
-        let (Entry { name, kind, .. }, place) =
-            (&self.entries[entry], self.numeric.partition_point(|&other| other < entry));
-        let is_near_an_end = place.min(self.numeric.len() - place) <= NEAR_AN_END;
+    fn is_suspect(&self, entry: usize) -> bool {
+        let Entry { name, kind, .. } = &self.entries[entry];
+        let place = self.numeric.partition_point(|&other| other < entry);
+        let is_near_an_end = place.min(self.numeric.len() - place) <= EDGE_COLUMNS;
         let is_odd = self.mostly_numbered && numbered(name).is_none();
         self.is_at_an_end(entry) || (*kind == EntryKind::Integer && (is_near_an_end || is_odd))
     }
 
     /// Why a column with these values is no feature, if it is none.
-    fn reason(&self, entry: usize, column: &ArrayRef) -> Option<&'static str> {
+    fn exclusion_reason(&self, entry: usize, column: &ArrayRef) -> Option<&'static str> {
         let numbers = arrow_cast::cast(column, &DataType::Float64).ok()?;
         let values = Vec::from_iter(numbers.as_primitive::<Float64Type>().iter().flatten());
         if values.iter().any(|value| value.fract() != 0.0) {
@@ -140,13 +144,17 @@ fn only_series(entries: &[Entry], columns: &[usize]) -> Result<Option<Vec<usize>
     large
         .retain(|series| 2 * series.len() > columns.len() || (series.len() >= 5 && 10 * series.len() >= columns.len()));
     if large.len() > 1 {
-        return Err(ambiguous(format!("{}, or all {} numeric columns", spans(entries, &large), columns.len())));
+        return Err(ambiguous(format!(
+            "{}, or all {} numeric columns",
+            describe_series(entries, &large),
+            columns.len()
+        )));
     }
     Ok(large.pop())
 }
 
 /// Names each series by its ends.
-pub fn spans(entries: &[Entry], series: &[Vec<usize>]) -> String {
+fn describe_series(entries: &[Entry], series: &[Vec<usize>]) -> String {
     let span =
         |series: &Vec<usize>| format!("`{}` to `{}`", entries[series[0]].name, entries[series[series.len() - 1]].name);
     Vec::from_iter(series.iter().map(span)).join(", or ")

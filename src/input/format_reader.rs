@@ -2,7 +2,7 @@
 
 use arrow_array::ArrayRef;
 
-use super::{budget::Budget, entry::Entry};
+use super::{budget::MemoryBudget, entry::Entry};
 use crate::{Metric, error::Result, vectors::Block};
 
 /// One opened file. Its errors do not name the file: the caller adds that.
@@ -13,13 +13,13 @@ pub trait FormatReader: Send + Sync {
     fn entries(&self) -> &[Entry];
 
     /// Reads one entry of vectors, or several of numbers side by side.
-    fn blocks(&self, entries: &[usize], budget: &Budget) -> Result<Vec<Block>>;
+    fn blocks(&self, entries: &[usize], budget: &MemoryBudget) -> Result<Vec<Block>>;
 
     /// Reads the first `rows` rows, or more, of each entry.
-    fn columns(&self, entries: &[usize], rows: usize, budget: &Budget) -> Result<Vec<ArrayRef>>;
+    fn columns(&self, entries: &[usize], rows: usize, budget: &MemoryBudget) -> Result<Vec<ArrayRef>>;
 
     /// Reads an entry that holds labels. In a text file, numbers that name classes keep their spelling.
-    fn labels(&self, entry: usize, budget: &Budget) -> Result<ArrayRef> {
+    fn labels(&self, entry: usize, budget: &MemoryBudget) -> Result<ArrayRef> {
         Ok(self.columns(&[entry], usize::MAX, budget)?.remove(0))
     }
 
@@ -39,7 +39,7 @@ pub trait FormatReader: Send + Sync {
     }
 
     /// The name of the entry that holds the vectors by the format's convention.
-    fn convention(&self) -> Option<&str> {
+    fn conventional_entry(&self) -> Option<&str> {
         None
     }
 

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::{
     Input, Selection,
-    formats::{ExpectedLabels, Hints},
-    shards::{InputShard, Shards},
+    formats::{ExpectedLabels, ReadOptions},
+    shards::{OpenShard, Shards},
 };
 use crate::error::Result;
 
@@ -14,16 +14,17 @@ const MEMORY: usize = 64 << 20;
 
 /// Reads `bytes` as a file called `name`, first as labels and then as vectors.
 pub fn read_all(name: &str, bytes: &[u8]) -> [Result<()>; 2] {
-    let open =
-        |hints| Shards::new(Path::new(name), vec![InputShard::new(bytes.to_vec().into(), name.into(), hints)?], MEMORY);
+    let open = |options| {
+        Shards::new(Path::new(name), vec![OpenShard::new(bytes.to_vec().into(), name.into(), options)?], MEMORY)
+    };
     let as_labels = || {
-        let expected = ExpectedLabels { rows: 12, or_rows: None, is_certain: true, has_columns: false };
-        let file = open(Hints { labels: Some(expected), ..Hints::new(MEMORY) })?;
+        let expected = ExpectedLabels { rows: 12, parent_rows: None, is_count_certain: true, is_column_named: false };
+        let file = open(ReadOptions { labels: Some(expected), ..ReadOptions::new(MEMORY) })?;
         let columns = Vec::from_iter((0..file.entries().len()).filter(|&entry| file.entries()[entry].rows == 12));
         file.columns(&columns).map(drop)
     };
     let as_vectors = || {
-        let input = Input::new(open(Hints::new(MEMORY))?, &Selection::default(), Path::new(""))?;
+        let input = Input::new(open(ReadOptions::new(MEMORY))?, &Selection::default(), Path::new(""))?;
         input.describe().to_string();
         let vectors = input.vectors()?;
         assert_eq!(vectors.shape(), input.shape());

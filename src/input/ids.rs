@@ -8,6 +8,8 @@ use arrow_schema::DataType;
 use foldhash::{HashMap, HashMapExt};
 use rayon::prelude::*;
 
+use super::columns::in_utc;
+
 /// Ids in a form that does not depend on how their file stores them.
 #[derive(Clone, PartialEq)]
 pub enum Ids {
@@ -16,14 +18,22 @@ pub enum Ids {
 }
 
 /// How the ids of two tables, ours and theirs, correspond.
-pub struct Comparison {
+pub struct IdComparison {
     /// For each of our rows, their row with the same id, or null.
     pub rows: UInt32Array,
     /// What makes our column or theirs no column of ids, as a predicate.
     pub our_flaw: Option<String>,
     pub their_flaw: Option<String>,
     /// Their rows whose ids we lack.
-    pub foreign: Vec<usize>,
+    pub unmatched: Vec<usize>,
+}
+
+/// A look-up table from an id to its row.
+struct IdIndex<K> {
+    /// The first row that has each id.
+    rows: HashMap<K, u32>,
+    /// The first missing or repeated id, worded to follow the column's name.
+    flaw: Option<String>,
 }
 
 impl Ids {
@@ -37,13 +47,14 @@ impl Ids {
                 Ok(whole) if *cast(&whole, number).ok()? == **column => {
                     Some(Self::Numbers(whole.as_primitive().clone()))
                 }
-                _ => number.is_integer().then(|| Self::text(column))?,
+                _ if number.is_integer() => Self::text(column),
+                _ => None,
             },
             DataType::Binary | DataType::LargeBinary | DataType::BinaryView | DataType::FixedSizeBinary(_) => {
                 Some(Self::Text(strictly(&DataType::LargeBinary).ok()?.as_binary().clone()))
             }
             other if other.is_nested() || [DataType::Boolean, DataType::Null].contains(other) => None,
-            _ => Self::text(&super::in_utc(column).ok()?),
+            _ => Self::text(&in_utc(column).ok()?),
         }
     }
 
@@ -52,7 +63,7 @@ impl Ids {
     }
 
     /// Whether they only count the rows, from 0 or 1.
-    pub fn count_rows(&self) -> bool {
+    pub fn are_row_numbers(&self) -> bool {
         let Self::Numbers(numbers) = self else { return false };
         (0..=1).any(|first| numbers.iter().zip(first..).all(|(id, count)| id == Some(count)))
     }
@@ -60,12 +71,12 @@ impl Ids {
     /// What makes these no ids: a row that has none, or two that have the same.
     pub fn flaw(&self) -> Option<String> {
         match self {
-            Self::Numbers(numbers) => self.index(numbers.iter()).1,
-            Self::Text(text) => self.index(text.iter()).1,
+            Self::Numbers(numbers) => self.index(numbers.iter()).flaw,
+            Self::Text(text) => self.index(text.iter()).flaw,
         }
     }
 
-    pub fn compare(&self, theirs: &Self) -> Comparison {
+    pub fn compare(&self, theirs: &Self) -> IdComparison {
         match (self, theirs) {
             (Self::Numbers(ours), Self::Numbers(other)) => self.compare_keys(ours.iter(), theirs, other.iter()),
             (Self::Text(ours), Self::Text(other)) => self.compare_keys(ours.iter(), theirs, other.iter()),
@@ -76,8 +87,10 @@ impl Ids {
     /// For each of `wanted`, which may repeat, the row that has it, or null.
     pub fn find(&self, wanted: &Self) -> UInt32Array {
         match (self, wanted) {
-            (Self::Numbers(ours), Self::Numbers(wanted)) => look_up(&self.index(ours.iter()).0, wanted.iter()).into(),
-            (Self::Text(ours), Self::Text(wanted)) => look_up(&self.index(ours.iter()).0, wanted.iter()).into(),
+            (Self::Numbers(ours), Self::Numbers(wanted)) => {
+                look_up(&self.index(ours.iter()).rows, wanted.iter()).into()
+            }
+            (Self::Text(ours), Self::Text(wanted)) => look_up(&self.index(ours.iter()).rows, wanted.iter()).into(),
             _ => self.as_text().find(&wanted.as_text()),
         }
     }
@@ -96,9 +109,9 @@ impl Ids {
         }
     }
 
-    /// The first row that has each id, and the first flaw.
-    fn index<K: Hash + Eq>(&self, ids: impl ExactSizeIterator<Item = Option<K>>) -> (HashMap<K, u32>, Option<String>) {
-        let (mut rows, mut flaw) = (HashMap::with_capacity(ids.len()), None);
+    fn index<K: Hash + Eq>(&self, ids: impl ExactSizeIterator<Item = Option<K>>) -> IdIndex<K> {
+        let mut rows = HashMap::with_capacity(ids.len());
+        let mut flaw = None;
         for (row, id) in ids.enumerate() {
             match id.map(|id| rows.entry(id)) {
                 Some(Entry::Vacant(place)) => _ = place.insert(row as u32),
@@ -106,7 +119,7 @@ impl Ids {
                 None => _ = flaw.get_or_insert_with(|| missing(row)),
             }
         }
-        (rows, flaw)
+        IdIndex { rows, flaw }
     }
 
     fn compare_keys<K: Hash + Eq + Send + Sync>(
@@ -114,18 +127,23 @@ impl Ids {
         our_keys: impl ExactSizeIterator<Item = Option<K>>,
         theirs: &Self,
         their_keys: impl Iterator<Item = Option<K>>,
-    ) -> Comparison {
-        let (mut rows, mut foreign, mut their_flaw) = (vec![None; our_keys.len()], vec![], None);
-        let (index, our_flaw) = self.index(our_keys);
+    ) -> IdComparison {
+        let mut rows = vec![None; our_keys.len()];
+        let mut unmatched = vec![];
+        let mut their_flaw = None;
+        let IdIndex { rows: index, flaw: our_flaw } = self.index(our_keys);
         for (their_row, our_row) in look_up(&index, their_keys).into_iter().enumerate() {
-            match our_row.map(|our_row| rows[our_row as usize].replace(their_row as u32)) {
-                Some(None) => {}
-                Some(Some(first)) => _ = their_flaw.get_or_insert_with(|| theirs.repeated(first, their_row)),
-                None if theirs.is_missing(their_row) => _ = their_flaw.get_or_insert_with(|| missing(their_row)),
-                None => foreign.push(their_row),
+            if let Some(our_row) = our_row {
+                if let Some(earlier) = rows[our_row as usize].replace(their_row as u32) {
+                    their_flaw.get_or_insert_with(|| theirs.repeated(earlier, their_row));
+                }
+            } else if theirs.is_missing(their_row) {
+                their_flaw.get_or_insert_with(|| missing(their_row));
+            } else {
+                unmatched.push(their_row);
             }
         }
-        Comparison { rows: rows.into(), our_flaw, their_flaw, foreign }
+        IdComparison { rows: rows.into(), our_flaw, their_flaw, unmatched }
     }
 
     fn is_missing(&self, row: usize) -> bool {

@@ -9,34 +9,34 @@ use foldhash::HashSet;
 
 use super::{
     entry::{Entry, EntryKind},
-    ids::{Comparison, Ids},
+    ids::{IdComparison, Ids},
     names::{self, NameIndex},
     shards::Shards,
 };
 use crate::error::{Error, Result, failed, invalid};
 
 /// So many rows tell whether a column that is not named like an id could be one.
-const HEAD: usize = 256;
+const HEAD_ROWS: usize = 256;
 /// At most so many such columns of a table are looked at.
-const MOST_GUESSES: usize = 16;
+const MAX_GUESSES: usize = 16;
 const BY_POSITION: &str = "If both have the same rows in the same order, say so with --id= or input.id = \"\"";
 
 /// Which column identifies a table's rows.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum IdColumn {
     /// Whichever it shares with the other table.
-    Found,
+    Automatic,
     Named(usize),
     /// None, so that the tables meet by position.
-    None,
+    ByPosition,
 }
 
 impl IdColumn {
     /// From the value of `input.id`.
     pub(super) fn new(entries: &[Entry], setting: Option<&str>) -> Result<Self> {
         match setting {
-            None => Ok(Self::Found),
-            Some("") => Ok(Self::None),
+            None => Ok(Self::Automatic),
+            Some("") => Ok(Self::ByPosition),
             Some(name) => NameIndex::new(entries).require(name, "input.id").map(Self::Named),
         }
     }
@@ -44,12 +44,12 @@ impl IdColumn {
 
 /// One of the two tables of a join.
 #[derive(Clone)]
-pub struct Side<'a> {
+pub struct JoinSide<'a> {
     pub(super) table: &'a Shards,
     pub(super) rows: usize,
     pub(super) id: IdColumn,
     /// The entries that are known to be no ids, such as the vectors.
-    pub(super) values: &'a [usize],
+    pub(super) non_ids: &'a [usize],
     /// Set if the table has only some rows of a larger one, which the other table may describe.
     pub(super) subset: Option<Subset>,
 }
@@ -57,7 +57,7 @@ pub struct Side<'a> {
 #[derive(Clone)]
 pub(super) struct Subset {
     /// How many rows the larger table has.
-    pub whole: usize,
+    pub parent_rows: usize,
     /// Which of them these are, if that is known.
     pub rows: Option<UInt32Array>,
 }
@@ -75,12 +75,13 @@ pub struct Join {
 pub struct JoinKey {
     pub(super) ours: usize,
     pub(super) theirs: usize,
-    names: [String; 2],
+    our_name: String,
+    their_name: String,
 }
 
 impl JoinKey {
-    pub(super) fn has_one_name(&self) -> bool {
-        self.names[0].eq_ignore_ascii_case(&self.names[1])
+    pub(super) fn has_same_name(&self) -> bool {
+        self.our_name.eq_ignore_ascii_case(&self.their_name)
     }
 }
 
@@ -101,8 +102,8 @@ impl fmt::Display for Join {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.key {
             None => write!(f, "joined by position")?,
-            Some(key) if key.has_one_name() => write!(f, "joined by `{}`", key.names[0])?,
-            Some(JoinKey { names: [ours, theirs], .. }) => write!(f, "joined by `{ours}` and `{theirs}`")?,
+            Some(key) if key.has_same_name() => write!(f, "joined by `{}`", key.our_name)?,
+            Some(key) => write!(f, "joined by `{}` and `{}`", key.our_name, key.their_name)?,
         }
         match self.missing() {
             0 => Ok(()),
@@ -111,62 +112,70 @@ impl fmt::Display for Join {
     }
 }
 
-impl<'a> Side<'a> {
+impl<'a> JoinSide<'a> {
     /// Joins `theirs` to this table. An id that only they have is an error, unless ours is a subset.
-    pub fn join(&self, theirs: &Side) -> Result<Join> {
+    pub fn join(&self, theirs: &JoinSide) -> Result<Join> {
         // A lone column is what was asked for, and so cannot be its own key.
-        let has_ids = self.id != IdColumn::None && theirs.table.entries().len() > 1;
-        let of_whole =
-            self.subset.as_ref().filter(|subset| subset.whole == theirs.rows).and_then(|subset| subset.rows.clone());
-        let of_whole = of_whole.filter(|rows| rows.values().iter().all(|&row| (row as usize) < theirs.rows));
-        match has_ids.then(|| self.join_by_id(theirs)).transpose()?.flatten() {
-            Some(join) => Ok(join),
-            None if of_whole.is_some() => Ok(Join { rows: of_whole, key: None }),
-            None if self.rows == theirs.rows => Ok(Join::default()),
-            None => Err(theirs.table.blame(invalid!(
+        let has_ids = self.id != IdColumn::ByPosition && theirs.table.entries().len() > 1;
+        if has_ids && let Some(join) = self.join_by_id(theirs)? {
+            return Ok(join);
+        }
+        // If they describe the whole table that ours is a subset of, our row numbers point into theirs.
+        if let Some(Subset { parent_rows, rows: Some(rows) }) = &self.subset
+            && *parent_rows == theirs.rows
+            && rows.values().iter().all(|&row| (row as usize) < theirs.rows)
+        {
+            return Ok(Join { rows: Some(rows.clone()), key: None });
+        }
+        if self.rows != theirs.rows {
+            return Err(theirs.table.blame(invalid!(
                 "it has {} rows, but there are {} vectors. It needs a row for each, in order, or a column of their ids",
                 theirs.rows,
                 self.rows
-            ))),
+            )));
         }
+        Ok(Join::default())
     }
 
     /// The ids that `input.id` names, or else the first column that is declared to hold ids and does.
     pub(super) fn own_ids(&self) -> Result<Option<(usize, Ids)>> {
-        if self.id == IdColumn::None {
+        if self.id == IdColumn::ByPosition {
             return Ok(None);
         }
         let mut candidates = self.candidates(&HashSet::default(), false)?;
         candidates.retain(|candidate| candidate.is_declared);
-        candidates.sort_by_key(Candidate::counts_rows);
+        candidates.sort_by_key(IdCandidate::is_row_counter);
         for candidate in candidates {
-            let ids = candidate.ids()?;
-            match (ids.map_or(Some("holds neither text nor whole numbers".into()), Ids::flaw), self.id) {
-                (None, _) => return Ok(ids.map(|ids| (candidate.at, ids.clone()))),
-                (Some(flaw), IdColumn::Named(_)) => {
-                    let name = &candidate.entry().name;
-                    return Err(self
-                        .table
-                        .blame(invalid!("input.id names `{name}`, which {flaw}: name another column")));
-                }
-                _ => {}
+            let flaw = match candidate.ids()? {
+                Some(ids) => match ids.flaw() {
+                    Some(flaw) => flaw,
+                    None => return Ok(Some((candidate.column, ids.clone()))),
+                },
+                None => "holds neither text nor whole numbers".into(),
+            };
+            if let IdColumn::Named(_) = self.id {
+                let name = &candidate.entry().name;
+                return Err(self.table.blame(invalid!("input.id names `{name}`, which {flaw}: name another column")));
             }
         }
         Ok(None)
     }
 
     /// Tries each pair of columns that might hold the same ids, the likeliest first.
-    fn join_by_id(&self, theirs: &Side) -> Result<Option<Join>> {
-        let names = |side: &Side| HashSet::from_iter(side.others().map(|at| plain(&side.table.entries()[at].name)));
+    fn join_by_id(&self, theirs: &JoinSide) -> Result<Option<Join>> {
+        let names = |side: &JoinSide| {
+            HashSet::from_iter(side.scalar_entries().map(|column| normalized_name(&side.table.entries()[column].name)))
+        };
         let our_candidates = self.candidates(&names(theirs), false)?;
         let their_candidates =
             if our_candidates.is_empty() { vec![] } else { theirs.candidates(&names(self), true)? };
-        let pairs =
-            our_candidates.iter().flat_map(|ours| their_candidates.iter().map(move |theirs| Pair { ours, theirs }));
-        let mut pairs = Vec::from_iter(pairs.filter(Pair::is_plausible));
-        pairs.sort_by_key(|pair| (!pair.is_certain(), !pair.has_one_name(), !pair.is_declared()));
+        let pairs = our_candidates
+            .iter()
+            .flat_map(|ours| their_candidates.iter().map(move |theirs| CandidatePair { ours, theirs }));
+        let mut pairs = Vec::from_iter(pairs.filter(CandidatePair::is_plausible));
+        pairs.sort_by_key(|pair| (!pair.is_certain(), !pair.has_same_name(), !pair.is_declared()));
 
-        let mut objection = None;
+        let mut mismatch = None;
         for pair in pairs {
             let Some((our_ids, their_ids)) = pair.ours.ids()?.zip(pair.theirs.ids()?) else { continue };
             if our_ids == their_ids {
@@ -177,82 +186,105 @@ impl<'a> Side<'a> {
                 continue;
             }
             let comparison = our_ids.compare(their_ids);
-            let Comparison { rows, our_flaw, their_flaw, foreign } = &comparison;
-            let is_sound = our_flaw.is_none() && their_flaw.is_none() && (foreign.is_empty() || self.subset.is_some());
+            let IdComparison { rows, our_flaw, their_flaw, unmatched } = &comparison;
+            let is_sound =
+                our_flaw.is_none() && their_flaw.is_none() && (unmatched.is_empty() || self.subset.is_some());
             if !is_sound || rows.null_count() == rows.len() {
-                objection = objection.or_else(|| pair.objection(&comparison, our_ids, their_ids));
+                mismatch = mismatch.or_else(|| pair.mismatch(&comparison, our_ids, their_ids));
                 continue;
             }
-            let is_in_order = self.rows == theirs.rows && rows.iter().zip(0..).all(|(row, at)| row == Some(at));
-            match () {
-                _ if pair.is_certain() => return Ok(Some(pair.join((!is_in_order).then(|| rows.clone())))),
-                _ if is_in_order || objection.is_some() => {}
-                _ if self.rows != theirs.rows => return Ok(Some(pair.join(Some(rows.clone())))),
-                _ => return Err(pair.ambiguity()),
+            let is_in_order =
+                self.rows == theirs.rows && rows.iter().zip(0..).all(|(theirs, ours)| theirs == Some(ours));
+            if pair.is_certain() {
+                return Ok(Some(pair.join((!is_in_order).then(|| rows.clone()))));
             }
+            if is_in_order || mismatch.is_some() {
+                continue;
+            }
+            // The match may be a coincidence, so it is used only where a join by position is impossible.
+            if self.rows == theirs.rows {
+                return Err(pair.ambiguity_error());
+            }
+            return Ok(Some(pair.join(Some(rows.clone()))));
         }
-        objection.map_or(Ok(None), Err)
+        mismatch.map_or(Ok(None), Err)
     }
 
     /// The entries that have one value for each row, and are not known to be something else than ids.
-    fn others(&self) -> impl Iterator<Item = usize> {
-        let (entries, values) = (self.table.entries(), HashSet::from_iter(self.values));
+    fn scalar_entries(&self) -> impl Iterator<Item = usize> {
+        let entries = self.table.entries();
+        let non_ids = HashSet::from_iter(self.non_ids);
         let is_scalar = |entry: &Entry| entry.kind.is_number() || entry.kind == EntryKind::Other;
-        (0..entries.len())
-            .filter(move |at| entries[*at].rows == self.rows && is_scalar(&entries[*at]) && !values.contains(at))
+        (0..entries.len()).filter(move |column| {
+            entries[*column].rows == self.rows && is_scalar(&entries[*column]) && !non_ids.contains(column)
+        })
     }
 
     /// The columns that might hold ids: those declared to, and those with distinct first values that come first, have
     /// one of the `shared` names or, with `any_text`, hold text.
-    fn candidates(&'a self, shared: &HashSet<String>, any_text: bool) -> Result<Vec<Candidate<'a>>> {
+    fn candidates(&'a self, shared: &HashSet<String>, any_text: bool) -> Result<Vec<IdCandidate<'a>>> {
         let entries = self.table.entries();
-        let is_declared =
-            |at: usize| self.id == IdColumn::Named(at) || entries[at].is_index || names::is_id(&entries[at].name);
-        let is_guess = |&at: &usize| {
-            let Entry { name, kind, .. } = &entries[at];
-            let stands_out = at == 0 || shared.contains(&plain(name)) || (any_text && *kind == EntryKind::Other);
-            stands_out && *kind != EntryKind::Float && !is_declared(at) && !names::is_class(name)
+        let is_declared = |column: usize| {
+            self.id == IdColumn::Named(column) || entries[column].is_index || names::is_id(&entries[column].name)
+        };
+        let is_guess = |&column: &usize| {
+            let Entry { name, kind, .. } = &entries[column];
+            let stands_out =
+                column == 0 || shared.contains(&normalized_name(name)) || (any_text && *kind == EntryKind::Other);
+            stands_out && *kind != EntryKind::Float && !is_declared(column) && !names::is_class(name)
         };
         let columns = match self.id {
-            IdColumn::Named(at) => vec![at],
+            IdColumn::Named(column) => vec![column],
             _ => {
-                let guesses = self.others().filter(is_guess).take(MOST_GUESSES);
-                self.others().filter(|&at| is_declared(at)).chain(guesses).collect()
+                let guesses = self.scalar_entries().filter(is_guess).take(MAX_GUESSES);
+                self.scalar_entries().filter(|&column| is_declared(column)).chain(guesses).collect()
             }
         };
-        let candidate = |(&at, head): (&usize, ArrayRef)| {
-            let head = Ids::new(&head)
-                .or_else(|| (self.id == IdColumn::Named(at)).then(|| Ids::Numbers(vec![0; 0].into())))?;
-            let candidate = Candidate { side: self, at, is_declared: is_declared(at), head, ids: OnceCell::new() };
-            (candidate.is_declared || candidate.head.flaw().is_none()).then_some(candidate)
-        };
-        Ok(columns.iter().zip(self.table.head(&columns, HEAD)?).filter_map(candidate).collect())
+        let mut candidates = vec![];
+        for (&column, head) in columns.iter().zip(self.table.head(&columns, HEAD_ROWS)?) {
+            let head = match Ids::new(&head) {
+                Some(head) => head,
+                // The column that the user named stays a candidate, so that an error can say what is wrong with it.
+                None if self.id == IdColumn::Named(column) => Ids::Numbers(vec![0; 0].into()),
+                None => continue,
+            };
+            if is_declared(column) || head.flaw().is_none() {
+                candidates.push(IdCandidate {
+                    side: self,
+                    column,
+                    is_declared: is_declared(column),
+                    head,
+                    ids: OnceCell::new(),
+                });
+            }
+        }
+        Ok(candidates)
     }
 }
 
 /// A name without the case, and without the prefix that a result gives a column whose name is taken.
-fn plain(name: &str) -> String {
+fn normalized_name(name: &str) -> String {
     name.strip_prefix("input_").unwrap_or(name).to_lowercase()
 }
 
 /// A column that might hold ids.
-struct Candidate<'a> {
-    side: &'a Side<'a>,
-    at: usize,
+struct IdCandidate<'a> {
+    side: &'a JoinSide<'a>,
+    column: usize,
     /// Whether the user, the file or the column's name says so.
     is_declared: bool,
     head: Ids,
     ids: OnceCell<Option<Ids>>,
 }
 
-impl Candidate<'_> {
+impl IdCandidate<'_> {
     fn entry(&self) -> &Entry {
-        &self.side.table.entries()[self.at]
+        &self.side.table.entries()[self.column]
     }
 
     fn ids(&self) -> Result<Option<&Ids>> {
         if self.ids.get().is_none() {
-            let _ = self.ids.set(Ids::new(&self.side.table.columns(&[self.at])?[0]));
+            let _ = self.ids.set(Ids::new(&self.side.table.columns(&[self.column])?[0]));
         }
         Ok(self.ids.get().and_then(Option::as_ref))
     }
@@ -262,22 +294,22 @@ impl Candidate<'_> {
     }
 
     /// Whether it is only the row numbers that pandas and R write beside every table.
-    fn counts_rows(&self) -> bool {
+    fn is_row_counter(&self) -> bool {
         let is_nameless = self.entry().is_unnamed || names::is_row_number(&self.entry().name);
-        is_nameless && self.side.id == IdColumn::Found && self.head.count_rows()
+        is_nameless && self.side.id == IdColumn::Automatic && self.head.are_row_numbers()
     }
 }
 
 /// A column of each table.
-struct Pair<'a> {
-    ours: &'a Candidate<'a>,
-    theirs: &'a Candidate<'a>,
+struct CandidatePair<'a> {
+    ours: &'a IdCandidate<'a>,
+    theirs: &'a IdCandidate<'a>,
 }
 
-impl Pair<'_> {
-    fn has_one_name(&self) -> bool {
-        let [ours, theirs] = [self.ours, self.theirs].map(Candidate::entry);
-        plain(&ours.name) == plain(&theirs.name) && (self.is_declared() || !ours.is_unnamed)
+impl CandidatePair<'_> {
+    fn has_same_name(&self) -> bool {
+        let [ours, theirs] = [self.ours, self.theirs].map(IdCandidate::entry);
+        normalized_name(&ours.name) == normalized_name(&theirs.name) && (self.is_declared() || !ours.is_unnamed)
     }
 
     fn is_declared(&self) -> bool {
@@ -289,54 +321,51 @@ impl Pair<'_> {
     }
 
     fn is_plausible(&self) -> bool {
-        let is_prominent = |candidate: &Candidate| candidate.is_declared || candidate.at == 0;
-        self.has_one_name() || (is_prominent(self.ours) && (is_prominent(self.theirs) || self.is_text()))
+        let is_prominent = |candidate: &IdCandidate| candidate.is_declared || candidate.column == 0;
+        self.has_same_name() || (is_prominent(self.ours) && (is_prominent(self.theirs) || self.is_text()))
     }
 
     /// Whether equal values in the two columns can be no coincidence, as they can where both number the rows.
     fn is_certain(&self) -> bool {
         let is_chosen =
-            matches!(self.ours.side.id, IdColumn::Named(_)) && (self.has_one_name() || !self.theirs.counts_rows());
-        let counts_rows = self.ours.counts_rows() || self.theirs.counts_rows();
-        is_chosen || (!counts_rows && (self.has_one_name() || self.is_declared() || self.is_text()))
+            matches!(self.ours.side.id, IdColumn::Named(_)) && (self.has_same_name() || !self.theirs.is_row_counter());
+        let is_row_counter = self.ours.is_row_counter() || self.theirs.is_row_counter();
+        is_chosen || (!is_row_counter && (self.has_same_name() || self.is_declared() || self.is_text()))
     }
 
     fn join(&self, rows: Option<UInt32Array>) -> Join {
-        let names = [self.ours, self.theirs].map(|candidate| candidate.entry().name.clone());
-        Join { rows, key: Some(JoinKey { ours: self.ours.at, theirs: self.theirs.at, names }) }
+        let [our_name, their_name] = [self.ours, self.theirs].map(|candidate| candidate.entry().name.clone());
+        Join { rows, key: Some(JoinKey { ours: self.ours.column, theirs: self.theirs.column, our_name, their_name }) }
     }
 
     /// The error for columns that do not join, if they are evidently meant to.
-    fn objection(&self, comparison: &Comparison, our_ids: &Ids, their_ids: &Ids) -> Option<Error> {
-        let Comparison { our_flaw, their_flaw, foreign, .. } = comparison;
-        let mostly_match = our_flaw.is_none() && 2 * foreign.len() < self.theirs.side.rows;
-        let are_both_ids = self.has_one_name() || (our_flaw.is_none() && self.theirs.head.flaw().is_none());
+    fn mismatch(&self, comparison: &IdComparison, our_ids: &Ids, their_ids: &Ids) -> Option<Error> {
+        let IdComparison { our_flaw, their_flaw, unmatched, .. } = comparison;
+        let mostly_match = our_flaw.is_none() && 2 * unmatched.len() < self.theirs.side.rows;
+        let are_both_ids = self.has_same_name() || (our_flaw.is_none() && self.theirs.head.flaw().is_none());
         let is_meant =
-            (self.is_declared() && are_both_ids) || (mostly_match && (self.is_text() || self.has_one_name()));
+            (self.is_declared() && are_both_ids) || (mostly_match && (self.is_text() || self.has_same_name()));
         if !self.is_certain() || !is_meant {
             return None;
         }
         let [ours, theirs] = [self.ours, self.theirs].map(|candidate| &candidate.entry().name);
         let our_file = self.ours.side.table.path().display();
-        let fault = match (our_flaw, their_flaw, foreign.first()) {
+        let fault = match (our_flaw, their_flaw, unmatched.first()) {
             (Some(flaw), ..) => format!("its `{theirs}` differs from the `{ours}` of {our_file}, which {flaw}"),
             (_, Some(flaw), _) => format!("its `{theirs}` {flaw}"),
             (_, _, first) => format!(
-                "its `{theirs}` has {} ids that the `{ours}` of {our_file} lacks. The first is {}, and those there are like {}",
-                foreign.len(),
+                "its `{theirs}` has {} ids that the `{ours}` of {our_file} lacks. The first is {}, and those there \
+                 are like {}",
+                unmatched.len(),
                 their_ids.shown(*first?),
                 our_ids.shown(0)
             ),
         };
-        Some(
-            self.theirs
-                .side
-                .table
-                .blame(invalid!("{fault}. Mend the ids, or name another column with --id. {BY_POSITION}")),
-        )
+        let error = invalid!("{fault}. Mend the ids, or name another column with --id. {BY_POSITION}");
+        Some(self.theirs.side.table.blame(error))
     }
 
-    fn ambiguity(&self) -> Error {
+    fn ambiguity_error(&self) -> Error {
         let [ours, theirs] = [self.ours, self.theirs].map(|candidate| &candidate.entry().name);
         self.theirs.side.table.blame(invalid!(
             "its `{theirs}` has the numbers of the `{ours}` of {} in another order, so the tables could meet by those \

@@ -6,8 +6,8 @@ use arrow_array::ArrayRef;
 
 use super::{
     entry::Entry,
-    formats::{ExpectedLabels, Hints},
-    join::{IdColumn, Join, Side},
+    formats::{ExpectedLabels, ReadOptions},
+    join::{IdColumn, Join, JoinSide},
     names::{self, NameIndex, listed},
     shards::Shards,
 };
@@ -29,31 +29,36 @@ pub fn locate<'a>(labels: &'a str, base: &Path) -> Option<(PathBuf, Option<&'a s
 
 impl LabelsFile {
     /// `labels` is a file or `FILE:COLUMN`, relative to `base`.
-    pub fn open(ours: &Side, labels: &str, base: &Path) -> Result<Self> {
+    pub fn open(ours: &JoinSide, labels: &str, base: &Path) -> Result<Self> {
         let (file, column) = locate(labels, base).ok_or_else(|| {
             let known = listed(ours.table.entries());
-            ours.table
-                .blame(invalid!("the labels `{labels}` are neither a file nor a part of the input, which has {known}"))
+            let error = invalid!("the labels `{labels}` are neither a file nor a part of the input, which has {known}");
+            ours.table.blame(error)
         })?;
         let expected = ExpectedLabels {
             rows: ours.rows,
-            or_rows: ours.subset.as_ref().map(|subset| subset.whole),
-            is_certain: ours.table.empty_rows() == 0,
-            has_columns: column.is_some(),
+            parent_rows: ours.subset.as_ref().map(|subset| subset.parent_rows),
+            is_count_certain: ours.table.empty_rows() == 0,
+            is_column_named: column.is_some(),
         };
-        let table = Shards::open(&file, Hints { labels: Some(expected), ..Hints::new(ours.table.memory()) })?;
+        let table =
+            Shards::open(&file, ReadOptions { labels: Some(expected), ..ReadOptions::new(ours.table.memory()) })?;
         let named = column.map(|column| NameIndex::new(table.entries()).require(column, "input.labels")).transpose();
         let named = named.map_err(|error| table.blame(error))?;
 
         // In an archive, arrays differ in length.
         let lengths = || table.entries().iter().map(|entry| entry.rows);
         let usual = lengths().find(|&rows| rows == ours.rows).or(lengths().max()).unwrap_or(0);
-        named.map_or(Ok(()), |labels| table.entries()[labels].check_readable()).map_err(|error| table.blame(error))?;
+        if let Some(labels) = named {
+            table.entries()[labels].check_readable().map_err(|error| table.blame(error))?;
+        }
         let rows = named.map_or(usual, |labels| table.entries()[labels].rows);
-        if let ([only], 0) = (table.entries(), rows) {
+        if rows == 0
+            && let [only] = table.entries()
+        {
             only.check_readable().map_err(|error| table.blame(error))?;
         }
-        let join = ours.join(&Side { table: &table, rows, id: IdColumn::Found, values: &[], subset: None })?;
+        let join = ours.join(&JoinSide { table: &table, rows, id: IdColumn::Automatic, non_ids: &[], subset: None })?;
         let labels = named.map_or_else(|| choose(table.entries(), &join), Ok).map_err(|error| table.blame(error))?;
         check_labels(&table.entries()[labels], rows).map_err(|error| table.blame(error))?;
         Ok(Self { table, labels, join })

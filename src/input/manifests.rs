@@ -23,12 +23,12 @@ pub fn listed_files(folder: &Path) -> Result<Option<Vec<PathBuf>>> {
     if folder.join("_delta_log").is_dir() {
         delta_files(folder).map(Some)
     } else if folder.join(".hoodie").is_dir() {
-        Err(unread(folder, "is a Hudi table"))
+        Err(unsupported(folder, "is a Hudi table"))
     } else if is_iceberg() {
-        Err(unread(folder, "is an Iceberg table"))
+        Err(unsupported(folder, "is an Iceberg table"))
     } else if has_splits(folder) {
-        let splits = names(folder, read_json(&folder.join(SPLITS))?["splits"].as_array().into_iter().flatten())?;
-        let split = |split: &PathBuf| hugging_face_files(split)?.ok_or_else(|| unread(split, "has no state.json"));
+        let splits = paths_within(folder, read_json(&folder.join(SPLITS))?["splits"].as_array().into_iter().flatten())?;
+        let split = |split: &PathBuf| hugging_face_files(split)?.ok_or_else(|| unsupported(split, "has no state.json"));
         Ok(Some(splits.iter().map(split).collect::<Result<Vec<_>>>()?.concat()))
     } else {
         hugging_face_files(folder)
@@ -59,9 +59,9 @@ fn hugging_face_files(folder: &Path) -> Result<Option<Vec<PathBuf>>> {
     let state = if path.is_file() { read_json(&path)? } else { Value::Null };
     let Some(files) = state["_data_files"].as_array() else { return Ok(None) };
     if state["_indices_data_files"].as_array().is_some_and(|indices| !indices.is_empty()) {
-        return Err(unread(folder, "selects its rows through a file of indices"));
+        return Err(unsupported(folder, "selects its rows through a file of indices"));
     }
-    names(folder, files.iter().map(|file| &file["filename"])).map(Some)
+    paths_within(folder, files.iter().map(|file| &file["filename"])).map(Some)
 }
 
 /// Replays a Delta table's log, whose commits are numbered from 0 and add and remove files.
@@ -72,34 +72,36 @@ fn delta_files(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut files = BTreeSet::new();
     for commit in (0..=latest).map(|version| log.join(format!("{version:020}.json"))) {
         if !commit.is_file() {
-            return Err(unread(folder, "is a Delta table whose early commits survive only in a checkpoint"));
+            return Err(unsupported(folder, "is a Delta table whose early commits survive only in a checkpoint"));
         }
         for action in serde_json::Deserializer::from_slice(&fs::read(&commit).reading(&commit)?).into_iter() {
             let action: Value = action.map_err(|error| malformed(&commit, &error))?;
             let mapping = &action["metaData"]["configuration"]["delta.columnMapping.mode"];
             if !action["add"]["deletionVector"].is_null() || mapping.as_str().is_some_and(|mode| mode != "none") {
-                return Err(unread(folder, "is a Delta table with deletion vectors or renamed columns"));
+                return Err(unsupported(folder, "is a Delta table with deletion vectors or renamed columns"));
             }
             let path = |verb: &str| {
                 let encoded = action[verb]["path"].as_str()?;
                 Some(percent_encoding::percent_decode_str(encoded).decode_utf8_lossy().into_owned())
             };
-            path("remove").inspect(|removed| _ = files.remove(removed));
+            if let Some(removed) = path("remove") {
+                files.remove(&removed);
+            }
             files.extend(path("add"));
         }
     }
     let mut files = Vec::from_iter(files);
     files.sort_by(|a, b| natord::compare(a, b));
-    names(folder, &Vec::from_iter(files.into_iter().map(Value::from)))
+    paths_within(folder, &Vec::from_iter(files.into_iter().map(Value::from)))
 }
 
 /// The paths that a manifest in `folder` gives, which must lie within it.
-fn names<'a>(folder: &Path, names: impl IntoIterator<Item = &'a Value>) -> Result<Vec<PathBuf>> {
+fn paths_within<'a>(folder: &Path, names: impl IntoIterator<Item = &'a Value>) -> Result<Vec<PathBuf>> {
     let is_within = |name: &&str| {
         !name.contains("://") && Path::new(name).components().all(|part| matches!(part, Component::Normal(_)))
     };
     let path = |name: &Value| {
-        let outside = || unread(folder, &format!("has a manifest that lists {name}, a file outside the folder"));
+        let outside = || unsupported(folder, &format!("has a manifest that lists {name}, a file outside the folder"));
         name.as_str().filter(is_within).map(|name| folder.join(name)).ok_or_else(outside)
     };
     names.into_iter().map(path).collect()
@@ -113,6 +115,6 @@ fn malformed(manifest: &Path, error: &serde_json::Error) -> Error {
     invalid!("{} is not valid JSON ({error}): mend it, or name the shards with a glob", manifest.display())
 }
 
-fn unread(folder: &Path, what: &str) -> Error {
+fn unsupported(folder: &Path, what: &str) -> Error {
     invalid!("{} {what}, which qvis does not read. Export its rows to plain Parquet files", folder.display())
 }

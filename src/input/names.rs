@@ -80,16 +80,20 @@ impl<'a> NameIndex<'a> {
 
     /// Sorts what `patterns` match into what they name and what those that begin with `!` exclude.
     /// Each pattern must match something.
-    pub fn matching(&self, patterns: &[String], setting: &str) -> Result<Matches> {
-        let mut matches = Matches { included: None, excluded: vec![false; self.entries.len()] };
+    pub fn matching(&self, patterns: &[String], setting: &str) -> Result<PatternMatches> {
+        let mut matches = PatternMatches { included: None, excluded: vec![false; self.entries.len()] };
         let mut seen = vec![false; self.entries.len()];
         for pattern in patterns {
             match pattern.strip_prefix('!').filter(|_| self.find(pattern).is_none()) {
                 Some(pattern) => self.matches(pattern, setting)?.into_iter().for_each(|at| matches.excluded[at] = true),
                 None => {
-                    let found = self.matches(pattern, setting)?.into_iter();
-                    let new = found.filter(|&entry| !std::mem::replace(&mut seen[entry], true));
-                    matches.included.get_or_insert_default().extend(new);
+                    let included = matches.included.get_or_insert_default();
+                    for entry in self.matches(pattern, setting)? {
+                        if !seen[entry] {
+                            seen[entry] = true;
+                            included.push(entry);
+                        }
+                    }
                 }
             }
         }
@@ -97,7 +101,9 @@ impl<'a> NameIndex<'a> {
         if patterns.is_empty() {
             matches.included = Some(vec![]);
         }
-        matches.included.iter_mut().for_each(|included| included.retain(|&entry| !matches.excluded[entry]));
+        if let Some(included) = &mut matches.included {
+            included.retain(|&entry| !matches.excluded[entry]);
+        }
         Ok(matches)
     }
 
@@ -115,16 +121,16 @@ impl<'a> NameIndex<'a> {
     }
 }
 
-pub struct Matches {
+pub struct PatternMatches {
     /// The entries in the patterns' order, less the excluded ones. `None` if the patterns only exclude.
     pub included: Option<Vec<usize>>,
     /// For each entry, whether it is excluded.
     pub excluded: Vec<bool>,
 }
 
-impl Matches {
+impl PatternMatches {
     /// What is included or, where the patterns only exclude, what is left of `usual`.
-    pub fn or(self, usual: impl IntoIterator<Item = usize>) -> Vec<usize> {
+    pub fn included_or(self, usual: impl IntoIterator<Item = usize>) -> Vec<usize> {
         self.included.unwrap_or_else(|| usual.into_iter().filter(|&entry| !self.excluded[entry]).collect())
     }
 }

@@ -7,12 +7,12 @@ use arrow_schema::{DataType, Field};
 
 use super::{
     Input, Join,
-    budget::Budget,
+    budget::MemoryBudget,
     choose,
     entry::EntryKind,
-    formats::Hints,
+    formats::ReadOptions,
     ids::Ids,
-    join::{IdColumn, Side},
+    join::{IdColumn, JoinSide},
     names::{NameIndex, listed},
     shards::Shards,
 };
@@ -23,7 +23,7 @@ use crate::{
 };
 
 /// So many rows tell how a table numbers its neighbours.
-const SAMPLE: usize = 256;
+const SAMPLE_ROWS: usize = 256;
 
 pub struct NeighborsFile {
     /// Row numbers of the input, with −1 where there is no neighbour.
@@ -34,15 +34,15 @@ pub struct NeighborsFile {
 
 /// Reads the neighbours at `path`, and their distances from there or from the file `distances`.
 pub fn read_neighbors(input: &Input, path: &Path, distances: Option<&Path>) -> Result<NeighborsFile> {
-    let open = |path| Shards::open(path, Hints::new(input.data.memory()));
+    let open = |path| Shards::open(path, ReadOptions::new(input.shards.memory()));
     let table = open(path)?;
-    let entries = array(&table, "neighbors")?;
-    let join = joined(input, &table, &entries)?;
+    let entries = find_array(&table, "neighbors")?;
+    let join = join_every_row(input, &table, &entries)?;
     let ids = match (table.entries()[entries[0]].kind, &join.key) {
-        (EntryKind::Other, _) => from_text(input, &table, entries[0], &join)?,
+        (EntryKind::Other, _) => from_text_ids(input, &table, entries[0], &join)?,
         (_, None) => read(&table, &entries, &join)?,
         (_, Some(key)) => {
-            let own_ids = Ids::new(&input.data.columns(&[key.ours])?[0]);
+            let own_ids = Ids::new(&input.shards.columns(&[key.ours])?[0]);
             renumbered(input, read(&table, &entries, &join)?, &join, own_ids).map_err(|error| table.blame(error))?
         }
     };
@@ -50,9 +50,9 @@ pub fn read_neighbors(input: &Input, path: &Path, distances: Option<&Path>) -> R
     let other = distances.map(open).transpose()?;
     let beside = NameIndex::new(table.entries()).find("distances").map(|_| &table);
     let read_distances = |file: &Shards| {
-        let entries = array(file, "distances")?;
+        let entries = find_array(file, "distances")?;
         // Distances without ids of their own are in the order of the neighbours.
-        let own = joined(input, file, &entries)?;
+        let own = join_every_row(input, file, &entries)?;
         let distances = read(file, &entries, if own.key.is_some() { &own } else { &join })?;
         match (distances.shape(), ids.shape()) {
             (found, wanted) if found == wanted => Ok(distances),
@@ -65,19 +65,19 @@ pub fn read_neighbors(input: &Input, path: &Path, distances: Option<&Path>) -> R
 }
 
 /// The column or array of this name, or else the file's only one.
-fn array(table: &Shards, name: &str) -> Result<Vec<usize>> {
-    let unaided = || choose::vectors(table, None, &[]).ok().map(|choice| choice.entries);
-    NameIndex::new(table.entries()).find(name).map(|entry| vec![entry]).or_else(unaided).ok_or_else(|| {
+fn find_array(table: &Shards, name: &str) -> Result<Vec<usize>> {
+    let default_choice = || choose::vectors(table, None, &[]).ok().map(|choice| choice.entries);
+    NameIndex::new(table.entries()).find(name).map(|entry| vec![entry]).or_else(default_choice).ok_or_else(|| {
         let known = listed(table.entries());
         table
             .blame(invalid!("it is unclear which numbers are meant: it has {known}. Name the column or array `{name}`"))
     })
 }
 
-fn joined(input: &Input, table: &Shards, entries: &[usize]) -> Result<Join> {
+fn join_every_row(input: &Input, table: &Shards, entries: &[usize]) -> Result<Join> {
     table.entries()[entries[0]].check_readable().map_err(|error| table.blame(error))?;
     let rows = table.entries()[entries[0]].rows;
-    let join = input.side().join(&Side { table, rows, id: IdColumn::Found, values: entries, subset: None })?;
+    let join = input.side().join(&JoinSide { table, rows, id: IdColumn::Automatic, non_ids: entries, subset: None })?;
     match join.missing() {
         0 => Ok(join),
         missing => Err(table.blame(invalid!("it lacks {missing} of the input's ids: it needs a row for each"))),
@@ -85,20 +85,24 @@ fn joined(input: &Input, table: &Shards, entries: &[usize]) -> Result<Join> {
 }
 
 fn read(table: &Shards, entries: &[usize], join: &Join) -> Result<Vectors> {
-    let vectors = table.vectors(entries, &Budget::for_vectors(table.memory()))?;
-    Ok(join.rows.as_ref().map_or(vectors.clone(), |rows| vectors.take(rows.values())))
+    let vectors = table.vectors(entries, &MemoryBudget::for_vectors(table.memory()))?;
+    Ok(match &join.rows {
+        Some(rows) => vectors.take(rows.values()),
+        None => vectors,
+    })
 }
 
 /// Lists of ids that are text, such as barcodes.
-fn from_text(input: &Input, table: &Shards, entry: usize, join: &Join) -> Result<Vectors> {
+fn from_text_ids(input: &Input, table: &Shards, entry: usize, join: &Join) -> Result<Vectors> {
     let refuse = |fault: &str| table.blame(invalid!("`{}` {fault}", table.entries()[entry].name));
     let lists = DataType::LargeList(Field::new_list_field(DataType::LargeUtf8, true).into());
     let column = table.columns(&[entry])?.remove(0);
     let lists = column.data_type().is_nested().then(|| arrow_cast::cast(&column, &lists).ok()).flatten();
     let lists: ArrayRef = join.apply(&lists.ok_or_else(|| refuse("holds neither row numbers nor lists of ids"))?)?;
     let lists = lists.as_list::<i64>();
-    let own =
-        input.side().own_ids()?.ok_or_else(|| refuse("holds ids, but the input has none: name them with --id"))?.1;
+    let Some((_, own)) = input.side().own_ids()? else {
+        return Err(refuse("holds ids, but the input has none: name them with --id"));
+    };
     let wanted = Ids::new(lists.values()).expect("any text is an id");
     let rows = own.find(&wanted);
     if let Some(at) = (0..rows.len()).find(|&at| rows.is_null(at) && lists.values().is_valid(at)) {
@@ -116,29 +120,29 @@ fn from_text(input: &Input, table: &Shards, entry: usize, join: &Join) -> Result
 /// neighbours near their rows is the one that was meant.
 fn renumbered(input: &Input, numbers: Vectors, join: &Join, own_ids: Option<Ids>) -> Result<Vectors> {
     let Shape { rows, dimension: width } = numbers.shape();
-    let mut readings = vec![Numbering::InputRow];
+    let mut numberings = vec![Numbering::InputRow];
     if let Some(their_rows) = &join.rows {
         let mut our_rows = vec![0; rows];
         their_rows.values().iter().zip(0..).for_each(|(&theirs, ours)| our_rows[theirs as usize] = ours);
-        readings.push(Numbering::TableRow(our_rows));
+        numberings.push(Numbering::TableRow(our_rows));
     }
     if let Some(Ids::Numbers(ids)) = own_ids {
-        readings.push(Numbering::Id(ids.values().iter().copied().zip(0..).collect()));
+        numberings.push(Numbering::Id(ids.values().iter().copied().zip(0..).collect()));
     }
-    let sample = Random::new(0, Purpose::Recall).sample(SAMPLE, rows);
-    let lists = |reading: &Numbering| -> Option<Vec<Vec<u32>>> {
+    let sample = Random::new(0, Purpose::Recall).sample(SAMPLE_ROWS, rows);
+    let lists = |numbering: &Numbering| -> Option<Vec<Vec<u32>>> {
         let list = |&row: &u32| {
             let mut values = vec![0.0; width];
             numbers.read(row as usize, &mut values);
-            values.into_iter().filter(|&value| !is_gap(value)).map(|value| reading.row(value, rows)).collect()
+            values.into_iter().filter(|&value| !is_gap(value)).map(|value| numbering.row(value, rows)).collect()
         };
         sample.iter().map(list).collect()
     };
     let mut possible: Vec<(Numbering, Vec<Vec<u32>>)> = vec![];
-    for reading in readings {
+    for numbering in numberings {
         let is_new = |lists: &Vec<Vec<u32>>| possible.iter().all(|(_, other)| other != lists);
-        if let Some(lists) = lists(&reading).filter(is_new) {
-            possible.push((reading, lists));
+        if let Some(lists) = lists(&numbering).filter(is_new) {
+            possible.push((numbering, lists));
         }
     }
     if possible.len() > 1 {
@@ -148,8 +152,8 @@ fn renumbered(input: &Input, numbers: Vectors, join: &Join, own_ids: Option<Ids>
         let is_best = |&at: &usize| (0..spreads.len()).all(|other| other == at || beats(&spreads[at], &spreads[other]));
         let best = (0..spreads.len()).find(is_best).ok_or_else(|| {
             invalid!(
-                "its neighbours could be ids, or row numbers of this table or of the input. Put its rows in the input's \
-                 order, give row numbers, and drop its ids"
+                "its neighbours could be ids, or row numbers of this table or of the input. Put its rows in the \
+                 input's order, give row numbers, and drop its ids"
             )
         })?;
         possible.swap(0, best);
@@ -157,12 +161,12 @@ fn renumbered(input: &Input, numbers: Vectors, join: &Join, own_ids: Option<Ids>
     Ok(match possible.first() {
         // The graph stage names a number that is out of range.
         None | Some((Numbering::InputRow, _)) => numbers,
-        Some((reading, _)) => Vectors::build(numbers.shape(), |row, out| {
+        Some((numbering, _)) => Vectors::build(numbers.shape(), |row, out| {
             numbers.read(row, out);
             let unknown = rows as f64;
-            out.iter_mut()
-                .filter(|id| !is_gap(**id))
-                .for_each(|id| *id = reading.row(*id, rows).map_or(unknown, f64::from));
+            for id in out.iter_mut().filter(|id| !is_gap(**id)) {
+                *id = numbering.row(*id, rows).map_or(unknown, f64::from);
+            }
         }),
     })
 }

@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::{
     Input, Selection,
-    formats::Hints,
+    formats::ReadOptions,
     names::{NameIndex, abridged},
     shards::Shards,
 };
@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// At most one in so many genes may be missing.
-const FEW: usize = 10;
+const GENES_PER_MISSING: usize = 10;
 
 /// New rows whose dimensions are those of the mapped rows.
 pub struct NewRows {
@@ -34,8 +34,9 @@ pub struct NewRows {
 
 /// Opens the rows at `path`. Where `selection` names no vectors or labels, it takes the columns that `mapped` has.
 pub fn read_like(mapped: &Input, path: &Path, mut selection: Selection, memory: usize) -> Result<NewRows> {
-    let data = Shards::open(path, Hints { header: selection.header, ..Hints::new(memory) })?;
-    let (lookup, wanted) = (NameIndex::new(data.entries()), mapped.feature_names()?);
+    let shards = Shards::open(path, ReadOptions { header: selection.header, ..ReadOptions::new(memory) })?;
+    let lookup = NameIndex::new(shards.entries());
+    let wanted = mapped.feature_names()?;
     // Several names are the user's own matching, column by column.
     let is_in_order = selection
         .vectors
@@ -43,7 +44,7 @@ pub fn read_like(mapped: &Input, path: &Path, mut selection: Selection, memory: 
         .is_some_and(|names| names.len() > 1 && names.iter().all(|name| lookup.find(name).is_some()));
     let description = mapped.describe();
     if selection.vectors.is_none() {
-        let has = |name: &&String| lookup.find(name).is_some_and(|entry| !data.entries()[entry].is_unnamed);
+        let has = |name: &&String| lookup.find(name).is_some_and(|entry| !shards.entries()[entry].is_unnamed);
         let present = |names: &[String]| {
             Some(Vec::from_iter(names.iter().filter(has).cloned())).filter(|names| !names.is_empty())
         };
@@ -52,32 +53,31 @@ pub fn read_like(mapped: &Input, path: &Path, mut selection: Selection, memory: 
     let own_labels = mapped.own_labels().filter(|name| lookup.find(name).is_some());
     selection.labels = selection.labels.or(own_labels);
 
-    let input = Input::new(data, &selection, Path::new(""))?;
+    let input = Input::new(shards, &selection, Path::new(""))?;
     let as_stored = input.vectors()?;
-    as_stored.check().map_err(|error| input.data.blame(error))?;
-    let (vectors, note) =
-        match wanted.zip(input.feature_names()?).filter(|(wanted, found)| !is_in_order && wanted != found) {
-            None => (as_stored.clone(), None),
-            Some((wanted, found)) => {
-                let are_genes = mapped.has_genes()? || input.has_genes()?;
-                let (places, note) = places(&wanted, &found, are_genes).map_err(|error| input.data.blame(error))?;
-                (rearranged(&as_stored, &places), note)
-            }
-        };
+    as_stored.check().map_err(|error| input.shards.blame(error))?;
+    let (vectors, note) = match (wanted, input.feature_names()?) {
+        (Some(wanted), Some(found)) if !is_in_order && wanted != found => {
+            let are_genes = mapped.has_genes()? || input.has_genes()?;
+            let matched = match_features(&wanted, &found, are_genes).map_err(|error| input.shards.blame(error))?;
+            (rearranged(&as_stored, &matched.places), matched.note)
+        }
+        _ => (as_stored.clone(), None),
+    };
     Ok(NewRows { input, as_stored, vectors, note })
 }
 
 impl Input {
     /// The name of each dimension, if the file gives it one.
     fn feature_names(&self) -> Result<Option<Vec<String>>> {
-        let entries = Vec::from_iter(self.vectors.entries.iter().map(|&entry| &self.data.entries()[entry]));
+        let entries = Vec::from_iter(self.choice.entries.iter().map(|&entry| &self.shards.entries()[entry]));
         if !entries[0].kind.is_vector() {
             // The names that pandas gives an array's columns are only their numbers.
             let is_numbered = entries.iter().zip(0..).all(|(entry, number): (_, u32)| entry.name == number.to_string());
             let has_names = !is_numbered && !entries.iter().any(|entry| entry.is_unnamed);
             return Ok(has_names.then(|| entries.iter().map(|entry| entry.name.clone()).collect()));
         }
-        let Some(names) = self.data.feature_names(self.vectors.entries[0])? else { return Ok(None) };
+        let Some(names) = self.shards.feature_names(self.choice.entries[0])? else { return Ok(None) };
         let names = arrow_cast::cast(&names, &DataType::LargeUtf8).map_err(damaged)?;
         let names = Vec::from_iter(names.as_string::<i64>().iter().map(|name| name.unwrap_or_default().to_owned()));
         let is_numbered = names.iter().zip(0..).all(|(name, number): (_, u32)| *name == number.to_string());
@@ -86,27 +86,36 @@ impl Input {
 
     /// Whether the vectors are an array with named columns, as only formats for gene expression have.
     fn has_genes(&self) -> Result<bool> {
-        Ok(self.vectors.entries.len() == 1 && self.data.feature_names(self.vectors.entries[0])?.is_some())
+        Ok(self.choice.entries.len() == 1 && self.shards.feature_names(self.choice.entries[0])?.is_some())
     }
 }
 
+struct FeatureMatch {
+    /// For each wanted feature, its position among those found, or `None` if it is missing.
+    places: Vec<Option<usize>>,
+    /// What to tell the user about features that are missing or unused.
+    note: Option<String>,
+}
+
 /// For each `wanted` name, its place among those `found`, with a note on any that differ.
-fn places(wanted: &[String], found: &[String], are_genes: bool) -> Result<(Vec<Option<usize>>, Option<String>)> {
+fn match_features(wanted: &[String], found: &[String], are_genes: bool) -> Result<FeatureMatch> {
     let mut by_name = HashMap::<&str, Vec<usize>>::default();
     found.iter().enumerate().for_each(|(at, name)| by_name.entry(name).or_default().push(at));
     let mut seen = HashSet::default();
-    if let Some(name) =
-        wanted.iter().find(|&name| by_name.get(name.as_str()).is_some_and(|at| at.len() > 1 || !seen.insert(name)))
-    {
-        return Err(invalid!(
-            "`{name}` names several features, so they cannot be matched by name: make the names unique"
-        ));
+    for name in wanted {
+        if by_name.get(name.as_str()).is_some_and(|places| places.len() > 1 || !seen.insert(name)) {
+            return Err(invalid!(
+                "`{name}` names several features, so they cannot be matched by name: make the names unique"
+            ));
+        }
     }
     let places = Vec::from_iter(wanted.iter().map(|name| by_name.get(name.as_str()).map(|at| at[0])));
     let missing = wanted.iter().zip(&places).filter(|(_, place)| place.is_none());
     let missing = Vec::from_iter(missing.map(|(name, _)| format!("`{name}`")));
-    let (count, all, names) = (missing.len(), wanted.len(), abridged(&missing, 8));
-    if count > 0 && (!are_genes || FEW * count > all) {
+    let count = missing.len();
+    let all = wanted.len();
+    let names = abridged(&missing, 8);
+    if count > 0 && (!are_genes || GENES_PER_MISSING * count > all) {
         return Err(invalid!(
             "it lacks {count} of the mapped input's {all} features: {names}. Add them, or name the columns in order \
              with --vectors"
@@ -117,7 +126,8 @@ fn places(wanted: &[String], found: &[String], are_genes: bool) -> Result<(Vec<O
         (count > 0).then(|| format!("{count} of the {all} mapped genes are missing and count as 0: {names}")),
         (unused > 0).then(|| format!("{unused} features that the map lacks are left out")),
     ];
-    Ok((places, notes.into_iter().flatten().reduce(|first, second| format!("{first}; {second}"))))
+    let note = notes.into_iter().flatten().reduce(|first, second| format!("{first}; {second}"));
+    Ok(FeatureMatch { places, note })
 }
 
 fn rearranged(vectors: &Vectors, places: &[Option<usize>]) -> Vectors {

@@ -6,15 +6,15 @@ use arrow_array::ArrayRef;
 
 use super::{
     Column, Columns, InputDescription, Join, Selection,
-    budget::Budget,
+    budget::MemoryBudget,
     choose, columns, dominance,
     entry::{Entry, EntryKind},
-    formats::Hints,
-    join::{IdColumn, Side},
+    formats::ReadOptions,
+    join::{IdColumn, JoinSide},
     labels_file::{self, LabelsFile, check_labels},
     names::{NameIndex, abridged},
     shards::Shards,
-    vector_choice::{Choice, LeftOut},
+    vector_choice::{LeftOut, VectorChoice},
 };
 use crate::{
     Metric,
@@ -25,11 +25,11 @@ use crate::{
 
 /// An opened input, of which little more than the headers has been read.
 pub struct Input {
-    pub(super) data: Shards,
-    pub(super) vectors: Choice,
+    pub(super) shards: Shards,
+    pub(super) choice: VectorChoice,
     shape: Shape,
     id: IdColumn,
-    /// Its entries are numbered on from those of `data`.
+    /// Its entries are numbered on from those of `shards`.
     labels_file: Option<LabelsFile>,
     labels: Option<usize>,
     /// In the order of the result, with the labels among them.
@@ -43,32 +43,36 @@ pub fn side_files(selection: &Selection, base: &Path) -> Vec<PathBuf> {
 
 /// Opens a file, a folder or a glob. A labels file is relative to `base`. No reading takes more than `memory` bytes.
 pub fn open(path: &Path, selection: &Selection, base: &Path, memory: usize) -> Result<Input> {
-    Input::new(Shards::open(path, Hints { header: selection.header, ..Hints::new(memory) })?, selection, base)
+    Input::new(
+        Shards::open(path, ReadOptions { header: selection.header, ..ReadOptions::new(memory) })?,
+        selection,
+        base,
+    )
 }
 
 impl Input {
-    pub(super) fn new(data: Shards, selection: &Selection, base: &Path) -> Result<Self> {
-        let id = IdColumn::new(data.entries(), selection.id.as_deref()).map_err(|error| data.blame(error))?;
+    pub(super) fn new(shards: Shards, selection: &Selection, base: &Path) -> Result<Self> {
+        let id = IdColumn::new(shards.entries(), selection.id.as_deref()).map_err(|error| shards.blame(error))?;
         let own_id = if let IdColumn::Named(entry) = id { Some(entry) } else { None };
-        let own_labels = selection.labels.as_deref().and_then(|name| NameIndex::new(data.entries()).find(name));
+        let own_labels = selection.labels.as_deref().and_then(|name| NameIndex::new(shards.entries()).find(name));
         let reserved = Vec::from_iter(own_labels.into_iter().chain(own_id));
-        let vectors = guarded(|| choose::vectors(&data, selection.vectors.as_deref(), &reserved));
-        let vectors = vectors.map_err(|error| data.blame(error))?;
-        let shape = data.shape(&vectors.entries)?;
-        if let [array] = vectors.entries[..] {
-            data.feature_names(array)?;
+        let choice = guarded(|| choose::vectors(&shards, selection.vectors.as_deref(), &reserved));
+        let choice = choice.map_err(|error| shards.blame(error))?;
+        let shape = shards.shape(&choice.entries)?;
+        if let [array] = choice.entries[..] {
+            shards.feature_names(array)?;
         }
 
-        let mut input = Self { data, vectors, shape, id, labels_file: None, labels: own_labels, carried: vec![] };
+        let mut input = Self { shards, choice, shape, id, labels_file: None, labels: own_labels, carried: vec![] };
         for &entry in &reserved {
-            check_labels(&input.data.entries()[entry], shape.rows).map_err(|error| input.data.blame(error))?;
+            check_labels(&input.shards.entries()[entry], shape.rows).map_err(|error| input.shards.blame(error))?;
         }
         if own_id.is_some() {
             input.side().own_ids()?;
         }
         if let (Some(labels), None) = (&selection.labels, own_labels) {
             let file = LabelsFile::open(&input.side(), labels, base)?;
-            input.labels = Some(input.data.entries().len() + file.labels);
+            input.labels = Some(input.shards.entries().len() + file.labels);
             input.labels_file = Some(file);
         }
         input.choose_carried(selection.carry.as_deref(), own_id)?;
@@ -81,36 +85,39 @@ impl Input {
 
     /// The metric that the file declares, which is the default of `input.metric`.
     pub fn metric(&self) -> Option<Metric> {
-        self.data.first().metric()
+        self.shards.first().metric()
     }
 
     /// About how many bytes of memory `vectors` will take: none for a file that is read in place.
     pub fn memory(&self) -> usize {
-        let costs = self.vectors.entries.iter().map(|&entry| self.data.entries()[entry].cost);
-        let least = if self.vectors.entries.len() > 1 { size_of::<f32>() } else { 0 };
+        let costs = self.choice.entries.iter().map(|&entry| self.shards.entries()[entry].bytes_per_value);
+        let least = if self.choice.entries.len() > 1 { size_of::<f32>() } else { 0 };
         self.shape.rows * self.shape.dimension * costs.fold(least, usize::max)
     }
 
     /// Reads the vectors, in place where the format allows.
     pub fn vectors(&self) -> Result<Vectors> {
-        let budget = Budget::for_vectors(self.data.memory());
-        budget.check(self.memory()).map_err(|error| self.data.blame(error))?;
-        self.data.vectors(&self.vectors.entries, &budget)
+        let budget = MemoryBudget::for_vectors(self.shards.memory());
+        budget.check(self.memory()).map_err(|error| self.shards.blame(error))?;
+        self.shards.vectors(&self.choice.entries, &budget)
     }
 
     /// Why a map of these `vectors` would mislead unless they are rescaled, if qvis chose their columns and it would.
     pub fn imbalance(&self, vectors: &Vectors) -> Option<String> {
-        let (columns, share) = self.vectors.may_mix_units.then(|| dominance::dominant(vectors))??;
-        let names = Vec::from_iter(columns.iter().map(|&at| &self.data.entries()[self.vectors.entries[at]].name));
+        if !self.choice.may_mix_units {
+            return None;
+        }
+        let (columns, share) = dominance::dominant(vectors)?;
+        let names = Vec::from_iter(columns.iter().map(|&at| &self.shards.entries()[self.choice.entries[at]].name));
         let without = |names: Vec<&String>| Vec::from_iter(names.iter().map(|name| format!("!{name}"))).join(",");
-        let left_out = Vec::from_iter(self.vectors.left_out.iter().map(|column| &column.name));
+        let left_out = Vec::from_iter(self.choice.left_out.iter().map(|column| &column.name));
         let as_chosen = if left_out.is_empty() { "*".into() } else { format!("*,{}", without(left_out)) };
         let (subject, pronoun) = if names.len() == 1 { ("holds", "it") } else { ("hold", "them") };
         Some(format!(
             "{}: {} {subject} {:.1}% of the variance, so the map would show little else. Leave {pronoun} out with \
              --vectors '{}', or give every column the same weight with --standardize. To map the columns as they are, \
              name them: --vectors '{as_chosen}'. In a pipeline these are input.vectors and input.standardize",
-            self.data.path().display(),
+            self.shards.path().display(),
             abridged(&Vec::from_iter(names.iter().map(|name| format!("`{name}`"))), usize::MAX),
             100.0 * share,
             without(names.clone()),
@@ -124,7 +131,7 @@ impl Input {
 
     /// Reads the labels, and those of the carried columns that have these `names` in the result.
     pub fn some_columns(&self, names: &[String], memory: usize) -> Result<Columns> {
-        let all = self.carried.iter().zip(self.names());
+        let all = self.carried.iter().zip(self.carried_names());
         let wanted = all.filter(|&(&entry, ref name)| Some(entry) == self.labels || names.contains(name));
         self.read(&Vec::from_iter(wanted.map(|(&entry, _)| entry)), memory)
     }
@@ -133,13 +140,13 @@ impl Input {
     pub fn labels(&self) -> Result<Option<ArrayRef>> {
         match &self.labels_file {
             Some(file) => file.labels().map(Some),
-            None => self.labels.map(|entry| self.data.labels(entry)).transpose(),
+            None => self.labels.map(|entry| self.shards.labels(entry)).transpose(),
         }
     }
 
     /// The name of the input's own column of labels.
     pub(super) fn own_labels(&self) -> Option<String> {
-        Some(self.data.entries().get(self.labels?)?.name.clone())
+        Some(self.shards.entries().get(self.labels?)?.name.clone())
     }
 
     /// How the file of labels met the rows, if there is one.
@@ -148,15 +155,15 @@ impl Input {
     }
 
     pub fn describe(&self) -> InputDescription {
-        let carried = self.names();
+        let carried = self.carried_names();
         InputDescription {
-            format: self.data.first().format(),
-            files: self.data.count(),
-            passed_over: self.data.passed_over(),
+            format: self.shards.first().format(),
+            files: self.shards.count(),
+            passed_over: self.shards.passed_over(),
             rows: self.shape.rows,
             dimension: self.shape.dimension,
-            vectors: self.vectors.entries.iter().map(|&entry| self.data.entries()[entry].name.clone()).collect(),
-            left_out: self.vectors.left_out.iter().cloned().chain(self.unused()).collect(),
+            vectors: self.choice.entries.iter().map(|&entry| self.shards.entries()[entry].name.clone()).collect(),
+            left_out: self.choice.left_out.iter().cloned().chain(self.unused()).collect(),
             id: None,
             labels: self.carried.iter().position(|&entry| Some(entry) == self.labels).map(|at| carried[at].clone()),
             labels_join: self.labels_join().map(Join::to_string),
@@ -168,36 +175,43 @@ impl Input {
 
     /// The name of the column that identifies the rows, if one plainly does.
     pub fn id(&self) -> Result<Option<String>> {
-        Ok(self.side().own_ids()?.map(|(entry, _)| self.data.entries()[entry].name.clone()))
+        Ok(self.side().own_ids()?.map(|(entry, _)| self.shards.entries()[entry].name.clone()))
     }
 
     /// The input as the first table of a join.
-    pub(super) fn side(&self) -> Side<'_> {
-        Side { table: &self.data, rows: self.shape.rows, id: self.id, values: &self.vectors.entries, subset: None }
+    pub(super) fn side(&self) -> JoinSide<'_> {
+        JoinSide {
+            table: &self.shards,
+            rows: self.shape.rows,
+            id: self.id,
+            non_ids: &self.choice.entries,
+            subset: None,
+        }
     }
 
     /// The entries of the input and then those of the labels file, which has a row for each vector once it is joined.
-    fn entries(&self) -> Vec<Entry> {
+    fn all_entries(&self) -> Vec<Entry> {
         let joined = self.labels_file.iter().flat_map(|file| {
             let rows = move |entry: &Entry| if entry.rows == file.rows() { self.shape.rows } else { 0 };
             file.table.entries().iter().map(move |entry| Entry { rows: rows(entry), ..entry.clone() })
         });
-        self.data.entries().iter().cloned().chain(joined).collect()
+        self.shards.entries().iter().cloned().chain(joined).collect()
     }
 
     /// The entries of the input that are no vectors and cannot go to the result unasked.
     fn unused(&self) -> impl Iterator<Item = LeftOut> {
-        let mut is_used = vec![false; self.data.entries().len()];
-        self.vectors
-            .entries
-            .iter()
-            .chain(&self.carried)
-            .for_each(|&at| is_used.get_mut(at).into_iter().for_each(|used| *used = true));
-        self.data.entries().iter().zip(is_used).filter(|(_, is_used)| !is_used).filter_map(|(entry, _)| {
+        let mut is_used = vec![false; self.shards.entries().len()];
+        for &entry in self.choice.entries.iter().chain(&self.carried) {
+            // The entries of the labels file are numbered past the end.
+            if let Some(is_used) = is_used.get_mut(entry) {
+                *is_used = true;
+            }
+        }
+        self.shards.entries().iter().zip(is_used).filter(|(_, is_used)| !is_used).filter_map(|(entry, _)| {
             let reason = match entry.kind {
-                EntryKind::Refused(_) => "cannot be read",
+                EntryKind::Unsupported(_) => "cannot be read",
                 _ if entry.rows != self.shape.rows => "another number of rows",
-                kind if !kind.is_carried() => "other vectors",
+                kind if !kind.is_carried_by_default() => "other vectors",
                 _ => return None,
             };
             Some(LeftOut { name: entry.name.clone(), reason })
@@ -205,24 +219,29 @@ impl Input {
     }
 
     fn choose_carried(&mut self, patterns: Option<&[String]>, id: Option<usize>) -> Result<()> {
-        let (entries, own, rows) = (self.entries(), self.data.entries().len(), self.shape.rows);
-        let mut is_usual = Vec::from_iter(entries.iter().map(|entry| entry.rows == rows && entry.kind.is_carried()));
-        self.vectors.entries.iter().for_each(|&entry| is_usual[entry] = false);
+        let entries = self.all_entries();
+        let own = self.shards.entries().len();
+        let rows = self.shape.rows;
+        let mut is_usual =
+            Vec::from_iter(entries.iter().map(|entry| entry.rows == rows && entry.kind.is_carried_by_default()));
+        self.choice.entries.iter().for_each(|&entry| is_usual[entry] = false);
         // The ids that the tables were joined on would stand in the result twice.
-        if let Some(key) = self.labels_join().and_then(|join| join.key.as_ref()).filter(|key| key.has_one_name()) {
+        if let Some(key) = self.labels_join().and_then(|join| join.key.as_ref()).filter(|key| key.has_same_name()) {
             is_usual[own + key.theirs] = !is_usual[key.ours];
         }
         let usual = (0..entries.len()).filter(|&entry| is_usual[entry]);
         let matches = patterns.map(|patterns| NameIndex::new(&entries).matching(patterns, "input.carry")).transpose();
-        let mut carried = match matches.map_err(|error| self.data.blame(error))? {
-            Some(matches) => matches.or(usual),
+        let mut carried = match matches.map_err(|error| self.shards.blame(error))? {
+            Some(matches) => matches.included_or(usual),
             None => usual.collect(),
         };
         for entry in id.into_iter().chain(self.labels) {
-            carried.extend((!carried.contains(&entry)).then_some(entry));
+            if !carried.contains(&entry) {
+                carried.push(entry);
+            }
         }
         for &at in &carried {
-            let file = self.labels_file.as_ref().filter(|_| at >= own).map_or(&self.data, |file| &file.table);
+            let file = self.labels_file.as_ref().filter(|_| at >= own).map_or(&self.shards, |file| &file.table);
             let entry = &entries[at];
             entry.check_readable().map_err(|error| file.blame(error))?;
             if entry.rows != rows {
@@ -237,18 +256,20 @@ impl Input {
     }
 
     /// The carried columns' names in the result.
-    fn names(&self) -> Vec<String> {
-        let entries = self.entries();
+    fn carried_names(&self) -> Vec<String> {
+        let entries = self.all_entries();
         columns::distinct_names(self.carried.iter().map(|&entry| entries[entry].name.as_str()))
     }
 
     /// Reads some of the carried entries, given in the result's order.
     fn read(&self, wanted: &[usize], memory: usize) -> Result<Columns> {
-        let (entries, own, budget) = (self.entries(), self.data.entries().len(), Budget::for_columns(memory));
+        let entries = self.all_entries();
+        let own = self.shards.entries().len();
+        let budget = MemoryBudget::for_columns(memory);
         let others = wanted.iter().copied().filter(|&entry| Some(entry) != self.labels);
         let (in_data, in_file): (Vec<_>, Vec<_>) = others.partition(|&entry| entry < own);
         let mut values: Vec<Option<ArrayRef>> = vec![None; entries.len()];
-        for (&entry, column) in in_data.iter().zip(self.data.columns_within(&in_data, &budget)?) {
+        for (&entry, column) in in_data.iter().zip(self.shards.columns_within(&in_data, &budget)?) {
             values[entry] = Some(column);
         }
         if let Some(file) = &self.labels_file {
@@ -262,12 +283,14 @@ impl Input {
         }
 
         let mut result = Columns::default();
-        for (&entry, name) in self.carried.iter().zip(self.names()) {
+        for (&entry, name) in self.carried.iter().zip(self.carried_names()) {
             let Some(values) = values[entry].take() else { continue };
             if values.len() != self.shape.rows {
-                return Err(self.data.blame(invalid!("it is damaged: `{name}` has {} rows", values.len())));
+                return Err(self.shards.blame(invalid!("it is damaged: `{name}` has {} rows", values.len())));
             }
-            result.labels = result.labels.or((Some(entry) == self.labels).then(|| name.clone()));
+            if Some(entry) == self.labels {
+                result.labels = Some(name.clone());
+            }
             result.columns.push(Column { name, values, is_ordered: entries[entry].is_ordered });
         }
         Ok(result)

@@ -26,19 +26,19 @@ pub fn files(path: &Path) -> Result<Vec<PathBuf>> {
 
 pub fn list(path: &Path) -> Result<Listing> {
     // The folders that exist are taken literally, even if their names have brackets.
-    let root = path.ancestors().find(|ancestor| here(ancestor).exists()).unwrap_or(path);
+    let root = path.ancestors().find(|ancestor| or_current_folder(ancestor).exists()).unwrap_or(path);
     let rest = path.strip_prefix(root).unwrap_or(path).to_string_lossy();
     let listing = if rest.contains(['*', '?', '[']) {
         let pattern =
             Pattern::new(&rest).map_err(|error| invalid!("{} is not a valid glob: {error}", path.display()))?;
-        Walk::new(root, Some(&pattern)).finish()?
+        FolderWalk::new(root, Some(&pattern)).finish()?
     } else if !fs::metadata(path).reading(path)?.is_dir() {
         Listing { files: vec![path.into()], passed_over: vec![] }
     } else if let Some(files) = manifests::listed_files(path)? {
         Listing { files, passed_over: vec![] }
     } else {
-        let Listing { files, mut passed_over } = Walk::new(path, None).finish()?;
-        let (files, others) = formats::shards(files)?;
+        let Listing { files, mut passed_over } = FolderWalk::new(path, None).finish()?;
+        let (files, others) = formats::partition_shards(files)?;
         passed_over.extend(others.into_iter().map(|file| (file, "not of the shards' kind")));
         Listing { files, passed_over }
     };
@@ -49,12 +49,12 @@ pub fn list(path: &Path) -> Result<Listing> {
 }
 
 /// The empty path is the working folder.
-fn here(path: &Path) -> &Path {
+fn or_current_folder(path: &Path) -> &Path {
     if path.as_os_str().is_empty() { Path::new(".") } else { path }
 }
 
 /// A search below a folder that follows links, but visits each folder and file once.
-struct Walk<'a> {
+struct FolderWalk<'a> {
     root: &'a Path,
     /// What a file's path from the root must match. Without it, a folder's manifest is obeyed.
     pattern: Option<&'a Pattern>,
@@ -65,7 +65,7 @@ struct Walk<'a> {
     listing: Listing,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> FolderWalk<'a> {
     fn new(root: &'a Path, pattern: Option<&'a Pattern>) -> Self {
         Self { root, pattern, seen: BTreeSet::new(), links: vec![], listing: Listing::default() }
     }
@@ -88,8 +88,8 @@ impl<'a> Walk<'a> {
     }
 
     fn visit_folder(&mut self, folder: &Path) -> Result<()> {
-        let true_folder = fs::canonicalize(here(folder)).reading(folder)?;
-        if !self.seen.insert(true_folder.clone()) {
+        let canonical_folder = fs::canonicalize(or_current_folder(folder)).reading(folder)?;
+        if !self.seen.insert(canonical_folder.clone()) {
             return Ok(());
         }
         if self.pattern.is_none()
@@ -99,10 +99,12 @@ impl<'a> Walk<'a> {
             return Ok(());
         }
         let results = if self.pattern.is_none() { manifests::own_results(folder) } else { vec![] };
-        let mut children: Vec<_> = fs::read_dir(here(folder)).and_then(Iterator::collect).reading(folder)?;
+        let mut children: Vec<_> =
+            fs::read_dir(or_current_folder(folder)).and_then(Iterator::collect).reading(folder)?;
         children.sort_by_key(fs::DirEntry::file_name);
         for child in children {
-            let (name, kind) = (child.file_name(), child.file_type().reading(folder)?);
+            let name = child.file_name();
+            let kind = child.file_type().reading(folder)?;
             let path = folder.join(&name);
             let is_folder = kind.is_dir() || (kind.is_symlink() && path.is_dir());
             if results.iter().any(|result| name == **result) || !self.wants(&path, is_folder) {
@@ -113,7 +115,7 @@ impl<'a> Walk<'a> {
             } else if is_folder {
                 self.visit_folder(&path)?;
             } else {
-                self.seen.insert(true_folder.join(name));
+                self.seen.insert(canonical_folder.join(name));
                 self.listing.files.push(path);
             }
         }
@@ -136,9 +138,10 @@ impl<'a> Walk<'a> {
             part == &*name
                 || (!is_marked && Pattern::new(&part.to_string_lossy()).is_ok_and(|part| part.matches(&name)))
         };
-        match parts.iter().take(depth).any(|part| *part == "**") {
-            true => !is_marked,
-            false => depth < parts.len() && matches(parts[depth - 1]),
+        if parts.iter().take(depth).any(|part| *part == "**") {
+            !is_marked
+        } else {
+            depth < parts.len() && matches(parts[depth - 1])
         }
     }
 }

@@ -11,11 +11,11 @@ use foldhash::{HashMap, HashMapExt};
 use rayon::prelude::*;
 
 use super::{
-    budget::Budget,
+    budget::MemoryBudget,
     concatenate::concatenate,
     entry::{Entry, EntryKind},
     format_reader::FormatReader,
-    formats::{self, Hints},
+    formats::{self, ReadOptions},
     names, paths,
 };
 use crate::{
@@ -28,7 +28,7 @@ use crate::{
 pub struct Shards {
     /// As the user gave it.
     path: PathBuf,
-    shards: Vec<InputShard>,
+    shards: Vec<OpenShard>,
     /// Every entry that any shard has, with the rows of all, and then the columns that their folders stand for.
     entries: Vec<Entry>,
     /// The files that lie among the shards and are not read, each with the reason.
@@ -37,9 +37,9 @@ pub struct Shards {
     memory: usize,
 }
 
-pub struct InputShard {
+pub struct OpenShard {
     path: PathBuf,
-    source: Box<dyn FormatReader>,
+    reader: Box<dyn FormatReader>,
     /// For each entry of all the shards, its place among this one's. The list may end early.
     places: Vec<Option<usize>>,
     /// The columns that the shard's folders stand for, with their values.
@@ -47,24 +47,25 @@ pub struct InputShard {
 }
 
 impl Shards {
-    pub fn open(path: &Path, hints: Hints) -> Result<Self> {
+    pub fn open(path: &Path, options: ReadOptions) -> Result<Self> {
         let listing = paths::list(path)?;
-        let opened = listing.files.into_par_iter().map(|path| InputShard::new(map_file(&path)?, path, hints));
-        let mut shards = Self::new(path, opened.collect::<Vec<_>>().into_iter().collect::<Result<_>>()?, hints.memory)?;
+        let opened = listing.files.into_par_iter().map(|path| OpenShard::new(map_file(&path)?, path, options));
+        let mut shards =
+            Self::new(path, opened.collect::<Vec<_>>().into_iter().collect::<Result<_>>()?, options.memory)?;
         shards.passed_over.extend(listing.passed_over);
         Ok(shards)
     }
 
-    pub fn new(path: &Path, shards: Vec<InputShard>, memory: usize) -> Result<Self> {
+    pub fn new(path: &Path, shards: Vec<OpenShard>, memory: usize) -> Result<Self> {
         // Shards without rows are common, and say nothing reliable about widths and types.
-        let has_content = |entry: &Entry| entry.rows > 0 || matches!(entry.kind, EntryKind::Refused(_));
+        let has_content = |entry: &Entry| entry.rows > 0 || matches!(entry.kind, EntryKind::Unsupported(_));
         let (mut shards, empty): (Vec<_>, Vec<_>) =
-            shards.into_iter().partition(|shard| shard.source.entries().iter().any(has_content));
+            shards.into_iter().partition(|shard| shard.reader.entries().iter().any(has_content));
         if shards.is_empty() {
             return Err(invalid!("it has no rows").in_file(path));
         }
-        let mut entries = unite(&mut shards);
-        let rows = shards.iter().map(InputShard::rows).fold(0, usize::saturating_add);
+        let mut entries = unite_entries(&mut shards);
+        let rows = shards.iter().map(OpenShard::rows).fold(0, usize::saturating_add);
         for shard in &mut shards {
             shard.partitions = paths::partitions(path, &shard.path);
             for (key, _) in &shard.partitions {
@@ -86,7 +87,7 @@ impl Shards {
     }
 
     pub fn first(&self) -> &dyn FormatReader {
-        &*self.shards[0].source
+        &*self.shards[0].reader
     }
 
     pub fn entries(&self) -> &[Entry] {
@@ -103,7 +104,7 @@ impl Shards {
 
     /// How many rows of empty cells lie above or below the tables.
     pub fn empty_rows(&self) -> usize {
-        self.shards.iter().map(|shard| shard.source.empty_rows()).sum()
+        self.shards.iter().map(|shard| shard.reader.empty_rows()).sum()
     }
 
     /// The files and rows that are not read, for the user to see.
@@ -123,13 +124,13 @@ impl Shards {
     pub fn shape(&self, entries: &[usize]) -> Result<Shape> {
         let form = |entry: &Entry| (entry.kind == EntryKind::Other, entry.kind.is_vector(), entry.kind.width());
         for &entry in entries {
-            let agrees = |shard: &&InputShard| {
+            let agrees = |shard: &&OpenShard| {
                 shard
                     .place(entry)
-                    .is_some_and(|place| form(&shard.source.entries()[place]) == form(&self.entries[entry]))
+                    .is_some_and(|place| form(&shard.reader.entries()[place]) == form(&self.entries[entry]))
             };
             if let Some(odd) = self.shards.iter().find(|shard| !agrees(shard)) {
-                return Err(odd.differs(self.shards.iter().find(agrees).unwrap_or(&self.shards[0])));
+                return Err(odd.mismatch_error(self.shards.iter().find(agrees).unwrap_or(&self.shards[0])));
             }
         }
         let rows = self.entries[entries[0]].rows;
@@ -139,25 +140,25 @@ impl Shards {
     }
 
     /// Reads one entry of vectors, or several of numbers side by side.
-    pub fn vectors(&self, entries: &[usize], budget: &Budget) -> Result<Vectors> {
+    pub fn vectors(&self, entries: &[usize], budget: &MemoryBudget) -> Result<Vectors> {
         let declared = self.shape(entries)?;
         let vectors = Vectors::new(self.blocks(entries, budget)?, declared.dimension);
-        match (declared.rows, vectors.shape().rows) {
-            (declared, found) if declared != found => {
-                Err(self.blame(invalid!("it is damaged: it declares {declared} rows and holds {found}")))
-            }
-            _ => Ok(vectors),
+        let found = vectors.shape().rows;
+        if found != declared.rows {
+            return Err(self.blame(invalid!("it is damaged: it declares {} rows and holds {found}", declared.rows)));
         }
+        Ok(vectors)
     }
 
     /// Reads entries that [`Self::shape`] has accepted.
-    pub fn blocks(&self, entries: &[usize], budget: &Budget) -> Result<Vec<Block>> {
-        Ok(self.each(&self.shards, |shard| shard.source.blocks(&shard.places_of(entries), budget))?.concat())
+    pub fn blocks(&self, entries: &[usize], budget: &MemoryBudget) -> Result<Vec<Block>> {
+        Ok(self.read_each(&self.shards, |shard| shard.reader.blocks(&shard.places_of(entries), budget))?.concat())
     }
 
     /// The names of an array's columns, on which all shards must agree.
     pub fn feature_names(&self, entry: usize) -> Result<Option<ArrayRef>> {
-        let mut names = self.each(&self.shards, |shard| shard.source.feature_names(shard.places_of(&[entry])[0]))?;
+        let mut names =
+            self.read_each(&self.shards, |shard| shard.reader.feature_names(shard.places_of(&[entry])[0]))?;
         match names.iter().position(|theirs| *theirs != names[0]) {
             Some(odd) => Err(invalid!(
                 "its features differ from those of {}, or their order does. Make them the same",
@@ -169,43 +170,43 @@ impl Shards {
     }
 
     pub fn columns(&self, entries: &[usize]) -> Result<Vec<ArrayRef>> {
-        self.columns_within(entries, &Budget::for_columns(self.memory))
+        self.columns_within(entries, &MemoryBudget::for_columns(self.memory))
     }
 
-    pub fn columns_within(&self, entries: &[usize], budget: &Budget) -> Result<Vec<ArrayRef>> {
-        self.gather(&self.shards, entries, |source, places| source.columns(places, usize::MAX, budget))
+    pub fn columns_within(&self, entries: &[usize], budget: &MemoryBudget) -> Result<Vec<ArrayRef>> {
+        self.gather(&self.shards, entries, |reader, places| reader.columns(places, usize::MAX, budget))
     }
 
     /// The first `rows` values of each entry, or fewer if the first shard ends before.
     pub fn head(&self, entries: &[usize], rows: usize) -> Result<Vec<ArrayRef>> {
-        let budget = Budget::for_columns(self.memory);
-        let head = |source: &dyn FormatReader, places: &[usize]| source.columns(places, rows, &budget);
+        let budget = MemoryBudget::for_columns(self.memory);
+        let head = |reader: &dyn FormatReader, places: &[usize]| reader.columns(places, rows, &budget);
         let columns = self.gather(&self.shards[..1], entries, head)?;
         Ok(columns.into_iter().map(|column| column.slice(0, rows.min(column.len()))).collect())
     }
 
     pub fn labels(&self, entry: usize) -> Result<ArrayRef> {
-        let budget = Budget::for_columns(self.memory);
+        let budget = MemoryBudget::for_columns(self.memory);
         let read =
-            |source: &dyn FormatReader, places: &[usize]| places.iter().map(|&at| source.labels(at, &budget)).collect();
+            |reader: &dyn FormatReader, places: &[usize]| places.iter().map(|&at| reader.labels(at, &budget)).collect();
         Ok(self.gather(&self.shards, &[entry], read)?.remove(0))
     }
 
     /// Joins what `read` gives of each shard. A shard that lacks an entry has its folder's value for it, or nulls.
     fn gather(
         &self,
-        shards: &[InputShard],
+        shards: &[OpenShard],
         entries: &[usize],
         read: impl Fn(&dyn FormatReader, &[usize]) -> Result<Vec<ArrayRef>> + Sync,
     ) -> Result<Vec<ArrayRef>> {
         if entries.is_empty() {
             return Ok(vec![]);
         }
-        let parts = self.each(shards, |shard| {
-            let mut stored = read(&*shard.source, &shard.places_of(entries))?.into_iter();
+        let parts = self.read_each(shards, |shard| {
+            let mut stored = read(&*shard.reader, &shard.places_of(entries))?.into_iter();
             let column = |&entry: &usize| match shard.place(entry) {
                 Some(_) => stored.next(),
-                None => Some(shard.filler(&self.entries[entry].name)),
+                None => Some(shard.stand_in_column(&self.entries[entry].name)),
             };
             Ok(entries.iter().filter_map(column).collect())
         })?;
@@ -213,21 +214,26 @@ impl Shards {
     }
 
     /// Reads shards in parallel. An error is that of the first shard that has one.
-    fn each<T: Send>(&self, shards: &[InputShard], read: impl Fn(&InputShard) -> Result<T> + Sync) -> Result<Vec<T>> {
-        let read = |shard: &InputShard| guarded(|| read(shard)).map_err(|error| error.in_file(&shard.path));
+    fn read_each<T: Send>(
+        &self,
+        shards: &[OpenShard],
+        read: impl Fn(&OpenShard) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let read = |shard: &OpenShard| guarded(|| read(shard)).map_err(|error| error.in_file(&shard.path));
         shards.par_iter().map(read).collect::<Vec<_>>().into_iter().collect()
     }
 }
 
 /// The entries of all shards in the order of their first appearance. Tells each shard where its own are among them.
-fn unite(shards: &mut [InputShard]) -> Vec<Entry> {
+fn unite_entries(shards: &mut [OpenShard]) -> Vec<Entry> {
     let mut entries = Vec::<Entry>::new();
     // A name that a table has twice goes by which time it appears.
     let mut known = HashMap::<(&str, usize), usize>::new();
     let mut all_places = vec![];
     for shard in &*shards {
-        let (mut places, mut repeats) = (vec![None; entries.len()], HashMap::new());
-        for (place, theirs) in shard.source.entries().iter().enumerate() {
+        let mut places = vec![None; entries.len()];
+        let mut repeats = HashMap::new();
+        for (place, theirs) in shard.reader.entries().iter().enumerate() {
             let repeat = *repeats.entry(&theirs.name).and_modify(|count| *count += 1).or_insert(0);
             let at = *known.entry((&theirs.name, repeat)).or_insert(entries.len());
             if at == entries.len() {
@@ -248,20 +254,20 @@ fn unite(shards: &mut [InputShard]) -> Vec<Entry> {
         shard.places = places;
         let usual = shard.rows();
         for (at, entry) in entries.iter_mut().enumerate() {
-            entry.rows = entry.rows.saturating_add(shard.place(at).map_or(usual, |at| shard.source.entries()[at].rows));
+            entry.rows = entry.rows.saturating_add(shard.place(at).map_or(usual, |at| shard.reader.entries()[at].rows));
         }
     }
     entries
 }
 
-impl InputShard {
-    pub fn new(bytes: Bytes, path: PathBuf, hints: Hints) -> Result<Self> {
-        let source = formats::open(&path, bytes, hints).map_err(|error| error.in_file(&path))?;
-        Ok(Self { path, source, places: vec![], partitions: vec![] })
+impl OpenShard {
+    pub fn new(bytes: Bytes, path: PathBuf, options: ReadOptions) -> Result<Self> {
+        let reader = formats::open(&path, bytes, options).map_err(|error| error.in_file(&path))?;
+        Ok(Self { path, reader, places: vec![], partitions: vec![] })
     }
 
     fn rows(&self) -> usize {
-        self.source.entries().iter().map(|entry| entry.rows).max().unwrap_or(0)
+        self.reader.entries().iter().map(|entry| entry.rows).max().unwrap_or(0)
     }
 
     fn place(&self, entry: usize) -> Option<usize> {
@@ -274,15 +280,15 @@ impl InputShard {
     }
 
     /// What stands for a column that the file lacks.
-    fn filler(&self, name: &str) -> ArrayRef {
+    fn stand_in_column(&self, name: &str) -> ArrayRef {
         match self.partitions.iter().find(|(key, _)| key == name) {
             Some((_, value)) => Arc::new(StringArray::from_iter(std::iter::repeat_n(value.as_deref(), self.rows()))),
             None => Arc::new(NullArray::new(self.rows())),
         }
     }
 
-    fn differs(&self, other: &Self) -> Error {
-        let [ours, theirs] = [self, other].map(|shard| names::listed(shard.source.entries()));
+    fn mismatch_error(&self, other: &Self) -> Error {
+        let [ours, theirs] = [self, other].map(|shard| names::listed(shard.reader.entries()));
         let other = other.path.display();
         invalid!("it has {ours}, but {other} has {theirs}. Shards must agree in their vectors' names and widths")
             .in_file(&self.path)

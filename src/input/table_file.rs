@@ -7,12 +7,12 @@ use arrow_schema::DataType;
 
 use super::{
     Column, Columns, Input, Join,
-    budget::Budget,
+    budget::MemoryBudget,
     choose, columns,
     entry::{Entry, EntryKind},
     features,
-    formats::Hints,
-    join::{IdColumn, Side, Subset},
+    formats::ReadOptions,
+    join::{IdColumn, JoinSide, Subset},
     labels_file::LabelsFile,
     names::{NameIndex, listed},
     shards::Shards,
@@ -29,7 +29,7 @@ pub const LABELS_KEY: &str = "qvis.labels";
 const AXES: [&str; 3] = ["x", "y", "z"];
 
 pub struct TableFile {
-    data: Shards,
+    shards: Shards,
     /// The metadata that qvis kept beside the file, if it wrote it in a format that holds none.
     sidecar: Option<Sidecar>,
 }
@@ -46,7 +46,7 @@ impl TableFile {
 
     /// No reading takes more than `memory` bytes.
     pub fn open(path: &Path, memory: usize) -> Result<Self> {
-        Ok(Self { data: Shards::open(path, Hints::new(memory))?, sidecar: Sidecar::of_unchanged(path) })
+        Ok(Self { shards: Shards::open(path, ReadOptions::new(memory))?, sidecar: Sidecar::of_unchanged(path) })
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -56,7 +56,7 @@ impl TableFile {
     /// What the file's metadata has under `key`. The shards of a folder have none in common.
     pub fn metadata(&self, key: &str) -> Option<&str> {
         let beside = || self.sidecar.as_ref()?.metadata.get(key).map(String::as_str);
-        self.data.first().metadata(key).filter(|_| self.data.count() == 1).or_else(beside)
+        self.shards.first().metadata(key).filter(|_| self.shards.count() == 1).or_else(beside)
     }
 
     /// Whether the file is known to be as qvis wrote it, and so to have its rows in their first order.
@@ -71,14 +71,15 @@ impl TableFile {
 
     /// The names that `patterns` match. An error says that `setting` gave them.
     pub fn matching(&self, patterns: &[String], setting: &str) -> Result<Vec<&str>> {
-        let entries = self.data.entries();
+        let entries = self.shards.entries();
         let matches = NameIndex::new(entries).matching(patterns, setting).map_err(|error| self.blame(error))?;
-        Ok(matches.or(0..entries.len()).into_iter().map(|entry| entries[entry].name.as_str()).collect())
+        Ok(matches.included_or(0..entries.len()).into_iter().map(|entry| entries[entry].name.as_str()).collect())
     }
 
     /// Columns with a value for each of `rows` rows. An error says that `user` needs them.
     pub fn columns(&self, names: &[&str], rows: usize, user: &str) -> Result<Vec<Column>> {
-        let (entries, lookup) = (self.data.entries(), NameIndex::new(self.data.entries()));
+        let entries = self.shards.entries();
+        let lookup = NameIndex::new(self.shards.entries());
         let find = |name: &&str| {
             let entry = lookup.find(name).filter(|&entry| entries[entry].rows == rows);
             entry.ok_or_else(|| {
@@ -90,27 +91,27 @@ impl TableFile {
 
     /// A column that is to name classes, and so keeps its spelling.
     pub fn classes(&self, name: &str, rows: usize, user: &str) -> Result<Column> {
-        let entry = self.find(name).filter(|&entry| self.data.entries()[entry].rows == rows);
+        let entry = self.find(name).filter(|&entry| self.shards.entries()[entry].rows == rows);
         let Some(entry) = entry else { return Ok(self.columns(&[name], rows, user)?.remove(0)) };
         Ok(Column {
             name: name.into(),
-            values: self.data.labels(entry)?,
-            is_ordered: self.data.entries()[entry].is_ordered,
+            values: self.shards.labels(entry)?,
+            is_ordered: self.shards.entries()[entry].is_ordered,
         })
     }
 
     /// All that the table has for each of its `points`, but for the columns with these names.
     pub fn other_columns(&self, points: &MapPoints, except: impl Fn(&str) -> bool) -> Result<Columns> {
-        let entries = self.data.entries();
+        let entries = self.shards.entries();
         let is_other = |&at: &usize| {
             let Entry { name, rows, kind, .. } = &entries[at];
             *rows == points.positions.rows()
-                && !matches!(kind, EntryKind::Refused(_))
+                && !matches!(kind, EntryKind::Unsupported(_))
                 && !points.entries.contains(&at)
                 && !except(name)
         };
         // A table's lists are columns like any other, but an archive's arrays are other data.
-        let is_column = |&at: &usize| self.data.first().is_table() || entries[at].kind.is_carried();
+        let is_column = |&at: &usize| self.shards.first().is_table() || entries[at].kind.is_carried_by_default();
         let mut columns = self.read(&Vec::from_iter((0..entries.len()).filter(is_other).filter(is_column)))?;
         let names = columns::distinct_names(columns.iter().map(|column| column.name.as_str()));
         columns.iter_mut().zip(names).for_each(|(column, name)| column.name = name);
@@ -121,17 +122,17 @@ impl TableFile {
     /// numbers a row. An error ends with `remedy`.
     pub fn points(&self, named: Option<&[String]>, remedy: &str) -> Result<MapPoints> {
         let entries = match named {
-            Some(_) => choose::vectors(&self.data, named, &[]).map_err(|error| self.blame(error))?.entries,
+            Some(_) => choose::vectors(&self.shards, named, &[]).map_err(|error| self.blame(error))?.entries,
             None => self.coordinates().map_err(|unclear| self.blame(invalid!("{unclear}. {remedy}")))?,
         };
-        let shape = self.data.shape(&entries)?;
+        let shape = self.shards.shape(&entries)?;
         if !(2..=3).contains(&shape.dimension) {
-            let chosen = listed(entries.iter().map(|&entry| &self.data.entries()[entry]));
+            let chosen = listed(entries.iter().map(|&entry| &self.shards.entries()[entry]));
             return Err(
                 self.blame(invalid!("it is no map: it has {} numbers a row in {chosen}. {remedy}", shape.dimension))
             );
         }
-        let vectors = self.data.vectors(&entries, &Budget::for_vectors(self.data.memory()))?;
+        let vectors = self.shards.vectors(&entries, &MemoryBudget::for_vectors(self.shards.memory()))?;
         let positions = vectors.to_f32();
         Vectors::from(positions.clone()).check().map_err(|error| self.blame(error))?;
         Ok(MapPoints { positions, entries })
@@ -144,7 +145,7 @@ impl TableFile {
 
     /// Joins this table's `points` to the rows of `input`.
     pub fn join_to(&self, points: &MapPoints, input: &Input) -> Result<Join> {
-        input.side().join(&self.side(points, IdColumn::Found))
+        input.side().join(&self.side(points, IdColumn::Automatic))
     }
 
     /// Labels from a file or `FILE:COLUMN` for the first `rows` of the `points`, and how the tables met. `id` is as
@@ -157,10 +158,11 @@ impl TableFile {
         id: Option<&str>,
         whole: Option<usize>,
     ) -> Result<(Column, Join)> {
-        let id = IdColumn::new(self.data.entries(), id).map_err(|error| self.blame(error))?;
-        let subset =
-            whole.map(|whole| self.row_numbers("row", points).map(|rows| Subset { whole, rows })).transpose()?;
-        let file = LabelsFile::open(&Side { rows, subset, ..self.side(points, id) }, labels, Path::new(""))?;
+        let id = IdColumn::new(self.shards.entries(), id).map_err(|error| self.blame(error))?;
+        let subset = whole
+            .map(|whole| self.row_numbers("row", points).map(|rows| Subset { parent_rows: whole, rows }))
+            .transpose()?;
+        let file = LabelsFile::open(&JoinSide { rows, subset, ..self.side(points, id) }, labels, Path::new(""))?;
         let Entry { name, is_ordered, .. } = file.table.entries()[file.labels].clone();
         Ok((Column { name, values: file.labels()?, is_ordered }, file.join))
     }
@@ -168,38 +170,38 @@ impl TableFile {
     /// A column that qvis wrote with a row or center number for each point, if it is there and still is that.
     pub fn row_numbers(&self, name: &str, points: &MapPoints) -> Result<Option<UInt32Array>> {
         let is_whole = |&entry: &usize| {
-            let Entry { rows, kind, .. } = self.data.entries()[entry];
+            let Entry { rows, kind, .. } = self.shards.entries()[entry];
             (rows, kind) == (points.positions.rows(), EntryKind::Integer)
         };
         let Some(entry) = self.find(name).filter(is_whole) else { return Ok(None) };
-        let numbers = arrow_cast::cast(&self.data.columns(&[entry])?[0], &DataType::UInt32).ok();
+        let numbers = arrow_cast::cast(&self.shards.columns(&[entry])?[0], &DataType::UInt32).ok();
         Ok(numbers.filter(|numbers| numbers.null_count() == 0).map(|numbers| numbers.as_primitive().clone()))
     }
 
     /// Names the file in an error.
     pub fn blame(&self, error: Error) -> Error {
-        self.data.blame(error)
+        self.shards.blame(error)
     }
 
     fn find(&self, name: &str) -> Option<usize> {
-        self.data.entries().iter().position(|entry| entry.name == name)
+        self.shards.entries().iter().position(|entry| entry.name == name)
     }
 
-    fn side<'a>(&'a self, points: &'a MapPoints, id: IdColumn) -> Side<'a> {
-        Side { table: &self.data, rows: points.positions.rows(), id, values: &points.entries, subset: None }
+    fn side<'a>(&'a self, points: &'a MapPoints, id: IdColumn) -> JoinSide<'a> {
+        JoinSide { table: &self.shards, rows: points.positions.rows(), id, non_ids: &points.entries, subset: None }
     }
 
     fn read(&self, entries: &[usize]) -> Result<Vec<Column>> {
         let column = |(&entry, values): (&usize, _)| {
-            let Entry { name, is_ordered, .. } = &self.data.entries()[entry];
+            let Entry { name, is_ordered, .. } = &self.shards.entries()[entry];
             Column { name: name.clone(), values, is_ordered: *is_ordered }
         };
-        Ok(entries.iter().zip(self.data.columns(entries)?).map(column).collect())
+        Ok(entries.iter().zip(self.shards.columns(entries)?).map(column).collect())
     }
 
     /// The entries that hold a map, where the user has named none. The error says why that is unclear.
     fn coordinates(&self) -> Result<Vec<usize>, String> {
-        let entries = self.data.entries();
+        let entries = self.shards.entries();
         for axes in [AXES.map(String::from), AXES.map(str::to_uppercase)] {
             if let found @ [_, _, ..] = &Vec::from_iter(axes.iter().map_while(|axis| self.find(axis)))[..] {
                 return match found.iter().find(|&&axis| !entries[axis].kind.is_number()) {
@@ -219,9 +221,9 @@ impl TableFile {
                 listed(maps.concat().iter().map(|&entry| &entries[entry]))
             ));
         }
-        let unaided = || choose::vectors(&self.data, None, &[]).ok().map(|choice| choice.entries);
+        let default_choice = || choose::vectors(&self.shards, None, &[]).ok().map(|choice| choice.entries);
         maps.pop()
-            .or_else(unaided)
+            .or_else(default_choice)
             .ok_or_else(|| format!("it is unclear which numbers are the map: it has {}", listed(entries)))
     }
 }

@@ -12,7 +12,7 @@ pub struct LeftOut {
 }
 
 #[derive(Default)]
-pub struct Choice {
+pub struct VectorChoice {
     /// One entry that holds vectors, or the numeric ones that make them up.
     pub entries: Vec<usize>,
     pub left_out: Vec<LeftOut>,

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::element::{Element, narrow};
 
 /// Calls a function that is generic over the size of a value.
-macro_rules! by_size {
+macro_rules! by_element_size {
     ($element:expr, $function:ident($($argument:expr),*)) => {
         match $element.size() {
             1 => $function::<1>($($argument),*),
@@ -19,10 +19,10 @@ macro_rules! by_size {
     };
 }
 
-pub(crate) use by_size;
+pub(crate) use by_element_size;
 
 /// About how many values a reader puts in a block that it has to decode or rearrange.
-pub const BLOCK: usize = 1 << 18;
+pub const BLOCK_VALUES: usize = 1 << 18;
 
 /// Rows of equal width, `stride` bytes apart.
 #[derive(Clone, Debug)]
@@ -47,7 +47,7 @@ impl Block {
 
     /// Makes rows of `columns`, which are equally long.
     pub fn interleaved(columns: &[&[u8]], element: Element) -> Self {
-        Self::packed(by_size!(element, interleave(columns)).into(), element, columns.len())
+        Self::packed(by_element_size!(element, interleave(columns)).into(), element, columns.len())
     }
 
     #[inline]
@@ -72,14 +72,14 @@ impl Block {
             bytes.as_chunks_mut::<N>().0.iter_mut().for_each(|value| value.reverse());
         }
         let mut bytes = self.to_vec();
-        by_size!(self.element, swap(&mut bytes));
+        by_element_size!(self.element, swap(&mut bytes));
         Self::packed(bytes.into(), self.element, self.width)
     }
 
     /// Writes the rows of `values` over those of this block, from `column` on. Two types meet in f64.
     pub fn pasted(self, values: Self, column: usize) -> Self {
         if self.element != values.element {
-            return self.widened().pasted(values.widened(), column).shrunk();
+            return self.widened().pasted(values.widened(), column).narrowed_if_exact();
         }
         let mut bytes = self.bytes.into_mutable().unwrap_or_else(|shared| shared.to_vec().into());
         for (row, out) in bytes.as_slice_mut().chunks_mut(self.stride).enumerate() {
@@ -100,11 +100,12 @@ impl Block {
 
     /// Halves a decoded block of 64-bit values where f32 holds them all exactly, as it does
     /// for embeddings that passed through Python lists.
-    pub fn shrunk(self) -> Self {
+    pub fn narrowed_if_exact(self) -> Self {
         if self.element.size() < 8 {
             return self;
         }
-        let (mut wide, mut singles) = (vec![0.0; self.width], vec![0.0; self.rows * self.width]);
+        let mut wide = vec![0.0; self.width];
+        let mut singles = vec![0.0; self.rows * self.width];
         let exact = singles.chunks_mut(self.width).enumerate().all(|(row, out)| {
             self.element.widen(self.row(row), &mut wide);
             narrow(&wide, out)
@@ -122,21 +123,23 @@ pub fn from_fortran(
     finish: impl Fn(Block) -> Block + Sync,
 ) -> Vec<Block> {
     // Where each value of a row that is flattened in C order lies among the columns.
-    let (mut order, mut stride) = (vec![0], 1);
+    let mut order = vec![0];
+    let mut stride = 1;
     for &length in &shape[1..] {
         order = order.iter().flat_map(|base| (0..length).map(move |index| base + index * stride)).collect();
         stride *= length;
     }
-    let (rows, size) = (shape[0], element.size());
-    in_spans(rows, order.len(), |first, count| {
+    let rows = shape[0];
+    let size = element.size();
+    build_in_spans(rows, order.len(), |first, count| {
         let columns = order.iter().map(|column| &data[(column * rows + first) * size..][..count * size]);
         finish(Block::interleaved(&Vec::from_iter(columns), element))
     })
 }
 
 /// The blocks that `block(first_row, rows)` makes on all cores, joined into larger ones.
-pub fn in_spans(rows: usize, width: usize, block: impl Fn(usize, usize) -> Block + Sync) -> Vec<Block> {
-    let step = BLOCK.div_ceil(width);
+pub fn build_in_spans(rows: usize, width: usize, block: impl Fn(usize, usize) -> Block + Sync) -> Vec<Block> {
+    let step = BLOCK_VALUES.div_ceil(width);
     let span = |first: usize| {
         let end = rows.min(first + 16 * step);
         consolidate((first..end).step_by(step).map(|first| block(first, step.min(end - first))), end - first)

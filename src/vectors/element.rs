@@ -102,7 +102,8 @@ fn convert<const N: usize>(bytes: &[u8], out: &mut [f64], value: impl Fn([u8; N]
 /// Goes through an aligned buffer, since only slices of `f16` get the CPU's conversion instruction.
 fn widen_halves(bytes: &[u8], out: &mut [f64]) {
     const BATCH: usize = 128;
-    let (mut halves, mut singles) = ([f16::ZERO; BATCH], [0.0; BATCH]);
+    let mut halves = [f16::ZERO; BATCH];
+    let mut singles = [0.0; BATCH];
     for (bytes, out) in bytes.chunks(2 * BATCH).zip(out.chunks_mut(BATCH)) {
         let (halves, singles) = (&mut halves[..out.len()], &mut singles[..out.len()]);
         bytemuck::cast_slice_mut(halves).copy_from_slice(bytes);

@@ -7,9 +7,9 @@ mod gaps;
 mod rows;
 mod shape;
 
-pub(crate) use self::block::by_size;
+pub(crate) use self::block::by_element_size;
 pub use self::{
-    block::{BLOCK, Block, consolidate, from_fortran, in_spans},
+    block::{BLOCK_VALUES, Block, build_in_spans, consolidate, from_fortran},
     element::Element,
     faults::Faults,
     gaps::is_gap,

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::{
     Shape,
-    block::{BLOCK, Block},
+    block::{BLOCK_VALUES, Block},
     element::{Element, narrow},
     faults::Faults,
 };
@@ -14,7 +14,7 @@ use crate::{error::Result, matrix::Matrix};
 
 /// The hash is that of the hashes of pieces of about this many values, which fit a core's cache.
 /// Changing it changes every input's hash.
-const PIECE: usize = 1 << 16;
+const PIECE_VALUES: usize = 1 << 16;
 
 /// Rows of numbers, left in the type and, where the format allows, in the file that they came in.
 #[derive(Clone, Debug)]
@@ -40,11 +40,11 @@ impl Vectors {
 
     /// New vectors of this `shape`, each row of which `fill(row, out)` writes.
     pub fn build(shape: Shape, fill: impl Fn(usize, &mut [f64]) + Sync) -> Self {
-        let step = BLOCK.div_ceil(shape.dimension);
+        let step = BLOCK_VALUES.div_ceil(shape.dimension);
         let block = |first: usize| {
             let mut values = vec![0.0; step.min(shape.rows - first) * shape.dimension];
             (first..).zip(values.chunks_mut(shape.dimension)).for_each(|(row, out)| fill(row, out));
-            Block::packed(values.into(), Element::F64, shape.dimension).shrunk()
+            Block::packed(values.into(), Element::F64, shape.dimension).narrowed_if_exact()
         };
         Self::new((0..shape.rows).into_par_iter().step_by(step).map(block).collect(), shape.dimension)
     }
@@ -57,7 +57,8 @@ impl Vectors {
     /// A copy of all rows, rounded to f32.
     pub fn to_f32(&self) -> Matrix<f32> {
         let Shape { rows, dimension } = self.shape;
-        let (mut values, step) = (vec![0.0; rows * dimension], PIECE.div_ceil(dimension));
+        let mut values = vec![0.0; rows * dimension];
+        let step = PIECE_VALUES.div_ceil(dimension);
         values.par_chunks_mut(step * dimension).enumerate().for_each(|(piece, out)| {
             let (block, first) = self.locate(piece * step);
             if let Some(bytes) = block.packed_f32(first..first + out.len() / dimension) {
@@ -98,7 +99,7 @@ impl Vectors {
 
     /// Refuses NaN and infinity.
     pub fn check(&self) -> Result<()> {
-        self.digests(|_| ()).map(drop)
+        self.checked_digests(|_| ()).map(drop)
     }
 
     /// Refuses NaN and infinity, and hashes the shape and the values. Equal values give an equal
@@ -106,7 +107,7 @@ impl Vectors {
     pub fn checked_hash(&self) -> Result<blake3::Hash> {
         let mut hasher = blake3::Hasher::new_derive_key("qvis vectors 1");
         hasher.update(bytemuck::bytes_of(&[self.shape.rows as u64, self.shape.dimension as u64]));
-        for hash in self.digests(blake3::hash)? {
+        for hash in self.checked_digests(blake3::hash)? {
             hasher.update(hash.as_bytes());
         }
         Ok(hasher.finalize())
@@ -115,7 +116,7 @@ impl Vectors {
     /// Hashes the shape and the values, which need not be finite.
     pub fn unchecked_hash(&self) -> blake3::Hash {
         let Shape { rows, dimension } = self.shape;
-        let step = PIECE.div_ceil(dimension);
+        let step = PIECE_VALUES.div_ceil(dimension);
         let piece = |first: usize| {
             let mut values = vec![0.0; step.min(rows - first) * dimension];
             (first..).zip(values.chunks_mut(dimension)).for_each(|(row, out)| self.read(row, out));
@@ -126,21 +127,27 @@ impl Vectors {
     }
 
     /// Checks each piece, and digests it while it is in the cache.
-    fn digests<T: Send>(&self, digest: impl Fn(&[u8]) -> T + Sync) -> Result<Vec<T>> {
+    fn checked_digests<T: Send>(&self, digest: impl Fn(&[u8]) -> T + Sync) -> Result<Vec<T>> {
         let Shape { rows, dimension } = self.shape;
-        let step = PIECE.div_ceil(dimension);
+        let step = PIECE_VALUES.div_ceil(dimension);
         let pieces = (0..rows).into_par_iter().step_by(step).map_init(Scratch::default, |scratch, first| {
             let rows = first..rows.min(first + step);
-            self.canonical(rows.clone(), scratch).map(&digest).ok_or_else(|| self.non_finite(rows))
+            self.canonical_bytes(rows.clone(), scratch).map(&digest).ok_or_else(|| self.non_finite_rows(rows))
         });
         let mut faults = Faults::default();
-        let pieces = pieces.collect::<Vec<_>>().into_iter();
-        let digests = pieces.filter_map(|piece| piece.map_err(|found| faults.append(found, 0)).ok()).collect();
+        let mut digests = vec![];
+        for piece in pieces.collect::<Vec<_>>() {
+            match piece {
+                Ok(digest) => digests.push(digest),
+                Err(found) => faults.append(found, 0),
+            }
+        }
         faults.check().map(|()| digests)
     }
 
     /// The rows as f32 where that holds them exactly, else as f64. `None` if one is not finite.
-    fn canonical<'a>(&'a self, rows: Range<usize>, Scratch { singles, doubles }: &'a mut Scratch) -> Option<&'a [u8]> {
+    fn canonical_bytes<'a>(&'a self, rows: Range<usize>, scratch: &'a mut Scratch) -> Option<&'a [u8]> {
+        let Scratch { singles, doubles } = scratch;
         let dimension = self.shape.dimension;
         let (block, first) = self.locate(rows.start);
         if let Some(bytes) = block.packed_f32(first..first + rows.len()) {
@@ -167,7 +174,7 @@ impl Vectors {
         finite.then_some(bytemuck::cast_slice(doubles))
     }
 
-    fn non_finite(&self, rows: Range<usize>) -> Faults<String> {
+    fn non_finite_rows(&self, rows: Range<usize>) -> Faults<String> {
         let mut faults = Faults::default();
         let mut values = vec![0.0; self.shape.dimension];
         for row in rows {

@@ -9,13 +9,13 @@ use arrow_schema::Field;
 use bytes::Bytes;
 use rayon::prelude::*;
 
-use super::{arrow_rows, options::Hints};
+use super::{arrow_rows, options::ReadOptions};
 use crate::{
     Metric,
     error::{Result, invalid},
     files::damaged,
     input::{
-        budget::{Budget, size_of_column},
+        budget::{MemoryBudget, size_of_column},
         entry::{Entry, EntryKind},
         format_reader::FormatReader,
     },
@@ -23,20 +23,20 @@ use crate::{
 };
 
 /// An array's values.
-pub enum Values {
+pub enum ArrayValues {
     Numbers(Vec<Block>),
     /// Bytes that are 0 or 1.
-    Flags(Vec<Block>),
+    Booleans(Vec<Block>),
     Column(ArrayRef),
 }
 
-impl Values {
+impl ArrayValues {
     /// Rows of `width` values as an Arrow column.
     pub fn into_column(self, width: usize) -> Result<ArrayRef> {
         let values = match self {
             Self::Column(column) => return Ok(column),
             Self::Numbers(blocks) => numbers(&blocks)?,
-            Self::Flags(blocks) => {
+            Self::Booleans(blocks) => {
                 Arc::new(packed(&blocks).iter().map(|&byte| Some(byte != 0)).collect::<BooleanArray>())
             }
         };
@@ -59,28 +59,33 @@ pub enum ArrayForm {
     Column,
 }
 
-type Load = Box<dyn Fn() -> Result<Values> + Send + Sync>;
+type Loader = Box<dyn Fn() -> Result<ArrayValues> + Send + Sync>;
 
 /// Arrays that are loaded only when they are used.
-pub struct Arrays {
+pub struct NamedArrays {
     format: String,
     entries: Vec<Entry>,
-    loads: Vec<Load>,
-    pub convention: Option<String>,
+    loaders: Vec<Loader>,
+    pub conventional_entry: Option<String>,
     pub metric: Option<Metric>,
-    /// The entries whose columns have names, and a way to those names.
-    named_features: Option<(Vec<usize>, Load)>,
+    feature_names: Option<FeatureNames>,
 }
 
-impl Arrays {
+/// The names of the columns of some arrays, such as the genes of an expression matrix and its layers.
+struct FeatureNames {
+    entries: Vec<usize>,
+    load: Loader,
+}
+
+impl NamedArrays {
     pub fn new(format: &str) -> Self {
         Self {
             format: format.into(),
             entries: vec![],
-            loads: vec![],
-            convention: None,
+            loaders: vec![],
+            conventional_entry: None,
             metric: None,
-            named_features: None,
+            feature_names: None,
         }
     }
 
@@ -90,18 +95,18 @@ impl Arrays {
         name: &str,
         shape: &[usize],
         form: ArrayForm,
-        load: impl Fn() -> Result<Values> + Send + Sync + 'static,
+        load: impl Fn() -> Result<ArrayValues> + Send + Sync + 'static,
     ) -> Option<&mut Entry> {
         let (&rows, rest) = shape.split_first()?;
         let kind = match form {
             ArrayForm::Column => EntryKind::Other,
-            _ if !rest.is_empty() => EntryKind::Vector { width: width(shape), even: true },
+            _ if !rest.is_empty() => EntryKind::Vector { width: width(shape), is_uniform: true },
             ArrayForm::InPlace(element) | ArrayForm::Decoded(element) if element.is_integer() => EntryKind::Integer,
             _ => EntryKind::Float,
         };
-        let cost = if let ArrayForm::Decoded(element) = form { element.size() } else { 0 };
-        self.entries.push(Entry { cost, ..Entry::new(name, rows, kind) });
-        self.loads.push(Box::new(load));
+        let bytes_per_value = if let ArrayForm::Decoded(element) = form { element.size() } else { 0 };
+        self.entries.push(Entry { bytes_per_value, ..Entry::new(name, rows, kind) });
+        self.loaders.push(Box::new(load));
         self.entries.last_mut()
     }
 
@@ -109,10 +114,10 @@ impl Arrays {
     pub fn name_features(
         &mut self,
         test: impl Fn(&str) -> bool,
-        load: impl Fn() -> Result<Values> + Send + Sync + 'static,
+        load: impl Fn() -> Result<ArrayValues> + Send + Sync + 'static,
     ) {
         let named = (0..self.entries.len()).filter(|&entry| test(&self.entries[entry].name));
-        self.named_features = Some((named.collect(), Box::new(load)));
+        self.feature_names = Some(FeatureNames { entries: named.collect(), load: Box::new(load) });
     }
 
     /// Adds an array whose values are `bytes`, in C order.
@@ -120,24 +125,24 @@ impl Arrays {
         let width = width(shape);
         let block = move || Block::packed(bytes.clone().into(), element, width);
         self.add(name, shape, ArrayForm::InPlace(element), move || {
-            Ok(Values::Numbers(Vec::from_iter((width > 0).then(&block))))
+            Ok(ArrayValues::Numbers(Vec::from_iter((width > 0).then(&block))))
         });
     }
 
-    fn load(&self, entry: usize, budget: &Budget) -> Result<Values> {
-        let Entry { rows, kind, cost, .. } = &self.entries[entry];
-        budget.take(rows.saturating_mul(kind.width()).saturating_mul(*cost))?;
-        let values = self.loads[entry]()?;
-        if let Values::Column(column) = &values {
+    fn load(&self, entry: usize, budget: &MemoryBudget) -> Result<ArrayValues> {
+        let Entry { rows, kind, bytes_per_value, .. } = &self.entries[entry];
+        budget.take(rows.saturating_mul(kind.width()).saturating_mul(*bytes_per_value))?;
+        let values = self.loaders[entry]()?;
+        if let ArrayValues::Column(column) = &values {
             budget.take(size_of_column(column))?;
         }
         Ok(values)
     }
 
     /// Lists something that qvis does not read. That is an error only if it is needed.
-    pub fn refuse(&mut self, name: &str, reason: &'static str) {
-        self.entries.push(Entry::new(name, 0, EntryKind::Refused(reason)));
-        self.loads.push(Box::new(move || Err(invalid!("an array {reason}"))));
+    pub fn add_unsupported(&mut self, name: &str, reason: &'static str) {
+        self.entries.push(Entry::new(name, 0, EntryKind::Unsupported(reason)));
+        self.loaders.push(Box::new(move || Err(invalid!("an array {reason}"))));
     }
 }
 
@@ -147,11 +152,11 @@ pub fn width(shape: &[usize]) -> usize {
 }
 
 /// The name of a file's only array, which the file does not name.
-pub fn sole_name(hints: Hints) -> &'static str {
-    if hints.labels.is_some() { "label" } else { "array" }
+pub fn default_array_name(options: ReadOptions) -> &'static str {
+    if options.labels.is_some() { "label" } else { "array" }
 }
 
-impl FormatReader for Arrays {
+impl FormatReader for NamedArrays {
     fn format(&self) -> String {
         self.format.clone()
     }
@@ -160,9 +165,9 @@ impl FormatReader for Arrays {
         &self.entries
     }
 
-    fn blocks(&self, entries: &[usize], budget: &Budget) -> Result<Vec<Block>> {
+    fn blocks(&self, entries: &[usize], budget: &MemoryBudget) -> Result<Vec<Block>> {
         if let [entry] = *entries
-            && let Values::Numbers(blocks) | Values::Flags(blocks) = self.load(entry, budget)?
+            && let ArrayValues::Numbers(blocks) | ArrayValues::Booleans(blocks) = self.load(entry, budget)?
         {
             return Ok(blocks);
         }
@@ -171,7 +176,7 @@ impl FormatReader for Arrays {
         faults.check().map(|()| vec![block])
     }
 
-    fn columns(&self, entries: &[usize], _rows: usize, budget: &Budget) -> Result<Vec<ArrayRef>> {
+    fn columns(&self, entries: &[usize], _rows: usize, budget: &MemoryBudget) -> Result<Vec<ArrayRef>> {
         entries
             .par_iter()
             .map(|&entry| self.load(entry, budget)?.into_column(self.entries[entry].kind.width()))
@@ -179,12 +184,14 @@ impl FormatReader for Arrays {
     }
 
     fn feature_names(&self, entry: usize) -> Result<Option<ArrayRef>> {
-        let named = self.named_features.as_ref().filter(|(entries, _)| entries.contains(&entry));
-        named.map(|(_, load)| load()?.into_column(1)).transpose()
+        match &self.feature_names {
+            Some(FeatureNames { entries, load }) if entries.contains(&entry) => load()?.into_column(1).map(Some),
+            _ => Ok(None),
+        }
     }
 
-    fn convention(&self) -> Option<&str> {
-        self.convention.as_deref()
+    fn conventional_entry(&self) -> Option<&str> {
+        self.conventional_entry.as_deref()
     }
 
     fn metric(&self) -> Option<Metric> {

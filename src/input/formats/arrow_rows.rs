@@ -18,9 +18,9 @@ pub fn kind(data_type: &DataType) -> EntryKind {
         DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _)
             if kind(item.data_type()) != EntryKind::Other && !spark::is_vector(item.data_type()) =>
         {
-            EntryKind::Vector { width: 0, even: true }
+            EntryKind::Vector { width: 0, is_uniform: true }
         }
-        _ if spark::is_vector(data_type) => EntryKind::Vector { width: 0, even: true },
+        _ if spark::is_vector(data_type) => EntryKind::Vector { width: 0, is_uniform: true },
         _ if data_type.is_integer() || *data_type == DataType::Boolean => EntryKind::Integer,
         _ if data_type.is_numeric() => EntryKind::Float,
         _ => EntryKind::Other,
@@ -30,16 +30,16 @@ pub fn kind(data_type: &DataType) -> EntryKind {
 /// The commonest length among the first lists.
 pub fn measure(head: &ArrayRef) -> Result<EntryKind> {
     if spark::is_vector(head.data_type()) {
-        return Ok(EntryKind::of_lengths(spark::vectors(head)?.iter().flatten().map(spark::Vector::length)));
+        return Ok(EntryKind::of_lengths(spark::vectors(head)?.iter().flatten().map(spark::SparkVector::length)));
     }
-    let Lists { bounds, missing, .. } = Lists::new(head);
+    let FlatLists { bounds, missing, .. } = FlatLists::new(head);
     Ok(EntryKind::of_lengths(
         bounds.windows(2).zip(missing).filter(|(_, missing)| !missing).map(|(row, _)| row[1] - row[0]),
     ))
 }
 
 /// A column of lists, however nested, as runs of its innermost values.
-struct Lists {
+struct FlatLists {
     values: ArrayRef,
     /// Row `i` has `values[bounds[i]..bounds[i + 1]]`.
     bounds: Vec<usize>,
@@ -47,9 +47,10 @@ struct Lists {
     missing: Vec<bool>,
 }
 
-impl Lists {
+impl FlatLists {
     fn new(column: &ArrayRef) -> Self {
-        let (mut values, mut missing) = (column.clone(), vec![false; column.len()]);
+        let mut values = column.clone();
+        let mut missing = vec![false; column.len()];
         let mut bounds: Vec<_> = (0..=column.len()).collect();
         loop {
             if let Some(nulls) = values.nulls().filter(|nulls| nulls.null_count() > 0) {
@@ -77,8 +78,8 @@ impl Lists {
 /// The block is of use only if there are no faults.
 pub fn from_lists(column: &ArrayRef, width: usize) -> Result<(Block, Faults<String>)> {
     let is_spark = spark::is_vector(column.data_type());
-    let Lists { values, bounds, missing } =
-        Lists::new(&if is_spark { spark::as_lists(column, width)? } else { column.clone() });
+    let FlatLists { values, bounds, missing } =
+        FlatLists::new(&if is_spark { spark::as_lists(column, width)? } else { column.clone() });
     let mut faults = Faults::default();
     for (row, (ends, missing)) in bounds.windows(2).zip(missing).enumerate() {
         let length = ends[1] - ends[0];
@@ -98,10 +99,12 @@ pub fn from_lists(column: &ArrayRef, width: usize) -> Result<(Block, Faults<Stri
 /// Makes rows of numeric columns. The block is of use only if there are no faults.
 pub fn side_by_side(columns: &[ArrayRef], entries: &[&Entry]) -> Result<(Block, Faults<String>)> {
     let mut faults = Faults::default();
-    let gapped: Vec<_> = columns.iter().zip(entries).filter(|(column, _)| column.null_count() > 0).collect();
-    for row in 0..if gapped.is_empty() { 0 } else { columns[0].len() } {
-        if let Some((_, entry)) = gapped.iter().find(|(column, _)| column.is_null(row)) {
-            faults.add(row, || format!("has no value (null or NaN) in `{}`", entry.name));
+    let with_nulls: Vec<_> = columns.iter().zip(entries).filter(|(column, _)| column.null_count() > 0).collect();
+    if !with_nulls.is_empty() {
+        for row in 0..columns[0].len() {
+            if let Some((_, entry)) = with_nulls.iter().find(|(column, _)| column.is_null(row)) {
+                faults.add(row, || format!("has no value (null or NaN) in `{}`", entry.name));
+            }
         }
     }
     Ok((interleave(columns)?, faults))

@@ -12,23 +12,23 @@ use super::{
 use crate::{
     error::Result,
     input::{
-        budget::{Budget, size_of_column},
+        budget::{MemoryBudget, size_of_column},
         concatenate::concatenate,
         entry::{Entry, EntryKind},
         format_reader::FormatReader,
     },
-    vectors::{BLOCK, Block, Faults},
+    vectors::{BLOCK_VALUES, Block, Faults},
 };
 
 /// How many rows tell the width of a list column.
-const HEAD: usize = 16;
+const HEAD_ROWS: usize = 16;
 /// Carried columns are counted against the memory after this many rows, so long texts cannot overrun it by much.
-const CARRIED_BATCH: usize = 1024;
+const CARRIED_BATCH_ROWS: usize = 1024;
 /// Each batch costs a fixed time for each column, which this many rows repay.
-const LEAST_BATCH: usize = 256;
+const MIN_BATCH_ROWS: usize = 256;
 
 /// A format that stores Arrow columns in parts, each of which can be decoded by itself.
-pub trait Parts: Send + Sync {
+pub trait ColumnarFormat: Send + Sync {
     const FORMAT: &str;
     /// For each column, about how many bytes a part of it unpacks to.
     fn unpacked_sizes(&self, part: usize) -> Vec<usize>;
@@ -40,39 +40,53 @@ pub trait Parts: Send + Sync {
     fn decodes(&self) -> bool;
     fn schema(&self) -> &Schema;
     /// The rows in each part.
-    fn parts(&self) -> Vec<usize>;
+    fn part_rows(&self) -> Vec<usize>;
     /// Passes `columns` of a part to `take`, preferably `batch` rows at a time, until it returns false.
-    fn read(&self, part: usize, columns: &[usize], batch: usize, take: &mut Take) -> Result<()>;
+    fn read(&self, part: usize, columns: &[usize], batch: usize, take: &mut BatchSink) -> Result<()>;
     /// A faster way to a part of a column whose lists all have `width` values, if there is one.
-    fn even_lists(&self, _part: usize, _column: usize, _width: usize) -> Option<Vec<Block>> {
+    fn read_uniform_lists(&self, _part: usize, _column: usize, _width: usize) -> Option<Vec<Block>> {
         None
     }
     /// A leaner way to a part of numeric columns that have no null, in blocks of `step` rows, if there is one.
-    fn full_columns(&self, _part: usize, _columns: &[usize], _step: usize, _batch: usize) -> Option<Vec<Block>> {
+    fn read_null_free_columns(
+        &self,
+        _part: usize,
+        _columns: &[usize],
+        _step: usize,
+        _batch: usize,
+    ) -> Option<Vec<Block>> {
         None
     }
 }
 
-pub type Take<'a> = dyn FnMut(Vec<ArrayRef>) -> Result<bool> + 'a;
+pub type BatchSink<'a> = dyn FnMut(Vec<ArrayRef>) -> Result<bool> + 'a;
+
+/// A run of rows as a block. If some are bad the block may lack them, so `rows` counts them all.
+struct ConvertedRows {
+    rows: usize,
+    block: Block,
+    faults: Faults<String>,
+}
 
 pub struct ColumnarFile<P> {
     file: P,
     entries: Vec<Entry>,
 }
 
-impl<P: Parts + 'static> ColumnarFile<P> {
+impl<P: ColumnarFormat + 'static> ColumnarFile<P> {
     pub fn open(file: P, memory: usize) -> Result<Box<dyn FormatReader>> {
-        let rows = file.parts().iter().fold(0usize, |sum, &rows| sum.saturating_add(rows));
+        let rows = file.part_rows().iter().fold(0usize, |sum, &rows| sum.saturating_add(rows));
         // pandas stores a frame's index as columns, and lists them in the metadata.
         let pandas = file.schema().metadata().get("pandas").and_then(|json| serde_json::from_str(json).ok());
         let pandas: serde_json::Value = pandas.unwrap_or_default();
         let index = pandas["index_columns"].as_array().map_or(&[][..], Vec::as_slice);
         let entry = |field: &FieldRef| {
-            let (name, kind) = (field.name(), kind(field.data_type()));
+            let name = field.name();
+            let kind = kind(field.data_type());
             let is_in_place = kind.is_vector() && !file.decodes() && !spark::is_vector(field.data_type());
             Entry {
                 // 64-bit values are counted as the 32 bits that they usually shrink to.
-                cost: if is_in_place { 0 } else { element(field.data_type()).size().min(4) },
+                bytes_per_value: if is_in_place { 0 } else { element(field.data_type()).size().min(4) },
                 is_index: index.iter().any(|index| index == name),
                 is_unnamed: name.starts_with("__index_level_"),
                 is_ordered: field.dict_is_ordered() == Some(true),
@@ -91,23 +105,24 @@ impl<P: Parts + 'static> ColumnarFile<P> {
         let all = || 0..self.entries.len();
         let lists = Vec::from_iter(all().filter(|&column| self.entries[column].kind.is_vector()));
         let texts = Vec::from_iter(all().filter(|&column| self.is_text(column) && !self.entries[column].is_index));
-        for (&column, head) in lists.iter().zip(self.columns(&lists, HEAD, &Budget::for_vectors(memory))?) {
-            self.entries[column].kind = measure(&head.slice(0, head.len().min(HEAD)))?;
+        for (&column, head) in lists.iter().zip(self.columns(&lists, HEAD_ROWS, &MemoryBudget::for_vectors(memory))?) {
+            self.entries[column].kind = measure(&head.slice(0, head.len().min(HEAD_ROWS)))?;
         }
-        let has_lists = self.entries.iter().any(|entry| matches!(entry.kind, EntryKind::Vector { even: true, .. }));
+        let has_lists =
+            self.entries.iter().any(|entry| matches!(entry.kind, EntryKind::Vector { is_uniform: true, .. }));
         // Text that is too large to look at can only be passed over.
-        let heads = self.columns(&texts, HEAD, &Budget::for_columns(memory)).unwrap_or_default();
+        let heads = self.columns(&texts, HEAD_ROWS, &MemoryBudget::for_columns(memory)).unwrap_or_default();
         for (&column, head) in texts.iter().zip(heads) {
             // Beside real lists, printed ones are mapped only if they are named.
-            if let EntryKind::Vector { width, even } = printed::kind(&head.slice(0, head.len().min(HEAD)))? {
-                self.entries[column].kind = EntryKind::Vector { width, even: even && !has_lists };
+            if let EntryKind::Vector { width, is_uniform } = printed::kind(&head.slice(0, head.len().min(HEAD_ROWS)))? {
+                self.entries[column].kind = EntryKind::Vector { width, is_uniform: is_uniform && !has_lists };
             }
         }
         Ok(())
     }
 }
 
-impl<P: Parts> ColumnarFile<P> {
+impl<P: ColumnarFormat> ColumnarFile<P> {
     fn is_text(&self, column: usize) -> bool {
         let data_type = self.file.schema().field(column).data_type();
         matches!(data_type, DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View)
@@ -119,27 +134,29 @@ impl<P: Parts> ColumnarFile<P> {
         columns.iter().map(|&column| sizes[column]).fold(0, usize::saturating_add)
     }
 
-    /// Reads the vectors. Those that are text are read as f32 if `single` is set, which gives `None` if that is too little.
-    fn read_blocks(&self, columns: &[usize], single: bool, budget: &Budget) -> Result<Option<Vec<Block>>> {
+    /// Reads the vectors. Those that are text are read as f32 if `as_f32` is set, which gives `None` if that is too little.
+    fn read_blocks(&self, columns: &[usize], as_f32: bool, budget: &MemoryBudget) -> Result<Option<Vec<Block>>> {
         let entries: Vec<_> = columns.iter().map(|&column| &self.entries[column]).collect();
         let width: usize = entries.iter().map(|entry| entry.kind.width()).sum();
-        let (step, is_text) = (BLOCK.div_ceil(width).max(LEAST_BATCH), self.is_text(columns[0]));
-        let counted =
-            |block: Block| budget.take(if entries[0].cost == 0 { 0 } else { block.bytes.len() }).map(|()| block);
+        let step = BLOCK_VALUES.div_ceil(width).max(MIN_BATCH_ROWS);
+        let is_text = self.is_text(columns[0]);
+        let is_in_place = entries[0].bytes_per_value == 0;
+        let counted = |block: Block| budget.take(if is_in_place { 0 } else { block.bytes.len() }).map(|()| block);
         let convert = |arrays: &[ArrayRef], first: usize| {
             let rows = step.min(arrays[0].len() - first);
             let arrays: Vec<_> = arrays.iter().map(|array| array.slice(first, rows)).collect();
             let converted = match entries[0].kind {
-                _ if is_text => printed::block(&arrays[0], entries[0], single)?,
+                _ if is_text => printed::block(&arrays[0], entries[0], as_f32)?,
                 EntryKind::Vector { width, .. } => Some(from_lists(&arrays[0], width)?),
                 _ => Some(side_by_side(&arrays, &entries)?),
             };
             let Some((block, faults)) = converted else { return Ok(None) };
-            Ok(Some((rows, counted(if entries[0].cost == 0 { block } else { block.shrunk() })?, faults)))
+            let block = counted(if is_in_place { block } else { block.narrowed_if_exact() })?;
+            Ok(Some(ConvertedRows { rows, block, faults }))
         };
         // With few parts, each batch is large enough to be converted on all cores.
-        let parts = self.file.parts().len();
-        let batch = step * rayon::current_num_threads().div_ceil(parts);
+        let part_count = self.file.part_rows().len();
+        let batch = step * rayon::current_num_threads().div_ceil(part_count);
         let read_part = |part| {
             if !self.file.streams() {
                 budget.check(self.unpacked_size(part, columns))?;
@@ -150,13 +167,15 @@ impl<P: Parts> ColumnarFile<P> {
                 {
                     None
                 }
-                EntryKind::Vector { .. } => self.file.even_lists(part, columns[0], width),
-                _ => self.file.full_columns(part, columns, step, batch),
+                EntryKind::Vector { .. } => self.file.read_uniform_lists(part, columns[0], width),
+                _ => self.file.read_null_free_columns(part, columns, step, batch),
             };
             if let Some(blocks) = faultless {
                 return blocks
                     .into_iter()
-                    .map(|block| Ok(Some((block.rows, counted(block)?, Faults::default()))))
+                    .map(|block| {
+                        Ok(Some(ConvertedRows { rows: block.rows, block: counted(block)?, faults: Faults::default() }))
+                    })
                     .collect();
             }
             let mut batches = vec![];
@@ -167,11 +186,13 @@ impl<P: Parts> ColumnarFile<P> {
             })?;
             Ok(batches)
         };
-        let parts = (0..parts).into_par_iter().map(read_part).collect::<Result<Vec<_>>>()?;
+        let parts = (0..part_count).into_par_iter().map(read_part).collect::<Result<Vec<_>>>()?;
 
-        let (mut blocks, mut faults, mut first) = (vec![], Faults::default(), 0);
+        let mut blocks = vec![];
+        let mut faults = Faults::default();
+        let mut first = 0;
         for batch in parts.into_iter().flatten() {
-            let Some((rows, block, found)) = batch else { return Ok(None) };
+            let Some(ConvertedRows { rows, block, faults: found }) = batch else { return Ok(None) };
             faults.append(found, first);
             first += rows;
             blocks.push(block);
@@ -180,7 +201,7 @@ impl<P: Parts> ColumnarFile<P> {
     }
 }
 
-impl<P: Parts> FormatReader for ColumnarFile<P> {
+impl<P: ColumnarFormat> FormatReader for ColumnarFile<P> {
     fn format(&self) -> String {
         P::FORMAT.into()
     }
@@ -197,20 +218,20 @@ impl<P: Parts> FormatReader for ColumnarFile<P> {
         true
     }
 
-    fn blocks(&self, columns: &[usize], budget: &Budget) -> Result<Vec<Block>> {
+    fn blocks(&self, columns: &[usize], budget: &MemoryBudget) -> Result<Vec<Block>> {
         match self.read_blocks(columns, true, budget)? {
             Some(blocks) => Ok(blocks),
             None => Ok(self.read_blocks(columns, false, budget)?.expect("f64 holds every value")),
         }
     }
 
-    fn columns(&self, columns: &[usize], rows: usize, budget: &Budget) -> Result<Vec<ArrayRef>> {
+    fn columns(&self, columns: &[usize], rows: usize, budget: &MemoryBudget) -> Result<Vec<ArrayRef>> {
         if columns.is_empty() {
             return Ok(vec![]);
         }
         let mut wanted = vec![];
         let mut left = rows;
-        for (part, size) in self.file.parts().into_iter().enumerate().filter(|&(_, size)| size > 0) {
+        for (part, size) in self.file.part_rows().into_iter().enumerate().filter(|&(_, size)| size > 0) {
             if left > 0 {
                 wanted.push((part, size.min(left)));
                 left -= size.min(left);
@@ -224,7 +245,7 @@ impl<P: Parts> FormatReader for ColumnarFile<P> {
         // The pieces and the column that joins them are both in memory for a while, unless the pieces stay in the file.
         let copies = 1 + usize::from(self.file.decodes());
         let is_fixed = |&column: &usize| self.file.schema().field(column).data_type().is_primitive();
-        let batch = if columns.iter().all(is_fixed) { BLOCK } else { CARRIED_BATCH };
+        let batch = if columns.iter().all(is_fixed) { BLOCK_VALUES } else { CARRIED_BATCH_ROWS };
         let read_part = |(part, mut left): (usize, usize)| {
             let mut batches = vec![];
             self.file.read(part, columns, left.min(batch), &mut |arrays| {

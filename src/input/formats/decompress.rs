@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// More than this goes to an unnamed temporary file, whose pages the system can drop.
-const IN_MEMORY: usize = 16 << 20;
+const MAX_BYTES_IN_MEMORY: usize = 16 << 20;
 
 /// The content of a gzip or zstd file, and any other file as it is.
 pub fn decompressed(bytes: Bytes, memory: usize) -> Result<Bytes> {
@@ -31,7 +31,8 @@ pub fn decompressed(bytes: Bytes, memory: usize) -> Result<Bytes> {
 
 /// Reads `reader` to its end. `consumed` tells from how many stored bytes the output so far came.
 pub fn spool<R: Read>(mut reader: R, memory: usize, consumed: impl Fn(&R) -> usize) -> Result<Bytes> {
-    let (mut spool, mut buffer) = (Spool::new(), vec![0; 1 << 18]);
+    let mut spool = Spool::new();
+    let mut buffer = vec![0; 1 << 18];
     while let count @ 1.. = reader.read(&mut buffer).map_err(damaged)? {
         limits::check_unpacked(spool.written + count, consumed(&reader), memory)?;
         spool.write(&buffer[..count])?;
@@ -47,7 +48,7 @@ pub struct Spool {
 
 impl Spool {
     pub fn new() -> Self {
-        Self { file: tempfile::spooled_tempfile(IN_MEMORY), written: 0 }
+        Self { file: tempfile::spooled_tempfile(MAX_BYTES_IN_MEMORY), written: 0 }
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {

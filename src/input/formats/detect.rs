@@ -22,7 +22,7 @@ pub enum InputFormat {
     Vecs(Element),
     Bin(Element),
     Text,
-    Refused(&'static str),
+    Unsupported(&'static str),
 }
 
 impl InputFormat {
@@ -43,7 +43,7 @@ impl InputFormat {
             "u8bin" => Self::Bin(Element::U8),
             "i8bin" => Self::Bin(Element::I8),
             "csv" | "tsv" | "jsonl" | "ndjson" | "vec" => Self::Text,
-            "pkl" | "pickle" | "pt" | "pth" | "joblib" => Self::Refused(PICKLE),
+            "pkl" | "pickle" | "pt" | "pth" | "joblib" => Self::Unsupported(PICKLE),
             _ => return None,
         })
     }
@@ -53,23 +53,23 @@ impl InputFormat {
         let named = Self::named(extension);
         match (named, bytes) {
             _ if bytes.starts_with(b"version https://git-lfs") => {
-                Self::Refused("is a Git LFS pointer, not the data. Fetch the data with `git lfs pull`")
+                Self::Unsupported("is a Git LFS pointer, not the data. Fetch the data with `git lfs pull`")
             }
-            (Some(format @ (Self::Vecs(_) | Self::Bin(_) | Self::Safetensors | Self::Refused(_))), _) => format,
+            (Some(format @ (Self::Vecs(_) | Self::Bin(_) | Self::Safetensors | Self::Unsupported(_))), _) => format,
             (_, [0x93, b'N', b'U', b'M', b'P', b'Y', ..]) => Self::Npy,
             (_, [b'P', b'K', 3, 4, ..]) => Self::Zip,
             (_, [b'P', b'A', b'R', b'1', 0x15, ..]) => Self::Parquet,
             (_, [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] | [0xff, 0xff, 0xff, 0xff, ..]) => Self::Ipc,
             (_, [b'P', b'A', b'R', b'E', ..]) if bytes.ends_with(b"PARE") => {
-                Self::Refused("is encrypted Parquet, which qvis does not read. Write it without encryption")
+                Self::Unsupported("is encrypted Parquet, which qvis does not read. Write it without encryption")
             }
             _ if hdf5::has_signature(bytes) => Self::Hdf5,
-            _ if bytes.starts_with(b"MATLAB 5.0 MAT-file") => Self::Refused(OLD_MATLAB),
-            _ if bytes.starts_with(b"FEA1") && bytes.ends_with(b"FEA1") => {
-                Self::Refused("is Feather of version 1, which qvis does not read. Write it again with a newer Arrow")
-            }
-            (_, [b'F', b'C', b'S', b'1'..=b'4', b'.', ..]) => Self::Refused(FCS),
-            _ if bytes.starts_with(b"%%MatrixMarket") => Self::Refused(SPARSE),
+            _ if bytes.starts_with(b"MATLAB 5.0 MAT-file") => Self::Unsupported(OLD_MATLAB),
+            _ if bytes.starts_with(b"FEA1") && bytes.ends_with(b"FEA1") => Self::Unsupported(
+                "is Feather of version 1, which qvis does not read. Write it again with a newer Arrow",
+            ),
+            (_, [b'F', b'C', b'S', b'1'..=b'4', b'.', ..]) => Self::Unsupported(FCS),
+            _ if bytes.starts_with(b"%%MatrixMarket") => Self::Unsupported(SPARSE),
             _ => named.unwrap_or(Self::Text),
         }
     }
@@ -84,23 +84,35 @@ pub fn extension(path: &Path) -> (String, bool) {
     }
 }
 
+/// How likely a file in a folder is to be data, from the least likely to the most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum ShardRank {
+    Unknown,
+    OtherText,
+    TextTable,
+    Binary,
+}
+
 /// The files of a folder that are its shards, and the others. Binary data outranks tables in text, which outrank
 /// other text: a README or a `state.json` beside the shards is not one of them.
-pub fn shards(files: Vec<PathBuf>) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
+pub fn partition_shards(files: Vec<PathBuf>) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
     let rank = |file: &Path| {
         let (extension, _) = extension(file);
-        let rank = match InputFormat::named(&extension) {
-            Some(InputFormat::Refused(_)) => 0,
-            Some(InputFormat::Text) => 2,
-            Some(_) => 3,
-            None => usize::from(["txt", "json"].contains(&extension.as_str())),
-        };
-        (rank, extension)
+        match InputFormat::named(&extension) {
+            Some(InputFormat::Unsupported(_)) => ShardRank::Unknown,
+            Some(InputFormat::Text) => ShardRank::TextTable,
+            Some(_) => ShardRank::Binary,
+            None if ["txt", "json"].contains(&extension.as_str()) => ShardRank::OtherText,
+            None => ShardRank::Unknown,
+        }
     };
-    let Some((best, extension)) = files.iter().map(|file| rank(file)).max() else { return Ok((files, vec![])) };
-    let (files, others): (Vec<_>, _) = files.into_iter().partition(|file| rank(file).0 == best);
-    match files.iter().find(|file| rank(file).1 != extension) {
-        Some(other) if best > 0 => Err(invalid!(
+    let extension_of = |file: &Path| extension(file).0;
+    let Some((best, extension)) = files.iter().map(|file| (rank(file), extension_of(file))).max() else {
+        return Ok((files, vec![]));
+    };
+    let (files, others): (Vec<_>, _) = files.into_iter().partition(|file| rank(file) == best);
+    match files.iter().find(|file| extension_of(file) != extension) {
+        Some(other) if best > ShardRank::Unknown => Err(invalid!(
             "{} lies among .{extension} files, so the shards could be either kind. Name them with a glob",
             other.display()
         )),

@@ -11,26 +11,26 @@ use arrow_ipc::{Message, reader};
 use arrow_schema::{DataType, Schema, SchemaRef};
 use bytes::Bytes;
 
-use super::columnar::{ColumnarFile, Parts, Take};
+use super::columnar::{BatchSink, ColumnarFile, ColumnarFormat};
 use crate::{
     error::Result,
     files::{
         damaged,
         ipc::{footer, malformed, schema},
     },
-    input::{budget::Budget, format_reader::FormatReader},
+    input::{budget::MemoryBudget, format_reader::FormatReader},
 };
 
 const MAGIC: &[u8] = b"ARROW1";
 const CONTINUATION: u32 = u32::MAX;
 
-struct Ipc {
+struct IpcFile {
     schema: SchemaRef,
-    batches: Vec<Batch>,
+    batches: Vec<IpcBatch>,
     compressed: bool,
 }
 
-struct Batch {
+struct IpcBatch {
     frame: IpcFrame,
     rows: usize,
     /// A stream may replace a dictionary between batches.
@@ -55,13 +55,14 @@ impl IpcFrame {
                 .checked_add(count)
                 .filter(|&end| end <= bytes.len())
                 .ok_or_else(|| damaged("a message is cut short"))?;
-            Ok(bytes.slice(std::mem::replace(&mut at, end)..end))
+            let taken = bytes.slice(at..end);
+            at = end;
+            Ok(taken)
         };
-        let mut length = CONTINUATION;
-        for _ in 0..2 {
-            if length == CONTINUATION {
-                length = bytemuck::pod_read_unaligned(&take(4)?);
-            }
+        // Since Arrow 0.15, a continuation marker comes before the length of the header.
+        let mut length: u32 = bytemuck::pod_read_unaligned(&take(4)?);
+        if length == CONTINUATION {
+            length = bytemuck::pod_read_unaligned(&take(4)?);
         }
         if length == 0 {
             return Ok(None);
@@ -104,8 +105,9 @@ fn message(header: &[u8]) -> Result<Message<'_>> {
 
 pub fn open(bytes: Bytes, memory: usize) -> Result<Box<dyn FormatReader>> {
     let (schema, frames) = if bytes.starts_with(MAGIC) { file_frames(&bytes)? } else { stream_frames(&bytes)? };
-    let mut ipc = Ipc { schema, batches: vec![], compressed: false };
-    let (mut dictionaries, budget) = (Arc::default(), Budget::for_columns(memory));
+    let mut ipc = IpcFile { schema, batches: vec![], compressed: false };
+    let mut dictionaries = Arc::default();
+    let budget = MemoryBudget::for_columns(memory);
     for frame in frames {
         let message = message(&frame.header)?;
         if let Some(dictionary) = message.header_as_dictionary_batch() {
@@ -115,7 +117,7 @@ pub fn open(bytes: Bytes, memory: usize) -> Result<Box<dyn FormatReader>> {
                 .map_err(damaged)?;
         } else if let Some(batch) = message.header_as_record_batch() {
             ipc.compressed |= batch.compression().is_some();
-            ipc.batches.push(Batch { rows: batch.length() as usize, frame, dictionaries: dictionaries.clone() });
+            ipc.batches.push(IpcBatch { rows: batch.length() as usize, frame, dictionaries: dictionaries.clone() });
         }
     }
     ColumnarFile::open(ipc, memory)
@@ -138,7 +140,7 @@ fn stream_frames(bytes: &Bytes) -> Result<(SchemaRef, Vec<IpcFrame>)> {
     Ok((schema(first.and_then(|first| first.header_as_schema()))?, frames))
 }
 
-impl Parts for Ipc {
+impl ColumnarFormat for IpcFile {
     const FORMAT: &str = "Arrow";
 
     fn unpacked_sizes(&self, part: usize) -> Vec<usize> {
@@ -146,10 +148,13 @@ impl Parts for Ipc {
         let Some(batch) = message(&frame.header).ok().and_then(|message| message.header_as_record_batch()) else {
             return vec![0; self.schema.fields().len()];
         };
-        let (mut variadic, mut first) = (batch.variadicBufferCounts().into_iter().flatten(), 0usize);
+        let mut variadic = batch.variadicBufferCounts().into_iter().flatten();
+        let mut first = 0usize;
         let size = |field: &arrow_schema::FieldRef| {
             let end = first.saturating_add(buffer_count(field.data_type(), &mut variadic));
-            frame.unpacked_size(batch, std::mem::replace(&mut first, end)..end)
+            let buffers = first..end;
+            first = end;
+            frame.unpacked_size(batch, buffers)
         };
         self.schema.fields().iter().map(size).collect()
     }
@@ -162,15 +167,16 @@ impl Parts for Ipc {
         &self.schema
     }
 
-    fn parts(&self) -> Vec<usize> {
+    fn part_rows(&self) -> Vec<usize> {
         self.batches.iter().map(|batch| batch.rows).collect()
     }
 
-    fn read(&self, part: usize, columns: &[usize], _batch: usize, take: &mut Take) -> Result<()> {
-        let Batch { frame, dictionaries, .. } = &self.batches[part];
+    fn read(&self, part: usize, columns: &[usize], _batch: usize, take: &mut BatchSink) -> Result<()> {
+        let IpcBatch { frame, dictionaries, .. } = &self.batches[part];
         let message = message(&frame.header)?;
         let batch = message.header_as_record_batch().expect("only record batches are parts");
-        let (schema, version) = (self.schema.clone(), message.version());
+        let schema = self.schema.clone();
+        let version = message.version();
         let batch = reader::read_record_batch(&frame.body, batch, schema, dictionaries, Some(columns), &version);
         take(batch.map_err(damaged)?.columns().to_vec()).map(drop)
     }

@@ -23,8 +23,8 @@ use bytes::Bytes;
 
 use self::detect::{InputFormat, extension};
 pub use self::{
-    detect::shards,
-    options::{ExpectedLabels, Hints},
+    detect::partition_shards,
+    options::{ExpectedLabels, ReadOptions},
 };
 use super::format_reader::FormatReader;
 use crate::{
@@ -32,34 +32,34 @@ use crate::{
     files::guarded,
 };
 
-pub fn open(path: &Path, mut bytes: Bytes, hints: Hints) -> Result<Box<dyn FormatReader>> {
+pub fn open(path: &Path, mut bytes: Bytes, options: ReadOptions) -> Result<Box<dyn FormatReader>> {
     let (extension, compressed) = extension(path);
-    let unsigned = matches!(
+    let lacks_signature = matches!(
         InputFormat::named(&extension),
         Some(InputFormat::Vecs(_) | InputFormat::Bin(_) | InputFormat::Safetensors)
     );
-    if compressed || !unsigned {
-        bytes = decompress::decompressed(bytes, hints.memory)?;
+    if compressed || !lacks_signature {
+        bytes = decompress::decompressed(bytes, options.memory)?;
     }
     if bytes.is_empty() {
         // A text without rows is written so, but every other format has a header.
         return match InputFormat::of(&extension, &bytes) {
-            InputFormat::Text => Ok(Box::new(arrays::Arrays::new("empty"))),
+            InputFormat::Text => Ok(Box::new(arrays::NamedArrays::new("empty"))),
             _ => Err(invalid!(
                 "it is empty, as a failed write leaves a file, and so has no rows. Write it again, or remove it"
             )),
         };
     }
     guarded(|| match InputFormat::of(&extension, &bytes) {
-        InputFormat::Npy => npy::open(bytes, hints),
-        InputFormat::Zip => npz::open(bytes, hints.memory),
-        InputFormat::Parquet => parquet::open(bytes, hints.memory),
-        InputFormat::Ipc => ipc::open(bytes, hints.memory),
+        InputFormat::Npy => npy::open(bytes, options),
+        InputFormat::Zip => npz::open(bytes, options.memory),
+        InputFormat::Parquet => parquet::open(bytes, options.memory),
+        InputFormat::Ipc => ipc::open(bytes, options.memory),
         InputFormat::Safetensors => safetensors::open(bytes),
-        InputFormat::Hdf5 => hdf5::open(bytes, hints.memory),
-        InputFormat::Vecs(element) => vecs::open_vecs(bytes, element, &extension, hints),
-        InputFormat::Bin(element) => vecs::open_bin(bytes, element, &extension, hints),
-        InputFormat::Text => text::open(bytes, &extension, hints),
-        InputFormat::Refused(reason) => Err(invalid!("it {reason}")),
+        InputFormat::Hdf5 => hdf5::open(bytes, options.memory),
+        InputFormat::Vecs(element) => vecs::open_vecs(bytes, element, &extension, options),
+        InputFormat::Bin(element) => vecs::open_bin(bytes, element, &extension, options),
+        InputFormat::Text => text::open(bytes, &extension, options),
+        InputFormat::Unsupported(reason) => Err(invalid!("it {reason}")),
     })
 }

@@ -8,21 +8,21 @@ use bytes::Bytes;
 use npyz::{DType, Endianness, NpyHeader, Order, TimeUnits, TypeChar, TypeStr};
 
 use super::{
-    arrays::{self, ArrayForm, Arrays, Values, sole_name},
-    options::Hints,
+    arrays::{self, ArrayForm, ArrayValues, NamedArrays, default_array_name},
+    options::ReadOptions,
     unsupported::PICKLE,
 };
 use crate::{
     error::{Result, invalid},
     files::damaged,
     input::{format_reader::FormatReader, limits},
-    vectors::{Block, Element, check_shape, from_fortran, in_spans},
+    vectors::{Block, Element, build_in_spans, check_shape, from_fortran},
 };
 
-pub fn open(bytes: Bytes, hints: Hints) -> Result<Box<dyn FormatReader>> {
-    let header = Header::read(&mut &bytes[..], bytes.len())?;
-    let mut arrays = Arrays::new("npy");
-    header.add_to(&mut arrays, sole_name(hints), move || Ok(bytes.clone()));
+pub fn open(bytes: Bytes, options: ReadOptions) -> Result<Box<dyn FormatReader>> {
+    let header = ArrayHeader::read(&mut &bytes[..], bytes.len())?;
+    let mut arrays = NamedArrays::new("npy");
+    header.add_to(&mut arrays, default_array_name(options), move || Ok(bytes.clone()));
     Ok(Box::new(arrays))
 }
 
@@ -31,9 +31,9 @@ const UNKNOWN: &str =
     "holds neither real numbers nor one string a row. Convert it with astype('float32') or astype(str)";
 
 /// An array's layout, or why it cannot be read.
-pub struct Header(Result<Layout, &'static str>);
+pub struct ArrayHeader(Result<ArrayLayout, &'static str>);
 
-struct Layout {
+struct ArrayLayout {
     shape: Vec<usize>,
     item: TypeStr,
     fortran: bool,
@@ -41,7 +41,7 @@ struct Layout {
     start: usize,
 }
 
-impl Header {
+impl ArrayHeader {
     /// Reads the header of an npy file of `size` bytes.
     pub fn read(file: &mut dyn Read, size: usize) -> Result<Self> {
         // npyz allocates what the header declares and parses it recursively, so both are bounded first.
@@ -52,7 +52,7 @@ impl Header {
             [0x93, b'N', b'U', b'M', b'P', b'Y', _, _, a, b, c, d] => 12 + u32::from_le_bytes([a, b, c, d]) as usize,
             _ => return Err(invalid!("it does not begin as an npy file does. Write it with numpy.save, not tofile")),
         };
-        if start > limits::HEADER.min(size) {
+        if start > limits::MAX_HEADER_BYTES.min(size) {
             return Err(damaged(format_args!("its header claims {start} bytes")));
         }
         bytes.resize(start.max(12), 0);
@@ -77,27 +77,37 @@ impl Header {
         };
         let shape: Vec<_> = header.shape().iter().map(|&length| length as usize).collect();
         limits::check_size(&[&shape[..], &[item_size]].concat(), size - start)?;
-        Ok(Self(Ok(Layout { shape, item, fortran: header.order() == Order::Fortran, start })))
+        Ok(Self(Ok(ArrayLayout { shape, item, fortran: header.order() == Order::Fortran, start })))
     }
 
     /// `file` gives the whole npy file.
-    pub fn add_to(self, arrays: &mut Arrays, name: &str, file: impl Fn() -> Result<Bytes> + Send + Sync + 'static) {
-        let (layout, form) = match self.0.and_then(|layout| layout.form().map(|form| (layout, form)).ok_or(UNKNOWN)) {
-            Ok(readable) => readable,
-            Err(reason) => return arrays.refuse(name, reason),
+    pub fn add_to(
+        self,
+        arrays: &mut NamedArrays,
+        name: &str,
+        file: impl Fn() -> Result<Bytes> + Send + Sync + 'static,
+    ) {
+        let layout = match self.0 {
+            Ok(layout) => layout,
+            Err(reason) => return arrays.add_unsupported(name, reason),
         };
+        let Some(form) = layout.form() else { return arrays.add_unsupported(name, UNKNOWN) };
         arrays.add(name, &layout.shape.clone(), form, move || {
             let data = file()?.slice(layout.start..);
             let (ArrayForm::InPlace(element) | ArrayForm::Decoded(element)) = form else {
-                return layout.column(&data).map(Values::Column);
+                return layout.column(&data).map(ArrayValues::Column);
             };
             let blocks = layout.blocks(data, element)?;
-            Ok(if layout.item.type_char() == TypeChar::Bool { Values::Flags(blocks) } else { Values::Numbers(blocks) })
+            Ok(if layout.item.type_char() == TypeChar::Bool {
+                ArrayValues::Booleans(blocks)
+            } else {
+                ArrayValues::Numbers(blocks)
+            })
         });
     }
 }
 
-impl Layout {
+impl ArrayLayout {
     fn form(&self) -> Option<ArrayForm> {
         let size = self.item.size_field() as usize;
         let element = match self.item.type_char() {
@@ -119,13 +129,14 @@ impl Layout {
 
     /// The rows in place, or rearranged if they are big-endian or in Fortran order.
     fn blocks(&self, data: Bytes, element: Element) -> Result<Vec<Block>> {
-        let (rows, width) = (self.shape[0], arrays::width(&self.shape));
+        let rows = self.shape[0];
+        let width = arrays::width(&self.shape);
         check_shape(rows, width)?;
         let packed = |bytes: Bytes| Block::packed(bytes.into(), element, width);
         let stride = width * element.size();
         Ok(match (self.fortran, self.is_swapped()) {
             (false, false) => vec![packed(data)],
-            (false, true) => in_spans(rows, width, |first, count| {
+            (false, true) => build_in_spans(rows, width, |first, count| {
                 packed(data.slice(first * stride..(first + count) * stride)).byte_swapped()
             }),
             (true, false) => from_fortran(&data, &self.shape, element, |block| block),

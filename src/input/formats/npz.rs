@@ -6,7 +6,7 @@ use bytes::Bytes;
 use rayon::prelude::*;
 use zip::{CompressionMethod, ZipArchive};
 
-use super::{arrays::Arrays, decompress, npy::Header, unsupported::SPARSE};
+use super::{arrays::NamedArrays, decompress, npy::ArrayHeader, unsupported::SPARSE};
 use crate::{
     error::{Result, invalid},
     files::damaged,
@@ -19,19 +19,21 @@ pub fn open(bytes: Bytes, memory: usize) -> Result<Box<dyn FormatReader>> {
     if has("format.npy") && has("shape.npy") && has("data.npy") {
         return Err(invalid!("it {SPARSE}"));
     }
-    let mut arrays = Arrays::new("npz");
+    let mut arrays = NamedArrays::new("npz");
     let shared = archive.clone();
     for index in 0..archive.len() {
         let mut member = archive.by_index(index).map_err(damaged)?;
         let Some(name) = member.name().map_err(damaged)?.strip_suffix(".npy").map(String::from) else { continue };
-        let (size, stored) = (member.size() as usize, (member.compressed_size() as usize).min(bytes.len()));
-        let header = Header::read(&mut member, size).map_err(|error| invalid!("in `{name}`, {error}"))?;
+        let size = member.size() as usize;
+        let stored = (member.compressed_size() as usize).min(bytes.len());
+        let header = ArrayHeader::read(&mut member, size).map_err(|error| invalid!("in `{name}`, {error}"))?;
         let start = member.data_start().filter(|_| member.compression() == CompressionMethod::Stored);
-        let (bytes, archive, sum) = (bytes.clone(), shared.clone(), member.crc32());
+        let checksum = member.crc32();
+        let (bytes, archive) = (bytes.clone(), shared.clone());
         header.add_to(&mut arrays, &name, move || {
             let file = match start {
                 Some(start) => {
-                    checked(bytes.slice(start as usize..).split_to(stored.min(bytes.len() - start as usize)), sum)?
+                    checked(bytes.slice(start as usize..).split_to(stored.min(bytes.len() - start as usize)), checksum)?
                 }
                 None => {
                     limits::check_unpacked(size, stored, memory)?;

@@ -2,7 +2,7 @@
 
 /// What a reader needs to know beyond the file.
 #[derive(Clone, Copy)]
-pub struct Hints {
+pub struct ReadOptions {
     /// Set for a file of labels.
     pub labels: Option<ExpectedLabels>,
     /// Whether a text file has a header, if the user said.
@@ -11,7 +11,7 @@ pub struct Hints {
     pub memory: usize,
 }
 
-impl Hints {
+impl ReadOptions {
     pub fn new(memory: usize) -> Self {
         Self { labels: None, header: None, memory }
     }
@@ -22,9 +22,9 @@ pub struct ExpectedLabels {
     /// The rows that are to be labelled.
     pub rows: usize,
     /// The rows of the table that they are a subset of, which the labels may describe instead.
-    pub or_rows: Option<usize>,
+    pub parent_rows: Option<usize>,
     /// False if empty rows were passed over, which the labels may count.
-    pub is_certain: bool,
+    pub is_count_certain: bool,
     /// Whether the user named one of the file's columns.
-    pub has_columns: bool,
+    pub is_column_named: bool,
 }

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use safetensors::{Dtype, SafeTensors};
 
-use super::arrays::Arrays;
+use super::arrays::NamedArrays;
 use crate::{error::Result, files::damaged, input::format_reader::FormatReader, vectors::Element};
 
 pub fn open(bytes: Bytes) -> Result<Box<dyn FormatReader>> {
@@ -12,12 +12,13 @@ pub fn open(bytes: Bytes) -> Result<Box<dyn FormatReader>> {
     let data = bytes.slice(size_of::<u64>() + header..);
     let mut tensors: Vec<_> = metadata.tensors().into_iter().collect();
     tensors.sort_by(|a, b| natord::compare(&a.0, &b.0));
-    let mut arrays = Arrays::new("safetensors");
+    let mut arrays = NamedArrays::new("safetensors");
     for (name, tensor) in tensors {
         let (start, end) = tensor.data_offsets;
         match element(tensor.dtype) {
             Some(element) => arrays.add_in_place(&name, &tensor.shape, element, data.slice(start..end)),
-            None => arrays.refuse(&name, "has a number type that qvis does not read. Save it as float16 or float32"),
+            None => arrays
+                .add_unsupported(&name, "has a number type that qvis does not read. Save it as float16 or float32"),
         }
     }
     Ok(Box::new(arrays))

@@ -15,7 +15,7 @@ use crate::{error::Result, files::damaged, vectors::MOST_DIMENSIONS};
 /// One vector. A sparse one has a size, and the indices of its values.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Vector {
+pub struct SparkVector {
     #[serde(rename = "type")]
     _type: u8,
     size: Option<usize>,
@@ -23,7 +23,7 @@ pub struct Vector {
     values: Vec<f64>,
 }
 
-impl Vector {
+impl SparkVector {
     /// From Spark's JSON, or from `(5,[0,3],[1.0,2.0])` as it prints a sparse vector.
     pub fn parse(text: &[u8]) -> Option<Self> {
         match text {
@@ -47,10 +47,9 @@ impl Vector {
             return None;
         }
         let mut dense = vec![0.0; size];
-        indices
-            .into_iter()
-            .zip(self.values)
-            .try_for_each(|(index, value)| dense.get_mut(index).map(|out| *out = value))?;
+        for (index, value) in indices.into_iter().zip(self.values) {
+            *dense.get_mut(index)? = value;
+        }
         Some(dense)
     }
 }
@@ -61,16 +60,18 @@ pub fn is_vector(data_type: &DataType) -> bool {
 }
 
 /// A struct column's vectors. One that is null or holds a null is `None`.
-pub fn vectors(column: &ArrayRef) -> Result<Vec<Option<Vector>>> {
+pub fn vectors(column: &ArrayRef) -> Result<Vec<Option<SparkVector>>> {
     let column = column.as_struct();
     let field = |name: &str, to: DataType| {
         arrow_cast::cast(column.column_by_name(name).expect("checked"), &to).map_err(damaged)
     };
     let lists = |name, item| field(name, DataType::LargeList(Field::new_list_field(item, true).into()));
-    let (sizes, indices, values) =
-        (field("size", DataType::Int64)?, lists("indices", DataType::Int64)?, lists("values", DataType::Float64)?);
-    let (sizes, indices, values) =
-        (sizes.as_primitive::<Int64Type>(), indices.as_list::<i64>(), values.as_list::<i64>());
+    let sizes = field("size", DataType::Int64)?;
+    let indices = lists("indices", DataType::Int64)?;
+    let values = lists("values", DataType::Float64)?;
+    let sizes = sizes.as_primitive::<Int64Type>();
+    let indices = indices.as_list::<i64>();
+    let values = values.as_list::<i64>();
     let list = |lists: &LargeListArray, row| {
         lists.is_valid(row).then(|| lists.value(row)).filter(|list| list.null_count() == 0)
     };
@@ -79,24 +80,28 @@ pub fn vectors(column: &ArrayRef) -> Result<Vec<Option<Vector>>> {
             list(values, row).filter(|_| column.is_valid(row))?.as_primitive::<Float64Type>().values().to_vec();
         let whole = |list: ArrayRef| list.as_primitive::<Int64Type>().values().iter().map(|&at| at as usize).collect();
         let size = sizes.is_valid(row).then(|| sizes.value(row) as usize);
-        Some(Vector { _type: 0, size, indices: list(indices, row).map(whole), values })
+        Some(SparkVector { _type: 0, size, indices: list(indices, row).map(whole), values })
     };
     Ok((0..column.len()).map(vector).collect())
 }
 
 /// A struct column as lists of `width` values, in which a vector that has another length or is unsound is null.
 pub fn as_lists(column: &ArrayRef, width: usize) -> Result<ArrayRef> {
-    let (mut values, mut sound) = (vec![0.0; column.len() * width], vec![]);
+    let mut values = vec![0.0; column.len() * width];
+    let mut validity = vec![];
     for (vector, out) in vectors(column)?.into_iter().zip(values.chunks_mut(width)) {
-        let dense = vector.filter(|vector| vector.length() == width).and_then(Vector::dense);
-        sound.push(dense.inspect(|dense| out.copy_from_slice(dense)).is_some());
+        let dense = vector.filter(|vector| vector.length() == width).and_then(SparkVector::dense);
+        validity.push(dense.is_some());
+        if let Some(dense) = dense {
+            out.copy_from_slice(&dense);
+        }
     }
     let item = Field::new_list_field(DataType::Float64, false);
     let lists = FixedSizeListArray::try_new(
         item.into(),
         width as i32,
         Arc::new(Float64Array::from(values)),
-        Some(sound.into()),
+        Some(validity.into()),
     );
     Ok(Arc::new(lists.map_err(damaged)?))
 }

@@ -4,8 +4,8 @@ use bytes::Bytes;
 use rayon::prelude::*;
 
 use super::{
-    arrays::{ArrayForm, Arrays, Values, sole_name},
-    options::Hints,
+    arrays::{ArrayForm, ArrayValues, NamedArrays, default_array_name},
+    options::ReadOptions,
 };
 use crate::{
     error::{Result, invalid},
@@ -14,25 +14,25 @@ use crate::{
 };
 
 /// Each row is its length as a 32-bit integer, then its values.
-pub fn open_vecs(bytes: Bytes, element: Element, format: &str, hints: Hints) -> Result<Box<dyn FormatReader>> {
+pub fn open_vecs(bytes: Bytes, element: Element, format: &str, options: ReadOptions) -> Result<Box<dyn FormatReader>> {
     let width = count_at(&bytes, 0)?;
     let stride = 4 + width * element.size();
     let rows = bytes.len() / stride;
-    let mut arrays = Arrays::new(format);
-    if hints.labels.is_some() && bytes.len() == stride {
+    let mut arrays = NamedArrays::new(format);
+    if options.labels.is_some() && bytes.len() == stride {
         // AtSNE keeps all its labels in one row.
-        arrays.add_in_place(sole_name(hints), &[width], element, bytes.slice(4..));
+        arrays.add_in_place(default_array_name(options), &[width], element, bytes.slice(4..));
         return Ok(Box::new(arrays));
     }
     if !bytes.len().is_multiple_of(stride) {
         check_lengths(&bytes, element, width)?;
         return Err(invalid!("it is truncated: row {rows} (counting from 0) stops short of its {width} values"));
     }
-    arrays.add(sole_name(hints), &[rows, width], ArrayForm::InPlace(element), move || {
+    arrays.add(default_array_name(options), &[rows, width], ArrayForm::InPlace(element), move || {
         if !bytes.par_chunks(stride).with_min_len(1024).all(|row| row[..4] == bytes[..4]) {
             check_lengths(&bytes, element, width)?;
         }
-        Ok(Values::Numbers(vec![Block { bytes: bytes.slice(4..).into(), element, rows, width, stride }]))
+        Ok(ArrayValues::Numbers(vec![Block { bytes: bytes.slice(4..).into(), element, rows, width, stride }]))
     });
     Ok(Box::new(arrays))
 }
@@ -45,18 +45,20 @@ fn check_lengths(bytes: &[u8], element: Element, width: usize) -> Result<()> {
         if length != width {
             faults.add(row, || format!("has {length} values, but row 0 has {width}"));
         }
-        (row, at) = (row + 1, at + 4 + length * element.size());
+        row += 1;
+        at += 4 + length * element.size();
     }
     faults.check()
 }
 
 /// The rows and the dimension as 32-bit integers, then all the values.
-pub fn open_bin(bytes: Bytes, element: Element, format: &str, hints: Hints) -> Result<Box<dyn FormatReader>> {
-    let (rows, width) = (count_at(&bytes, 0)?, count_at(&bytes, 4)?);
+pub fn open_bin(bytes: Bytes, element: Element, format: &str, options: ReadOptions) -> Result<Box<dyn FormatReader>> {
+    let rows = count_at(&bytes, 0)?;
+    let width = count_at(&bytes, 4)?;
     limits::check_size(&[rows, width, element.size()], bytes.len() - 8)?;
     check_shape(rows, width)?;
-    let mut arrays = Arrays::new(format);
-    arrays.add_in_place(sole_name(hints), &[rows, width], element, bytes.slice(8..));
+    let mut arrays = NamedArrays::new(format);
+    arrays.add_in_place(default_array_name(options), &[rows, width], element, bytes.slice(8..));
     Ok(Box::new(arrays))
 }
 

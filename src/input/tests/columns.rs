@@ -15,7 +15,7 @@ use crate::input::concatenate::concatenate;
 fn codes_keep_their_spelling_and_measurements_are_numbers() {
     let read = |values: [&str; 3], selection| {
         let text = String::from_iter(values.iter().cycle().take(9).map(|value| format!("[1 2],{value}\n")));
-        let read = Read::file("a.csv", format!("v,c\n{text}"), selection).unwrap();
+        let read = Contents::file("a.csv", format!("v,c\n{text}"), selection).unwrap();
         (read.columns.get("c").unwrap().values.data_type().is_numeric(), read.column("c")[..3].join(" "))
     };
     for codes in [["1.1", "1.10", "1.2"], ["008.45", "1.5", "2.5"], ["-07", "1", "2"]] {
@@ -65,8 +65,8 @@ fn categories_are_listed_once_in_their_order() {
 
 #[test]
 fn numpy_times_are_times() {
-    let (vectors, days) =
-        (npy("'|u1'", "(2, 1)", &[0, 1]), npy("'<M8[D]'", "(2,)", bytemuck::bytes_of(&[1, i64::MIN])));
-    let read = Read::files(&[("a.npy", &vectors), ("l.npy", &days)], "labels = 'l.npy'").unwrap();
+    let vectors = npy("'|u1'", "(2, 1)", &[0, 1]);
+    let days = npy("'<M8[D]'", "(2,)", bytemuck::bytes_of(&[1, i64::MIN]));
+    let read = Contents::files(&[("a.npy", &vectors), ("l.npy", &days)], "labels = 'l.npy'").unwrap();
     assert_eq!(read.labels(), ["1970-01-02", "∅"]);
 }

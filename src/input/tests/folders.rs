@@ -21,7 +21,7 @@ fn folder(files: &[(&str, &[u8])]) -> TempDir {
 }
 
 fn values(path: &Path) -> Vec<f64> {
-    Read::path(path, "").unwrap().rows.concat()
+    Contents::path(path, "").unwrap().rows.concat()
 }
 
 #[test]
@@ -38,15 +38,15 @@ fn a_hugging_face_folder_is_what_its_state_lists() {
         ("test/b.npy", &shard(4)),
     ]);
     assert_eq!(values(&root.path().join("train")), [2.0, 1.0]);
-    let both = Read::path(root.path(), "").unwrap();
+    let both = Contents::path(root.path(), "").unwrap();
     assert_eq!(
         (both.rows.concat(), both.column("split").join(" ")),
         (vec![2.0, 1.0, 4.0, 3.0], "train train test test".into())
     );
     fs::remove_file(root.path().join("test/a.npy")).unwrap();
-    assert_refused(Read::path(root.path(), ""), &["test/a.npy"]);
+    assert_refused(Contents::path(root.path(), ""), &["test/a.npy"]);
     fs::write(root.path().join("test/state.json"), r#"{"_data_files": [{"filename": "../train/a.npy"}]}"#).unwrap();
-    assert_refused(Read::path(root.path(), ""), &["outside the folder"]);
+    assert_refused(Contents::path(root.path(), ""), &["outside the folder"]);
 }
 
 #[test]
@@ -67,11 +67,11 @@ fn a_delta_table_is_what_its_log_says() {
     assert_eq!(values(root.path()), [2.0, 3.0]);
     let commit = |number: u8| root.path().join(format!("_delta_log/{number:020}.json"));
     fs::write(commit(2), r#"{"add": {"path": "d.npy", "deletionVector": {}}}"#).unwrap();
-    assert_refused(Read::path(root.path(), ""), &["deletion vectors"]);
+    assert_refused(Contents::path(root.path(), ""), &["deletion vectors"]);
     fs::remove_file(commit(0)).unwrap();
-    assert_refused(Read::path(root.path(), ""), &["checkpoint"]);
+    assert_refused(Contents::path(root.path(), ""), &["checkpoint"]);
     assert_refused(
-        Read::path(folder(&[("metadata/v1.metadata.json", b"{}"), ("data/a.npy", &shard(1))]).path(), ""),
+        Contents::path(folder(&[("metadata/v1.metadata.json", b"{}"), ("data/a.npy", &shard(1))]).path(), ""),
         &["Iceberg"],
     );
 }
@@ -83,7 +83,7 @@ fn links_neither_double_rows_nor_loop() {
         symlink(target, root.path().join(link)).unwrap();
     }
     for path in [root.path().into(), root.path().join("**/*.npy")] {
-        let read = Read::path(&path, "").unwrap();
+        let read = Contents::path(&path, "").unwrap();
         assert_eq!((read.rows.concat(), read.description.passed_over.len()), (vec![1.0, 2.0], 4));
     }
     assert_eq!(values(&root.path().join("latest")), [1.0, 2.0]);
@@ -97,10 +97,10 @@ fn what_is_not_read_is_named() {
         ("c.npy.part", &shard(2)),
         ("_SUCCESS", b""),
     ]);
-    let summary = Read::path(root.path(), "").unwrap().description.summary();
+    let summary = Contents::path(root.path(), "").unwrap().description.summary();
     assert!(summary.ends_with("passed over: b.npy (no rows), c.npy.part (not of the shards' kind)"), "{summary}");
     fs::write(root.path().join("b.npy"), "").unwrap();
-    assert_refused(Read::path(root.path(), ""), &["b.npy", "failed write"]);
+    assert_refused(Contents::path(root.path(), ""), &["b.npy", "failed write"]);
 }
 
 #[test]
@@ -119,7 +119,7 @@ fn a_glob_takes_the_folders_that_exist_literally() {
 #[test]
 fn the_columns_of_shards_meet_by_name() {
     let root = folder(&[("1.csv", b"a,b,name\n1.5,2.5,p\n"), ("2.csv", b"b,lang,a,score\n4.5,de,3.5,0.5\n")]);
-    let read = Read::path(root.path(), "").unwrap();
+    let read = Contents::path(root.path(), "").unwrap();
     assert_eq!(read.rows, [[1.5, 2.5], [3.5, 4.5]]);
     assert_eq!(
         [read.column("name"), read.column("lang"), read.column("score")],
@@ -127,5 +127,5 @@ fn the_columns_of_shards_meet_by_name() {
     );
     assert!(read.description.summary().contains("score (not in every shard)"));
     let root = folder(&[("1.csv", b"PC1,PC2,PC3\n1.5,2.5,3.5\n"), ("2.csv", b"PC1,PC2\n4.5,3.5\n")]);
-    assert_refused(Read::path(root.path(), ""), &["2.csv", "`PC3`", "1.csv"]);
+    assert_refused(Contents::path(root.path(), ""), &["2.csv", "`PC3`", "1.csv"]);
 }

@@ -11,8 +11,9 @@ fn every_form_gives_the_same_values_hash_and_labels() {
     let mut hashes = [None, None];
     for path in forms() {
         let name = path.file_name().unwrap().to_str().unwrap();
-        let (whole, labelled) = (name.starts_with("int-"), name.contains("-kind."));
-        let read = Read::path(&path, if labelled { "labels = 'kind'" } else { "" }).unwrap();
+        let whole = name.starts_with("int-");
+        let labelled = name.contains("-kind.");
+        let read = Contents::path(&path, if labelled { "labels = 'kind'" } else { "" }).unwrap();
         let value = |i: u32, j: u32| f64::from((7 * i + 5 * j) % 13);
         let row = |i| (0..4).map(|j| if whole { value(i, j) } else { value(i, j) / 4.0 - 1.0 }).collect::<Vec<_>>();
         assert_eq!(read.rows, (0..12).map(row).collect::<Vec<_>>(), "{name}");
@@ -24,8 +25,8 @@ fn every_form_gives_the_same_values_hash_and_labels() {
     assert_ne!(hashes[0], hashes[1]);
 }
 
-fn read(name: &str) -> Read {
-    Read::file(name, form(name), "").unwrap()
+fn read(name: &str) -> Contents {
+    Contents::file(name, form(name), "").unwrap()
 }
 
 #[test]
@@ -75,7 +76,7 @@ fn plain_binary_files_take_no_memory() {
 
 #[test]
 fn a_glob_is_read_in_natural_order() {
-    let read = Read::path(Path::new("tests/data/forms/shards-kind.d/part-*.parquet"), "").unwrap();
+    let read = Contents::path(Path::new("tests/data/forms/shards-kind.d/part-*.parquet"), "").unwrap();
     assert_eq!(read.column("year"), (2000..2012).map(|year| year.to_string()).collect::<Vec<_>>());
 }
 
@@ -86,22 +87,23 @@ fn partition_folders_are_carried() {
         fs::create_dir(root.path().join(folder)).unwrap();
         fs::write(root.path().join(folder).join("0.parquet"), form("shards-kind.d/part-1.parquet")).unwrap();
     }
-    assert_eq!(Read::path(root.path(), "labels = 'lang'").unwrap().labels(), ["∅", "∅", "de/at", "de/at"]);
+    assert_eq!(Contents::path(root.path(), "labels = 'lang'").unwrap().labels(), ["∅", "∅", "de/at", "de/at"]);
 }
 
 #[test]
 fn arrays_of_many_blocks_keep_their_order_and_precision() {
-    let (rows, width) = (4300, 1000);
+    let rows = 4300;
+    let width = 1000;
     let value = |row: usize, column: usize| ((row + 3 * column) % 251) as u8;
     let columns = Vec::from_iter((0..width).flat_map(|column| (0..rows).map(move |row| value(row, column))));
     let mut file = npy("'|u1'", &format!("({rows}, {width})"), &columns);
     let order = file.windows(5).position(|word| word == b"False").unwrap();
     file[order..][..5].copy_from_slice(b"True ");
-    let read = Read::file("a.npy", file, "").unwrap();
+    let read = Contents::file("a.npy", file, "").unwrap();
     assert!((0..rows).all(|row| (0..width).all(|column| read.rows[row][column] == f64::from(value(row, column)))));
 
     // Only the middle block needs more than f32.
-    let blocks = [0.5, 0.1, 2.0].map(|value| Block::packed(vec![value; 2].into(), Element::F64, 1).shrunk());
+    let blocks = [0.5, 0.1, 2.0].map(|value| Block::packed(vec![value; 2].into(), Element::F64, 1).narrowed_if_exact());
     let vectors = Vectors::new(consolidate(blocks.into_iter(), 6), 1);
     let mut values = [0.0; 6];
     values.chunks_mut(1).enumerate().for_each(|(row, out)| vectors.read(row, out));
@@ -111,13 +113,13 @@ fn arrays_of_many_blocks_keep_their_order_and_precision() {
 #[test]
 fn large_integers_stay_exact() {
     let ids = [-1, (1 << 53) - 1, u32::MAX.into(), 16_777_217i64];
-    let read = Read::file("ids.npy", npy("'<i8'", "(2, 2)", bytemuck::bytes_of(&ids)), "").unwrap();
+    let read = Contents::file("ids.npy", npy("'<i8'", "(2, 2)", bytemuck::bytes_of(&ids)), "").unwrap();
     assert_eq!(read.rows.concat().iter().map(|&id| id as i64).collect::<Vec<_>>(), ids);
 }
 
 #[test]
 fn the_sample_has_the_values_of_the_published_table() {
-    let read = Read::path(Path::new("data-samples/digits.parquet"), "labels = 'digit'").unwrap();
+    let read = Contents::path(Path::new("data-samples/digits.parquet"), "labels = 'digit'").unwrap();
     assert_eq!((read.rows.len(), read.rows[0].len()), (5620, 64));
     assert_eq!(read.rows[0][..8], [0., 1., 6., 15., 12., 1., 0., 0.]);
     assert_eq!(read.rows.concat().iter().sum::<f64>(), 1_766_476.0);
@@ -128,7 +130,8 @@ fn the_sample_has_the_values_of_the_published_table() {
 #[test]
 fn parquet_columns_of_mixed_types_keep_their_values() {
     use arrow_schema::DataType::{Float32, Float64, Int64, UInt8};
-    let (rows, width) = (2500, 250);
+    let rows = 2500;
+    let width = 250;
     let kind = |column: usize| [UInt8, Float32, Int64, Float64][column / 63].clone();
     // Only the last block needs f64.
     let value = |row: usize, column: usize| match (row, column) {
@@ -142,5 +145,5 @@ fn parquet_columns_of_mixed_types_keep_their_values() {
     let mut file = vec![];
     crate::files::write_parquet(&RecordBatch::try_from_iter((0..width).map(column)).unwrap(), &mut file).unwrap();
     let expected = Vec::from_iter((0..rows).map(|row| Vec::from_iter((0..width).map(|column| value(row, column)))));
-    assert!(Read::file("a.parquet", file, "vectors = 'v*'").unwrap().rows == expected);
+    assert!(Contents::file("a.parquet", file, "vectors = 'v*'").unwrap().rows == expected);
 }

@@ -3,17 +3,17 @@
 use super::*;
 
 /// The labels that the rows of a table get, and how. The table has four rows, with these `ids` under this `name`.
-fn join(name: &str, ids: [&str; 4], labels: &str, selection: &str) -> Result<Read> {
+fn join(name: &str, ids: [&str; 4], labels: &str, selection: &str) -> Result<Contents> {
     let rows = String::from_iter(ids.iter().map(|id| format!("{id},\"[1, 2]\"\n")));
     let files = [("a.csv", format!("{name},v\n{rows}").into_bytes()), ("l.csv", labels.into())];
-    Read::files(
+    Contents::files(
         &files.each_ref().map(|(name, content)| (*name, &content[..])),
         &format!("labels = 'l.csv'\n{selection}"),
     )
 }
 
 #[track_caller]
-fn assert_labels(read: Result<Read>, labels: &str, how: &str) {
+fn assert_labels(read: Result<Contents>, labels: &str, how: &str) {
     let read = read.unwrap();
     assert_eq!((read.labels().join(" "), read.description.labels_join.unwrap()), (labels.into(), how.into()));
 }

@@ -34,7 +34,7 @@ fn form(name: &str) -> Vec<u8> {
 
 /// All that an input gives.
 #[derive(Debug)]
-struct Read {
+struct Contents {
     rows: Vec<Vec<f64>>,
     hash: blake3::Hash,
     columns: Columns,
@@ -42,7 +42,7 @@ struct Read {
     imbalance: Option<String>,
 }
 
-impl Read {
+impl Contents {
     /// `selection` is the `[input]` table in TOML.
     fn path(path: &Path, selection: &str) -> Result<Self> {
         let mut selection = crate::recipe::json(&selection.parse::<toml::Table>().unwrap());
@@ -84,7 +84,7 @@ impl Read {
 }
 
 #[track_caller]
-fn assert_refused(result: Result<Read>, words: &[&str]) {
+fn assert_refused(result: Result<Contents>, words: &[&str]) {
     let error = result.expect_err("not refused");
     assert!(error.is_callers(), "not refused as bad input: {error:?}");
     let message = error.to_string();

@@ -13,6 +13,14 @@ use crate::{
     vectors::{Block, Element, Vectors},
 };
 
+/// The fragments from which random texts are put together.
+const TOKENS: &[&str] = &[
+    "1", "0", "-2.5", "a", ",", ";", " ", "\t", "\n", "\r\n", "\"", "[", "]", "{", "}", ":", "# ", "\\", "{\"a\":",
+    "\"0\":", "null", "(", "true", "01100110",
+];
+/// The fragments from which the text of a quoted cell is put together.
+const NOTE_TOKENS: &[&str] = &["a", "\n", "\r\n", "\"", ",", ";", "1.5", "ä"];
+
 fn config(cases: u32) -> ProptestConfig {
     ProptestConfig { cases, rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..ProptestConfig::default() }
 }
@@ -43,7 +51,7 @@ proptest! {
     #[test]
     fn any_text_is_read_or_refused(
         name in select(&["a.csv", "a.txt", "a.json"][..]),
-        tokens in vec(select(&["1", "0", "-2.5", "a", ",", ";", " ", "\t", "\n", "\r\n", "\"", "[", "]", "{", "}", ":", "# ", "\\", "{\"a\":", "\"0\":", "null", "(", "true", "01100110"][..]), 0..120),
+        tokens in vec(select(TOKENS), 0..120),
     ) {
         assert_no_panic(name, tokens.concat().as_bytes());
     }
@@ -55,16 +63,17 @@ proptest! {
     /// The text spans many pieces, whose borders fall within quoted line breaks.
     #[test]
     fn a_written_table_is_read_back(
-        rows in vec((vec(select(&["a", "\n", "\r\n", "\"", ",", ";", "1.5", "ä"][..]), 0..30), any::<[f32; 3]>()), 2..60),
+        rows in vec((vec(select(NOTE_TOKENS), 0..30), any::<[f32; 3]>()), 2..60),
         delimiter in select(&[",", ";"][..]),
     ) {
         let note = |tokens: &[&str]| format!("x{}", tokens.concat());
         let line = |(tokens, values): &(Vec<_>, [f32; 3])| {
-            let cells = [format!("\"{}\"", note(tokens).replace('"', "\"\""))].into_iter().chain(values.map(|value| format!("{value:e}")));
+            let quoted = format!("\"{}\"", note(tokens).replace('"', "\"\""));
+            let cells = [quoted].into_iter().chain(values.map(|value| format!("{value:e}")));
             cells.collect::<Vec<_>>().join(delimiter) + "\n"
         };
         let text = ["note", "a", "b", "c\n"].join(delimiter) + &rows.iter().map(line).collect::<String>();
-        let read = Read::file("a.csv", text, "vectors = ['a', 'b', 'c']").unwrap();
+        let read = Contents::file("a.csv", text, "vectors = ['a', 'b', 'c']").unwrap();
         prop_assert_eq!(read.column("note"), rows.iter().map(|(tokens, _)| note(tokens)).collect::<Vec<_>>());
         prop_assert_eq!(read.rows, rows.iter().map(|(_, values)| values.map(f64::from).to_vec()).collect::<Vec<_>>());
     }

@@ -16,7 +16,7 @@ fn values_that_are_not_finite_are_found_in_every_type() {
     use bytemuck::cast_slice as bytes;
     for (descr, data) in [("'<f8'", bytes(&values)), ("'<f4'", bytes(&singles)), ("'<f2'", bytes(&halves))] {
         assert_refused(
-            Read::file("a.npy", npy(descr, "(70000, 2)", data), ""),
+            Contents::file("a.npy", npy(descr, "(70000, 2)", data), ""),
             &["row 137 ", "NaN in dimension 1", "first of 2"],
         );
     }
@@ -31,20 +31,26 @@ fn lists(odd: Option<Vec<Option<f32>>>) -> ArrayRef {
 fn null_and_ragged_rows_are_named_and_counted() {
     for (odd, word) in [(None, "null"), (Some(vec![Some(1.0), None]), "null"), (Some(vec![Some(1.0)]), "has 1 values")]
     {
-        assert_refused(Read::file("a.parquet", parquet(vec![("v", lists(odd))]), ""), &["row 5 ", word, "first of 2"]);
+        assert_refused(
+            Contents::file("a.parquet", parquet(vec![("v", lists(odd))]), ""),
+            &["row 5 ", word, "first of 2"],
+        );
     }
     let column: ArrayRef = Arc::new(Float32Array::from(vec![Some(0.5), Some(0.25), Some(1.5), None]));
-    assert_refused(Read::file("a.parquet", parquet(vec![("a", column)]), ""), &["row 3 ", "`a`", "only"]);
+    assert_refused(Contents::file("a.parquet", parquet(vec![("a", column)]), ""), &["row 3 ", "`a`", "only"]);
     let ragged = [2, 0, 0, 1, 0, 3, 0, 0, 0];
-    assert_refused(Read::file("a.ivecs", bytemuck::bytes_of(&ragged), ""), &["row 1 ", "has 1 values", "first of 2"]);
+    assert_refused(
+        Contents::file("a.ivecs", bytemuck::bytes_of(&ragged), ""),
+        &["row 1 ", "has 1 values", "first of 2"],
+    );
 }
 
 #[test]
 fn ambiguous_files_list_their_candidates() {
     let even = || lists(Some(vec![Some(0.0), Some(0.0)]));
     let file = parquet(vec![("title_vec", even()), ("body_vec", even())]);
-    assert_refused(Read::file("a.parquet", &file, ""), &["`title_vec` (9 × 2)", "`body_vec`", "input.vectors"]);
-    assert_eq!(Read::file("a.parquet", &file, "vectors = 'body_vec'").unwrap().description.carried, [""; 0]);
+    assert_refused(Contents::file("a.parquet", &file, ""), &["`title_vec` (9 × 2)", "`body_vec`", "input.vectors"]);
+    assert_eq!(Contents::file("a.parquet", &file, "vectors = 'body_vec'").unwrap().description.carried, [""; 0]);
 }
 
 #[test]
@@ -52,9 +58,9 @@ fn shards_must_agree() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("1.npy"), npy("'|u1'", "(2, 2)", &[0; 4])).unwrap();
     fs::write(folder.path().join("2.npy"), npy("'|u1'", "(1, 4)", &[0; 4])).unwrap();
-    assert_refused(Read::path(folder.path(), ""), &["2.npy", "1 × 4", "1.npy", "2 × 2"]);
+    assert_refused(Contents::path(folder.path(), ""), &["2.npy", "1 × 4", "1.npy", "2 × 2"]);
     fs::write(folder.path().join("3.parquet"), "").unwrap();
-    assert_refused(Read::path(folder.path(), ""), &["glob"]);
+    assert_refused(Contents::path(folder.path(), ""), &["glob"]);
 }
 
 #[test]
@@ -63,7 +69,7 @@ fn a_binary_file_cut_short_says_so() {
         let name = path.file_name().unwrap().to_str().unwrap();
         if ![".csv", ".evec", ".txt", ".vec", ".json", ".jsonl"].iter().any(|text| name.ends_with(text)) {
             let bytes = form(name);
-            assert_refused(Read::file(name, &bytes[..bytes.len() - 3], ""), &[name, "truncated"]);
+            assert_refused(Contents::file(name, &bytes[..bytes.len() - 3], ""), &[name, "truncated"]);
         }
     }
 }
@@ -86,30 +92,30 @@ fn other_kinds_of_file_come_with_a_remedy() {
         ("a.csv", b"", "no rows"),
     ];
     for (name, content, word) in cases {
-        assert_refused(Read::file(name, content, ""), &[name, word]);
+        assert_refused(Contents::file(name, content, ""), &[name, word]);
     }
-    assert_refused(Read::file("a.npz", form("stored.npz"), "labels = 'names'"), &["`names`", "astype(str)"]);
+    assert_refused(Contents::file("a.npz", form("stored.npz"), "labels = 'names'"), &["`names`", "astype(str)"]);
 }
 
 #[test]
 fn a_flipped_bit_in_an_archive_is_found() {
     let mut bytes = form("stored.npz");
     bytes[250] ^= 1;
-    assert_refused(Read::file("a.npz", bytes, ""), &["checksum"]);
+    assert_refused(Contents::file("a.npz", bytes, ""), &["checksum"]);
 }
 
 #[test]
 fn a_valid_file_is_told_what_it_uses() {
     for name in ["virtual-earliest-0.h5", "virtual-latest-0.h5", "virtual-latest-12.h5"] {
-        assert_refused(Read::file(name, form(name), "vectors = 'view'"), &["`view` is a virtual dataset"]);
-        assert_refused(Read::file(name, form(name), "vectors = 'elsewhere'"), &["link to another file"]);
+        assert_refused(Contents::file(name, form(name), "vectors = 'view'"), &["`view` is a virtual dataset"]);
+        assert_refused(Contents::file(name, form(name), "vectors = 'elsewhere'"), &["link to another file"]);
     }
     // The number of the filter stands before its name, and is changed to that of bitshuffle.
     let mut bytes = form("zstd.h5");
     let at = bytes.windows(2).position(|number| number == 32015u16.to_le_bytes()).unwrap();
     bytes[at..at + 2].copy_from_slice(&32008u16.to_le_bytes());
-    assert_refused(Read::file("a.h5", bytes, ""), &["32008", "which qvis lacks"]);
-    assert_refused(Read::file("a.mat", b"MATLAB 5.0 MAT-file, Platform", ""), &["-v7.3"]);
+    assert_refused(Contents::file("a.h5", bytes, ""), &["32008", "which qvis lacks"]);
+    assert_refused(Contents::file("a.mat", b"MATLAB 5.0 MAT-file, Platform", ""), &["-v7.3"]);
 }
 
 #[test]
@@ -143,24 +149,24 @@ fn sparse_data_may_unpack_to_far_more_than_its_size() {
 #[test]
 fn limits_and_lying_headers_are_refused() {
     let wide = MOST_DIMENSIONS + 1;
-    assert_refused(Read::file("a.npy", npy("'|u1'", &format!("(1, {wide})"), &vec![0; wide]), ""), &["limit"]);
+    assert_refused(Contents::file("a.npy", npy("'|u1'", &format!("(1, {wide})"), &vec![0; wide]), ""), &["limit"]);
     assert_refused(
-        Read::file("a.npy", npy("'<f8'", "(4000000000, 4000000000, 4000000000)", &[0; 8]), ""),
+        Contents::file("a.npy", npy("'<f8'", "(4000000000, 4000000000, 4000000000)", &[0; 8]), ""),
         &["truncated"],
     );
-    assert_refused(Read::file("a.npy", b"\x93NUMPY\x02\x00\xff\xff\xff\xff{", ""), &["header claims"]);
-    assert_refused(Read::file("a.npy", npy("'<f4'", &"(".repeat(9000), &[]), ""), &["structured"]);
-    assert_refused(Read::file("a.fbin", bytemuck::bytes_of(&[i32::MAX, 1 << 20, 0]), ""), &["truncated"]);
+    assert_refused(Contents::file("a.npy", b"\x93NUMPY\x02\x00\xff\xff\xff\xff{", ""), &["header claims"]);
+    assert_refused(Contents::file("a.npy", npy("'<f4'", &"(".repeat(9000), &[]), ""), &["structured"]);
+    assert_refused(Contents::file("a.fbin", bytemuck::bytes_of(&[i32::MAX, 1 << 20, 0]), ""), &["truncated"]);
     assert_refused(
-        Read::file("a.jsonl", format!("{{\"v\":{}1{}}}", "[".repeat(99), "]".repeat(99)), ""),
+        Contents::file("a.jsonl", format!("{{\"v\":{}1{}}}", "[".repeat(99), "]".repeat(99)), ""),
         &["nested at most"],
     );
-    assert_refused(Read::file("a.csv", vec![b'1'; limits::LINE + 1], ""), &["line 1 is longer"]);
+    assert_refused(Contents::file("a.csv", vec![b'1'; limits::MAX_LINE_BYTES + 1], ""), &["line 1 is longer"]);
 
     let mut member = flate2::write::GzEncoder::new(vec![], flate2::Compression::best());
     member.write_all(&[b'0'; 1 << 22]).unwrap();
     assert_refused(
-        Read::file("a.csv.gz", member.finish().unwrap().repeat(2000), ""),
+        Contents::file("a.csv.gz", member.finish().unwrap().repeat(2000), ""),
         &["unpacking", "store the file uncompressed"],
     );
 }

@@ -8,8 +8,8 @@ use arrow_cast::cast;
 use arrow_schema::DataType;
 
 use super::{
-    array::Array,
-    file::{File, Member, unreadable},
+    array::DatasetArray,
+    file::{GroupMember, HdfSource, unreadable},
 };
 use crate::{
     error::Result,
@@ -17,34 +17,36 @@ use crate::{
     input::{
         entry::Entry,
         formats::{
-            arrays::{ArrayForm, Arrays, Values},
+            arrays::{ArrayForm, ArrayValues, NamedArrays},
             unsupported::SPARSE,
         },
     },
 };
 
 /// Lists `X`, `layers/…` and `obsm/…` by those names, and the columns of `obs` by their own.
-pub fn open(file: &Arc<File>) -> Result<Arrays> {
-    let mut arrays = Arrays::new("h5ad");
-    arrays.convention = Some(representation(file).unwrap_or("obsm/X_pca".into()));
+pub fn open(file: &Arc<HdfSource>) -> Result<NamedArrays> {
+    let mut arrays = NamedArrays::new("h5ad");
+    arrays.conventional_entry = Some(representation(file).unwrap_or("obsm/X_pca".into()));
     match frame(file, "obs")? {
         Some(columns) => {
             for (at, (name, column)) in columns.into_iter().enumerate() {
                 let is_unnamed = at == 0 && ["", "_index"].contains(&name.as_str());
                 let name = if is_unnamed { "index" } else { &name };
                 let Ok(column) = column else {
-                    arrays.refuse(
+                    arrays.add_unsupported(
                         name,
                         "is stored in a way that qvis does not know. Save it as numbers, text or categories",
                     );
                     continue;
                 };
                 if let Some(entry) = column.add_to(&mut arrays, name) {
-                    (entry.is_index, entry.is_unnamed) = (at == 0, is_unnamed);
+                    entry.is_index = at == 0;
+                    entry.is_unnamed = is_unnamed;
                 }
             }
         }
-        None => arrays.refuse("obs", "has a layout that qvis does not know. Write the file with an earlier `compat`"),
+        None => arrays
+            .add_unsupported("obs", "has a layout that qvis does not know. Write the file with an earlier `compat`"),
     }
     if file.has("X") {
         add_matrix(file, "X", "X", &mut arrays)?;
@@ -59,16 +61,21 @@ pub fn open(file: &Arc<File>) -> Result<Arrays> {
             Err(_) => add_matrix(file, group, group, &mut arrays)?,
         }
     }
-    let genes = file.has("var").then(|| frame(file, "var")).transpose()?.flatten();
-    if let Some((_, Ok(genes))) = genes.and_then(|columns| columns.into_iter().next()) {
-        arrays
-            .name_features(|name| name == "X" || name.starts_with("layers/"), move || genes.read().map(Values::Column));
+    // The index of `var`, which is its first column, names the genes.
+    if file.has("var")
+        && let Some(columns) = frame(file, "var")?
+        && let Some((_, Ok(genes))) = columns.into_iter().next()
+    {
+        arrays.name_features(
+            |name| name == "X" || name.starts_with("layers/"),
+            move || genes.read().map(ArrayValues::Column),
+        );
     }
     Ok(arrays)
 }
 
 /// The array from which scanpy found the file's own neighbours.
-fn representation(file: &Arc<File>) -> Option<String> {
+fn representation(file: &Arc<HdfSource>) -> Option<String> {
     let child = |group: String, name: &str| {
         members(file, &group, "keys", "item").ok()?.into_iter().find(|(key, _)| key == name).map(|(_, path)| path)
     };
@@ -79,7 +86,7 @@ fn representation(file: &Arc<File>) -> Option<String> {
 
 /// The name and path of each member of a group. From version 0.14 the names may be in the array `list`, and the members
 /// called by a `prefix` and their number.
-fn members(file: &File, path: &str, list: &str, prefix: &str) -> Result<Vec<(String, String)>> {
+fn members(file: &HdfSource, path: &str, list: &str, prefix: &str) -> Result<Vec<(String, String)>> {
     let group = file.hdf5.group(path).map_err(unreadable)?;
     let text = |attribute| group.attribute(attribute).and_then(|text| text.read_string()).unwrap_or_default();
     let is_numbered =
@@ -92,34 +99,30 @@ fn members(file: &File, path: &str, list: &str, prefix: &str) -> Result<Vec<(Str
     Ok(names.into_iter().zip(0..).map(|(name, number): (_, u32)| (name, format!("{path}/{prefix}_{number}"))).collect())
 }
 
-fn add_matrix(file: &Arc<File>, path: &str, name: &str, arrays: &mut Arrays) -> Result<()> {
+fn add_matrix(file: &Arc<HdfSource>, path: &str, name: &str, arrays: &mut NamedArrays) -> Result<()> {
     match file.member(path)? {
-        Member::Dataset(dataset) => {
-            Array::with_fields(file, name, *dataset)?
-                .into_iter()
-                .for_each(|(name, array)| _ = array.add_to(arrays, &name));
-        }
-        Member::Group(_) if file.is_sparse(path) => arrays.refuse(name, SPARSE),
-        Member::Group(_) => arrays.refuse(name, "is not an array. Store it as one, with to_numpy()"),
-        Member::Unread(reason) => arrays.refuse(name, reason),
+        GroupMember::Dataset(dataset) => DatasetArray::add_dataset(file, name, *dataset, arrays)?,
+        GroupMember::Group(_) if file.is_sparse(path) => arrays.add_unsupported(name, SPARSE),
+        GroupMember::Group(_) => arrays.add_unsupported(name, "is not an array. Store it as one, with to_numpy()"),
+        GroupMember::Unsupported(reason) => arrays.add_unsupported(name, reason),
     }
     Ok(())
 }
 
 /// A column of a data frame.
 enum FrameColumn {
-    Plain(Array),
-    Categorical { codes: Array, categories: Box<FrameColumn>, is_ordered: bool },
-    Masked { values: Array, mask: Box<Array> },
+    Plain(DatasetArray),
+    Categorical { codes: DatasetArray, categories: Box<FrameColumn>, is_ordered: bool },
+    Masked { values: DatasetArray, mask: Box<DatasetArray> },
 }
 
 /// A frame's columns by name, each of which may be unreadable by itself.
 type DataFrame = Vec<(String, Result<FrameColumn>)>;
 
 /// A frame's index and then its columns. `None` if its layout is unknown.
-fn frame(file: &Arc<File>, path: &str) -> Result<Option<DataFrame>> {
+fn frame(file: &Arc<HdfSource>, path: &str) -> Result<Option<DataFrame>> {
     if let Ok(records) = file.hdf5.dataset(path) {
-        let fields = Array::with_fields(file, "", records)?.into_iter().map(|(name, array)| {
+        let fields = DatasetArray::with_fields(file, "", records)?.into_iter().map(|(name, array)| {
             let name = name.trim_start_matches('/').to_owned();
             let column = FrameColumn::coded(file, array, &format!("uns/{name}_categories"));
             (name, Ok(column))
@@ -130,7 +133,8 @@ fn frame(file: &Arc<File>, path: &str) -> Result<Option<DataFrame>> {
     let group = file.hdf5.group(path).map_err(unreadable)?;
     // An empty list of names is stored as an array of floats.
     let names = |attribute| group.attribute(attribute).and_then(|names| names.read_strings()).unwrap_or_default();
-    let (index, mut others) = (names("_index"), names("column-order"));
+    let index = names("_index");
+    let mut others = names("column-order");
     others.retain(|name| !index.contains(name));
     let columns = match group.attribute("df:index").and_then(|place| place.read_as_f64()) {
         Ok(place) => {
@@ -152,8 +156,8 @@ fn frame(file: &Arc<File>, path: &str) -> Result<Option<DataFrame>> {
 }
 
 impl FrameColumn {
-    fn at(file: &Arc<File>, path: &str) -> Result<Self> {
-        let part = |part| Array::at(file, &format!("{path}{part}"));
+    fn at(file: &Arc<HdfSource>, path: &str) -> Result<Self> {
+        let part = |part| DatasetArray::at(file, &format!("{path}{part}"));
         Ok(if let Ok(array) = part("") {
             Self::Plain(array)
         } else if let Ok(codes) = part("/codes") {
@@ -166,10 +170,10 @@ impl FrameColumn {
     }
 
     /// In the older layouts, an array holds codes if there are `categories` for it elsewhere.
-    fn coded(file: &Arc<File>, codes: Array, categories: &str) -> Self {
+    fn coded(file: &Arc<HdfSource>, codes: DatasetArray, categories: &str) -> Self {
         let is_ordered =
             file.hdf5.dataset(categories).and_then(|dataset| dataset.attribute("ordered")).is_ok_and(is_true);
-        match Array::at(file, categories) {
+        match DatasetArray::at(file, categories) {
             Ok(categories) => Self::Categorical { codes, categories: Self::Plain(categories).into(), is_ordered },
             Err(_) => Self::Plain(codes),
         }
@@ -188,13 +192,13 @@ impl FrameColumn {
         }
     }
 
-    fn add_to<'a>(self, arrays: &'a mut Arrays, name: &str) -> Option<&'a mut Entry> {
+    fn add_to<'a>(self, arrays: &'a mut NamedArrays, name: &str) -> Option<&'a mut Entry> {
         let (shape, is_ordered) = match &self {
             Self::Plain(array) => return array.clone().add_to(arrays, name),
             Self::Categorical { codes, is_ordered, .. } => (codes.shape(), *is_ordered),
             Self::Masked { values, .. } => (values.shape(), false),
         };
-        let entry = arrays.add(name, &shape, ArrayForm::Column, move || self.read().map(Values::Column))?;
+        let entry = arrays.add(name, &shape, ArrayForm::Column, move || self.read().map(ArrayValues::Column))?;
         entry.is_ordered = is_ordered;
         Some(entry)
     }

@@ -14,21 +14,21 @@ use hdf5_reader::{
 };
 use rayon::prelude::*;
 
-use super::file::{File, unreadable};
+use super::file::{HdfSource, unreadable};
 use crate::{
     error::{Result, invalid},
     files::damaged,
     input::{
-        budget::Budget,
+        budget::MemoryBudget,
         entry::Entry,
-        formats::arrays::{self, ArrayForm, Arrays, Values},
+        formats::arrays::{self, ArrayForm, ArrayValues, NamedArrays},
     },
-    vectors::{BLOCK, Block, Element, by_size, from_fortran},
+    vectors::{BLOCK_VALUES, Block, Element, by_element_size, from_fortran},
 };
 
 #[derive(Clone)]
-pub struct Array {
-    file: Arc<File>,
+pub struct DatasetArray {
+    file: Arc<HdfSource>,
     dataset: Dataset,
     /// The dataset's axes, and then those of its type if that is an array.
     shape: Vec<usize>,
@@ -39,13 +39,14 @@ pub struct Array {
     is_transposed: bool,
 }
 
-impl Array {
-    pub fn at(file: &Arc<File>, path: &str) -> Result<Self> {
+impl DatasetArray {
+    pub fn at(file: &Arc<HdfSource>, path: &str) -> Result<Self> {
         Ok(Self::whole(file, file.hdf5.dataset(path).map_err(unreadable)?))
     }
 
-    fn whole(file: &Arc<File>, dataset: Dataset) -> Self {
-        let (item, shape) = (dataset.dtype().clone(), dataset.shape().iter().map(|&length| length as usize).collect());
+    fn whole(file: &Arc<HdfSource>, dataset: Dataset) -> Self {
+        let item = dataset.dtype().clone();
+        let shape = dataset.shape().iter().map(|&length| length as usize).collect();
         let is_matlab = dataset.attribute("MATLAB_class").is_ok();
         let mut array = Self { file: file.clone(), dataset, shape, item, offset: 0, is_transposed: false };
         match array.shape[..] {
@@ -61,7 +62,7 @@ impl Array {
     }
 
     /// The dataset under its `name`, or each of its fields as `name/field`.
-    pub fn with_fields(file: &Arc<File>, name: &str, dataset: Dataset) -> Result<Vec<(String, Self)>> {
+    pub fn with_fields(file: &Arc<HdfSource>, name: &str, dataset: Dataset) -> Result<Vec<(String, Self)>> {
         let whole = Self::whole(file, dataset);
         let (Datatype::Compound { size, fields }, [_]) = (&whole.item, &whole.shape[..]) else {
             return Ok(vec![(name.into(), whole)]);
@@ -81,16 +82,24 @@ impl Array {
         fields.iter().map(field).collect()
     }
 
+    /// Adds a dataset to `arrays`, or each of its fields if it is a compound one.
+    pub fn add_dataset(file: &Arc<HdfSource>, name: &str, dataset: Dataset, arrays: &mut NamedArrays) -> Result<()> {
+        for (name, array) in Self::with_fields(file, name, dataset)? {
+            array.add_to(arrays, &name);
+        }
+        Ok(())
+    }
+
     /// The axes, with the rows first.
     pub fn shape(&self) -> Vec<usize> {
         if self.is_transposed { self.shape.iter().rev().copied().collect() } else { self.shape.clone() }
     }
 
-    pub fn add_to<'a>(self, arrays: &'a mut Arrays, name: &str) -> Option<&'a mut Entry> {
+    pub fn add_to<'a>(self, arrays: &'a mut NamedArrays, name: &str) -> Option<&'a mut Entry> {
         match self.form() {
             Ok(form) => arrays.add(name, &self.shape(), form, move || self.values()),
             Err(reason) => {
-                arrays.refuse(name, reason);
+                arrays.add_unsupported(name, reason);
                 None
             }
         }
@@ -164,15 +173,16 @@ impl Array {
         matches!(self.dataset.dtype(), Datatype::Compound { .. })
     }
 
-    fn values(&self) -> Result<Values> {
-        let (rows, width) = (self.shape.first().copied().unwrap_or(0), arrays::width(&self.shape));
+    fn values(&self) -> Result<ArrayValues> {
+        let rows = self.shape.first().copied().unwrap_or(0);
+        let width = arrays::width(&self.shape);
         if rows == 0 || width == 0 {
-            return Ok(Values::Numbers(vec![]));
+            return Ok(ArrayValues::Numbers(vec![]));
         }
         // Chunks that were never written take no room, so a small file can declare any size.
         let size = self.dataset.raw_byte_len().map_err(unreadable)?;
-        Budget::for_vectors(self.file.memory).check(if self.in_place().is_some() { 0 } else { size })?;
-        let Some((element, order)) = self.number() else { return self.text(size / rows).map(Values::Column) };
+        MemoryBudget::for_vectors(self.file.memory).check(if self.in_place().is_some() { 0 } else { size })?;
+        let Some((element, order)) = self.number() else { return self.text(size / rows).map(ArrayValues::Column) };
 
         let block =
             |bytes: Buffer| Block { bytes: bytes.slice(self.offset), element, rows, width, stride: size / rows };
@@ -190,13 +200,16 @@ impl Array {
             blocks = blocks.into_par_iter().map(Block::byte_swapped).collect();
         }
         // h5py stores a boolean as an enumeration.
-        let is_flag = matches!(&self.item, Datatype::Enum { members, .. } if members.iter().map(|m| &m.name).eq(["FALSE", "TRUE"]));
-        Ok(if is_flag && element.size() == 1 { Values::Flags(blocks) } else { Values::Numbers(blocks) })
+        let is_boolean = match &self.item {
+            Datatype::Enum { members, .. } => members.iter().map(|member| &member.name).eq(["FALSE", "TRUE"]),
+            _ => false,
+        };
+        Ok(if is_boolean && element.size() == 1 { ArrayValues::Booleans(blocks) } else { ArrayValues::Numbers(blocks) })
     }
 
     /// The dataset's bytes within the file, if it is stored in one piece.
     fn in_place(&self) -> Option<Buffer> {
-        let File { hdf5, bytes, .. } = &*self.file;
+        let HdfSource { hdf5, bytes, .. } = &*self.file;
         let DataLayout::Contiguous { address, size } = self.layout()? else { return None };
         let size = size as usize;
         let start = address.checked_add(hdf5.superblock().base_address)? as usize;
@@ -209,13 +222,14 @@ impl Array {
 
     /// Decodes whole rows of chunks in parallel.
     fn chunked(&self, element: Element, chunk_rows: usize) -> Result<Vec<Block>> {
-        let (rows, width) = (self.shape[0], arrays::width(&self.shape));
-        let step = BLOCK.div_ceil(width).next_multiple_of(chunk_rows.max(1));
+        let rows = self.shape[0];
+        let width = arrays::width(&self.shape);
+        let step = BLOCK_VALUES.div_ceil(width).next_multiple_of(chunk_rows.max(1));
         let read = |first: usize| {
             let mut slice = SliceInfo::all(self.shape.len());
             slice.selections[0] =
                 SliceInfoElem::Slice { start: first as u64, end: rows.min(first + step) as u64, step: 1 };
-            Ok(Block::packed(by_size!(element, read_slice(&self.dataset, &slice))?.into(), element, width))
+            Ok(Block::packed(by_element_size!(element, read_slice(&self.dataset, &slice))?.into(), element, width))
         };
         (0..rows).into_par_iter().step_by(step).map(read).collect()
     }
@@ -249,16 +263,16 @@ fn number(item: &Datatype) -> Option<(Element, ByteOrder)> {
 }
 
 fn read_slice<const N: usize>(dataset: &Dataset, slice: &SliceInfo) -> Result<Vec<u8>> {
-    let values = dataset.read_slice::<Raw<N>>(slice).map_err(unreadable)?.into_raw_vec_and_offset().0;
-    Ok(values.into_iter().map(|Raw(bytes)| bytes).collect::<Vec<_>>().into_flattened())
+    let values = dataset.read_slice::<RawValue<N>>(slice).map_err(unreadable)?.into_raw_vec_and_offset().0;
+    Ok(values.into_iter().map(|RawValue(bytes)| bytes).collect::<Vec<_>>().into_flattened())
 }
 
 /// A value of any type, as its bytes.
 #[derive(Clone)]
 #[repr(transparent)]
-struct Raw<const N: usize>([u8; N]);
+struct RawValue<const N: usize>([u8; N]);
 
-impl<const N: usize> H5Type for Raw<N> {
+impl<const N: usize> H5Type for RawValue<N> {
     fn hdf5_type() -> Datatype {
         Datatype::Opaque { size: N as u32, tag: String::new() }
     }

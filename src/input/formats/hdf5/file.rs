@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// Links to other files are not followed.
-pub struct File {
+pub struct HdfSource {
     pub hdf5: Hdf5File,
     pub bytes: Bytes,
     /// The most memory that reading one dataset may take.
@@ -29,26 +29,25 @@ pub struct File {
 }
 
 /// What lies at a path.
-pub enum Member {
+pub enum GroupMember {
     Dataset(Box<Dataset>),
     Group(Group),
     /// Something that qvis does not read, with the reason as a predicate.
-    Unread(&'static str),
+    Unsupported(&'static str),
 }
 
-impl File {
+impl HdfSource {
     pub fn open(bytes: Bytes, memory: usize) -> Result<Self> {
         let options = OpenOptions::default()
             .with_filter_registry(filters::registry(memory))
             .with_chunk_cache_bytes(0)
             .with_max_chunk_bytes(memory);
         let hdf5 = Hdf5File::from_owner(bytes.clone(), options).map_err(unreadable)?;
-        match hdf5.superblock().eof_address {
-            declared if declared > bytes.len() as u64 => {
-                Err(damaged(format_args!("it declares {declared} bytes and has {}", bytes.len())))
-            }
-            _ => Ok(Self { hdf5, bytes, memory }),
+        let declared = hdf5.superblock().eof_address;
+        if declared > bytes.len() as u64 {
+            return Err(damaged(format_args!("it declares {declared} bytes and has {}", bytes.len())));
         }
+        Ok(Self { hdf5, bytes, memory })
     }
 
     pub fn has(&self, path: &str) -> bool {
@@ -60,17 +59,17 @@ impl File {
         ["indptr", "jc"].iter().any(|part| self.has(&format!("{group}/{part}")))
     }
 
-    pub fn member(&self, path: &str) -> Result<Member> {
+    pub fn member(&self, path: &str) -> Result<GroupMember> {
         let as_dataset = match self.hdf5.dataset(path) {
-            Ok(dataset) => return Ok(Member::Dataset(dataset.into())),
+            Ok(dataset) => return Ok(GroupMember::Dataset(dataset.into())),
             Err(error) => error,
         };
         match (self.hdf5.group(path), cause(&as_dataset)) {
-            (Ok(group), _) => Ok(Member::Group(group)),
-            (_, Hdf5Error::UnsupportedLayoutClass(_)) => {
-                Ok(Member::Unread("is a virtual dataset, which qvis does not read. Copy it into an ordinary one"))
-            }
-            (_, Hdf5Error::DatasetNotFound(_) | Hdf5Error::GroupNotFound(_)) => Ok(Member::Unread(
+            (Ok(group), _) => Ok(GroupMember::Group(group)),
+            (_, Hdf5Error::UnsupportedLayoutClass(_)) => Ok(GroupMember::Unsupported(
+                "is a virtual dataset, which qvis does not read. Copy it into an ordinary one",
+            )),
+            (_, Hdf5Error::DatasetNotFound(_) | Hdf5Error::GroupNotFound(_)) => Ok(GroupMember::Unsupported(
                 "is a link to another file or to nothing, or a named type. Copy the data into this file",
             )),
             _ => Err(unreadable(as_dataset)),
@@ -98,7 +97,8 @@ impl File {
 
     /// An old-style group has a B-tree of nodes of symbols, whose names are in a local heap.
     fn names_in_table(&self, table: &SymbolTableMessage) -> Result<Vec<String>, Hdf5Error> {
-        let (storage, (offset, length)) = (self.hdf5.storage(), self.sizes());
+        let storage = self.hdf5.storage();
+        let (offset, length) = self.sizes();
         let heap = LocalHeap::parse_at_storage(storage, table.heap_address, offset, length)?;
         let mut names = vec![];
         for (_, node) in collect_btree_v1_leaves_storage(storage, table.btree_address, offset, length, None, &[], None)?
@@ -114,7 +114,8 @@ impl File {
 
     /// A new-style group with many members keeps its links in a fractal heap, which a B-tree indexes.
     fn names_in_heap(&self, links: &LinkInfoMessage) -> Result<Vec<String>, Hdf5Error> {
-        let (storage, (offset, length)) = (self.hdf5.storage(), self.sizes());
+        let storage = self.hdf5.storage();
+        let (offset, length) = self.sizes();
         if Cursor::is_undefined_offset(links.fractal_heap_address, offset) {
             return Ok(vec![]);
         }

@@ -13,10 +13,10 @@ use bytes::Bytes;
 use hdf5_reader::group::Group;
 
 use self::{
-    array::Array,
-    file::{File, Member, unreadable},
+    array::DatasetArray,
+    file::{GroupMember, HdfSource, unreadable},
 };
-use super::{arrays::Arrays, unsupported::SPARSE};
+use super::{arrays::NamedArrays, unsupported::SPARSE};
 use crate::{
     Metric,
     error::Result,
@@ -31,7 +31,7 @@ pub fn has_signature(bytes: &[u8]) -> bool {
 }
 
 pub fn open(bytes: Bytes, memory: usize) -> Result<Box<dyn FormatReader>> {
-    let file = Arc::new(File::open(bytes, memory)?);
+    let file = Arc::new(HdfSource::open(bytes, memory)?);
     if file.has("obs") && (file.has("obsm") || file.has("var") || file.has("X")) {
         return Ok(Box::new(anndata::open(&file)?));
     }
@@ -40,10 +40,10 @@ pub fn open(bytes: Bytes, memory: usize) -> Result<Box<dyn FormatReader>> {
     }
 
     let root = file.hdf5.root_group().map_err(unreadable)?;
-    let mut arrays = Arrays::new(if file.bytes.starts_with(b"MATLAB") { "MATLAB" } else { "HDF5" });
+    let mut arrays = NamedArrays::new(if file.bytes.starts_with(b"MATLAB") { "MATLAB" } else { "HDF5" });
     add_group(&file, &root, "", &mut arrays, &mut HashSet::new())?;
     if file.has("train") && file.has("test") {
-        arrays.convention = Some("train".into());
+        arrays.conventional_entry = Some("train".into());
         let distance = root.attribute("distance").and_then(|distance| distance.read_string());
         arrays.metric = matches!(distance.as_deref(), Ok("angular" | "cosine")).then_some(Metric::Cosine);
     }
@@ -52,10 +52,10 @@ pub fn open(bytes: Bytes, memory: usize) -> Result<Box<dyn FormatReader>> {
 
 /// Adds the arrays in and below `group`, whose path is `prefix`. Groups may link in a circle.
 fn add_group(
-    file: &Arc<File>,
+    file: &Arc<HdfSource>,
     group: &Group,
     prefix: &str,
-    arrays: &mut Arrays,
+    arrays: &mut NamedArrays,
     seen: &mut HashSet<u64>,
 ) -> Result<()> {
     if !seen.insert(group.address()) {
@@ -66,14 +66,10 @@ fn add_group(
     for name in file.names(group)?.iter().filter(|name| !["#refs#", "#subsystem#"].contains(&name.as_str())) {
         let path = format!("{prefix}{name}");
         match file.member(&path)? {
-            Member::Dataset(dataset) => {
-                Array::with_fields(file, &path, *dataset)?
-                    .into_iter()
-                    .for_each(|(name, array)| _ = array.add_to(arrays, &name));
-            }
-            Member::Group(_) if file.is_sparse(&path) => arrays.refuse(&path, SPARSE),
-            Member::Group(group) => add_group(file, &group, &format!("{path}/"), arrays, seen)?,
-            Member::Unread(reason) => arrays.refuse(&path, reason),
+            GroupMember::Dataset(dataset) => DatasetArray::add_dataset(file, &path, *dataset, arrays)?,
+            GroupMember::Group(_) if file.is_sparse(&path) => arrays.add_unsupported(&path, SPARSE),
+            GroupMember::Group(group) => add_group(file, &group, &format!("{path}/"), arrays, seen)?,
+            GroupMember::Unsupported(reason) => arrays.add_unsupported(&path, reason),
         }
     }
     Ok(())

@@ -19,7 +19,7 @@ use parquet::{
 };
 use rayon::prelude::*;
 
-use super::columnar::{ColumnarFile, Parts, Take};
+use super::columnar::{BatchSink, ColumnarFile, ColumnarFormat};
 use crate::{
     error::{Result, invalid},
     files::{damaged, parquet_metadata},
@@ -27,7 +27,7 @@ use crate::{
     vectors::Block,
 };
 
-struct Parquet {
+struct ParquetFile {
     bytes: Bytes,
     metadata: ArrowReaderMetadata,
 }
@@ -40,7 +40,7 @@ pub fn open(bytes: Bytes, memory: usize) -> Result<Box<dyn FormatReader>> {
             "it is compressed with LZO, which qvis lacks. Write it with Snappy, zstd, gzip, Brotli or LZ4"
         ));
     }
-    ColumnarFile::open(Parquet { bytes, metadata }, memory)
+    ColumnarFile::open(ParquetFile { bytes, metadata }, memory)
 }
 
 /// pyarrow stores seconds as milliseconds, and the decoder then passes over the time zone that pyarrow noted.
@@ -65,7 +65,7 @@ fn with_time_zones(metadata: ArrowReaderMetadata) -> ArrowReaderMetadata {
     has_zones.then(restored).flatten().unwrap_or(metadata)
 }
 
-impl Parts for Parquet {
+impl ColumnarFormat for ParquetFile {
     const FORMAT: &str = "Parquet";
 
     fn unpacked_sizes(&self, part: usize) -> Vec<usize> {
@@ -89,23 +89,24 @@ impl Parts for Parquet {
         self.metadata.schema()
     }
 
-    fn parts(&self) -> Vec<usize> {
+    fn part_rows(&self) -> Vec<usize> {
         self.metadata.metadata().row_groups().iter().map(|group| group.num_rows() as usize).collect()
     }
 
-    fn even_lists(&self, part: usize, column: usize, width: usize) -> Option<Vec<Block>> {
-        let (schema, group) = (self.metadata.parquet_schema(), self.metadata.metadata().row_group(part));
+    fn read_uniform_lists(&self, part: usize, column: usize, width: usize) -> Option<Vec<Block>> {
+        let schema = self.metadata.parquet_schema();
+        let group = self.metadata.metadata().row_group(part);
         let leaf = (0..schema.num_columns()).find(|&leaf| schema.get_column_root_idx(leaf) == column)?;
         pages::PagedLists { file: &self.bytes, chunk: group.column(leaf), rows: group.num_rows() as usize, width }
             .blocks()
     }
 
-    fn full_columns(&self, part: usize, columns: &[usize], step: usize, batch: usize) -> Option<Vec<Block>> {
+    fn read_null_free_columns(&self, part: usize, columns: &[usize], step: usize, batch: usize) -> Option<Vec<Block>> {
         strips::blocks(columns, step, |strip, take| self.read(part, strip, batch, take))
     }
 
     /// Each core decodes a share of the columns.
-    fn read(&self, part: usize, columns: &[usize], batch: usize, take: &mut Take) -> Result<()> {
+    fn read(&self, part: usize, columns: &[usize], batch: usize, take: &mut BatchSink) -> Result<()> {
         // A projection comes back in the file's order.
         let mut sorted = columns.to_vec();
         sorted.sort_unstable();

@@ -15,16 +15,24 @@ use parquet::{
 };
 use rayon::prelude::*;
 
-use crate::vectors::{BLOCK, Block, Element, consolidate};
+use crate::vectors::{BLOCK_VALUES, Block, Element, consolidate};
 
 /// Fewer values do not fill enough huge pages. Tests use small spans, so that a small file has several.
-const LEAST_SPAN: usize = if cfg!(test) { 1 } else { 1 << 21 };
+const MIN_SPAN_VALUES: usize = if cfg!(test) { 1 } else { 1 << 21 };
 
 pub struct PagedLists<'a> {
     pub file: &'a Bytes,
     pub chunk: &'a ColumnChunkMetaData,
     pub rows: usize,
     pub width: usize,
+}
+
+/// Where a span of consecutive pages, which one core decodes, begins.
+#[derive(Clone, Copy)]
+struct SpanStart {
+    page: usize,
+    /// The number of values on all earlier pages.
+    value: usize,
 }
 
 impl PagedLists<'_> {
@@ -36,13 +44,14 @@ impl PagedLists<'_> {
             Type::DOUBLE => Self::read::<DoubleType>,
             _ => return None,
         };
-        // Each span of pages is its first page's number and the count of values before that.
-        let (mut spans, mut values, mut pages) = (vec![(0, 0)], 0usize, self.pages(0)?);
-        let span = total.div_ceil(4 * rayon::current_num_threads()).max(LEAST_SPAN);
+        let mut spans = vec![SpanStart { page: 0, value: 0 }];
+        let mut values = 0usize;
+        let mut pages = self.pages(0)?;
+        let span = total.div_ceil(4 * rayon::current_num_threads()).max(MIN_SPAN_VALUES);
         for number in 0.. {
             let Some(page) = pages.peek_next_page().ok()? else { break };
-            if values >= spans[spans.len() - 1].1 + span {
-                spans.push((number, values));
+            if values >= spans[spans.len() - 1].value + span {
+                spans.push(SpanStart { page: number, value: values });
             }
             values = values.checked_add(page.num_levels.filter(|_| !page.is_dict).unwrap_or(0))?;
             pages.skip_next_page().ok()?;
@@ -50,8 +59,9 @@ impl PagedLists<'_> {
         if values != total {
             return None;
         }
-        spans.push((0, total));
-        let blocks = spans.par_windows(2).map(|pair| read(self, pair[0].0, pair[0].1..pair[1].1));
+        // This one only marks the end of the last span.
+        spans.push(SpanStart { page: 0, value: total });
+        let blocks = spans.par_windows(2).map(|pair| read(self, pair[0].page, pair[0].value..pair[1].value));
         Some(blocks.collect::<Option<Vec<_>>>()?.concat())
     }
 
@@ -72,18 +82,22 @@ impl PagedLists<'_> {
             repetitions.clear();
             let read = reader.read_records(rows, Some(&mut definitions), Some(&mut repetitions), &mut values).ok()?;
             // Level 0 begins a row, and a level without a value is a null.
-            let even = repetitions.iter().step_by(self.width).skip(1).all(|&level| level == 0);
-            (read == (rows, count, count) && even).then_some(values)
+            let is_uniform = repetitions.iter().step_by(self.width).skip(1).all(|&level| level == 0);
+            (read == (rows, count, count) && is_uniform).then_some(values)
         };
         let rows = values.start.div_ceil(self.width)..values.end.div_ceil(self.width);
         if let rest @ 1.. = rows.start * self.width - values.start {
             // The page begins within a row, which belongs to the span before.
             next(1, rest)?;
         }
-        let (element, step) = (Element::float(size_of::<T::T>())?, BLOCK.div_ceil(self.width));
+        let element = Element::float(size_of::<T::T>())?;
+        let step = BLOCK_VALUES.div_ceil(self.width);
         let block = |first: usize| {
             let count = step.min(rows.end - first);
-            Some(Block::packed(Buffer::from_vec(next(count, count * self.width)?), element, self.width).shrunk())
+            Some(
+                Block::packed(Buffer::from_vec(next(count, count * self.width)?), element, self.width)
+                    .narrowed_if_exact(),
+            )
         };
         let blocks = consolidate(rows.clone().step_by(step).map_while(block), rows.len());
         (blocks.iter().map(|block| block.rows).sum::<usize>() == rows.len()).then_some(blocks)

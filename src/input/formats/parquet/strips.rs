@@ -8,35 +8,42 @@ use rayon::prelude::*;
 
 use crate::{
     error::Result,
-    input::formats::{arrow_rows::interleave, columnar::Take},
+    input::formats::{arrow_rows::interleave, columnar::BatchSink},
     vectors::Block,
 };
 
 /// The dictionaries then add a quarter at most, and a strip still has columns for many cores.
 const STRIPS: usize = 4;
 /// So few columns, as those of a map, are read at once.
-const NARROWEST: usize = 3;
+const MIN_STRIP_WIDTH: usize = 3;
 
 /// Blocks of `step` rows, of which `batch` is a multiple. `None` if a value is null or the file is damaged.
-pub fn blocks(columns: &[usize], step: usize, read: impl Fn(&[usize], &mut Take) -> Result<()>) -> Option<Vec<Block>> {
-    let (mut blocks, width) = (Vec::<Block>::new(), columns.len().div_ceil(STRIPS).max(NARROWEST));
+pub fn blocks(
+    columns: &[usize],
+    step: usize,
+    read: impl Fn(&[usize], &mut BatchSink) -> Result<()>,
+) -> Option<Vec<Block>> {
+    let mut blocks = Vec::<Block>::new();
+    let width = columns.len().div_ceil(STRIPS).max(MIN_STRIP_WIDTH);
     for (number, strip) in columns.chunks(width).enumerate() {
-        let (mut unfilled, mut sound) = (std::mem::take(&mut blocks).into_iter(), true);
+        let mut unfilled = std::mem::take(&mut blocks).into_iter();
+        let mut sound = true;
         let mut fill = |arrays: Vec<ArrayRef>| {
             let rows = arrays[0].len();
             let places: Vec<_> = (0..rows).step_by(step).map(|first| (first, unfilled.next())).collect();
             let paste = |(first, block): (usize, Option<Block>)| {
                 let arrays: Vec<_> = arrays.iter().map(|array| array.slice(first, step.min(rows - first))).collect();
-                let values = interleave(&arrays).ok()?.shrunk();
+                let values = interleave(&arrays).ok()?.narrowed_if_exact();
                 if values.width == columns.len() {
                     return Some(values);
                 }
                 let block = if number == 0 { Block::zeros(values.element, values.rows, columns.len()) } else { block? };
                 (block.rows == values.rows).then(|| block.pasted(values, number * width))
             };
-            let whole = arrays.iter().all(|array| array.null_count() == 0);
-            let filled = whole.then(|| places.into_par_iter().map(paste).collect::<Option<Vec<_>>>()).flatten();
-            sound = filled.map(|filled| blocks.extend(filled)).is_some();
+            let has_nulls = arrays.iter().any(|array| array.null_count() > 0);
+            let filled = if has_nulls { None } else { places.into_par_iter().map(paste).collect::<Option<Vec<_>>>() };
+            sound = filled.is_some();
+            blocks.extend(filled.unwrap_or_default());
             Ok(sound)
         };
         read(strip, &mut fill).ok()?;

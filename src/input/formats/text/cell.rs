@@ -10,7 +10,7 @@ const MISSING: [&str; 6] = ["na", "n/a", "#n/a", "null", "none", "<na>"];
 /// How Python and R print the start of a vector.
 const OPENERS: [&str; 6] = ["[", "{", "(", "array(", "tensor(", "c("];
 /// So many zeros and ones in a row may be a string of bits.
-const LEAST_BITS: usize = 8;
+const MIN_BITS: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cell {
@@ -28,22 +28,22 @@ pub enum Cell {
 }
 
 impl Cell {
-    /// `comma` says that the decimal mark is a comma.
-    pub fn of<G: Grammar>(grammar: &G, cell: &[u8], comma: bool) -> Self {
+    /// `decimal_comma` says that the decimal mark is a comma.
+    pub fn of<G: Grammar>(grammar: &G, cell: &[u8], decimal_comma: bool) -> Self {
         let Some(content) = grammar.content(cell) else { return Self::Empty };
-        match Self::of_content(content.trim_ascii(), comma) {
+        match Self::of_content(content.trim_ascii(), decimal_comma) {
             vector @ (Self::Vector(_) | Self::Bits(_)) => vector,
             _ if !G::QUOTED_NUMBERS && cell.starts_with(b"\"") => Self::Text,
             other => other,
         }
     }
 
-    pub fn of_content(content: &[u8], comma: bool) -> Self {
+    pub fn of_content(content: &[u8], decimal_comma: bool) -> Self {
         match vector_length(content) {
             Some(length) => Self::Vector(length),
             None if is_bits(content) => Self::Bits(content.len()),
             None if is_integer(content) => Self::Integer,
-            None if number(content, comma).is_some() => Self::Float,
+            None if number(content, decimal_comma).is_some() => Self::Float,
             None if boolean(content).is_some() => Self::Boolean,
             None if is_missing(content) => Self::Missing,
             None if is_formatted(content) => Self::Formatted,
@@ -83,7 +83,7 @@ pub fn kind(cells: &[Cell]) -> EntryKind {
 }
 
 pub fn is_bits(text: &[u8]) -> bool {
-    text.len() >= LEAST_BITS && text.iter().all(|byte| matches!(byte, b'0' | b'1'))
+    text.len() >= MIN_BITS && text.iter().all(|byte| matches!(byte, b'0' | b'1'))
 }
 
 pub fn boolean(text: &[u8]) -> Option<bool> {
@@ -114,18 +114,21 @@ fn is_formatted(text: &[u8]) -> bool {
 
 /// A whole number of up to three digits. Tables of pixels and counts have so many that a float parser would halve the speed.
 #[inline]
-pub fn small_count(text: &[u8]) -> Option<i16> {
+pub fn small_integer(text: &[u8]) -> Option<i16> {
     let negative = text.first() == Some(&b'-');
     let digits = &text[usize::from(negative)..];
     let add = |sum: i16, byte: &u8| byte.is_ascii_digit().then(|| 10 * sum + i16::from(byte - b'0'));
-    let count = (1..=3).contains(&digits.len()).then(|| digits.iter().try_fold(0, add))??;
+    if !(1..=3).contains(&digits.len()) {
+        return None;
+    }
+    let count = digits.iter().try_fold(0, add)?;
     // `-0` is a float.
     (count != 0 || !negative).then_some(if negative { -count } else { count })
 }
 
 #[inline]
-pub fn number(text: &[u8], comma: bool) -> Option<f64> {
-    if !comma {
+pub fn number(text: &[u8], decimal_comma: bool) -> Option<f64> {
+    if !decimal_comma {
         return fast_float2::parse(text).ok();
     }
     // Beside decimal commas, a point separates thousands, and is refused.
@@ -148,7 +151,8 @@ pub fn fits_f32(text: &[u8], value: f64) -> bool {
     /// Half a unit in the last place, and a little for the error of this sum.
     const HALF: f64 = 0.501;
     const TOLERANCES: [f64; 24] = {
-        let (mut tolerances, mut decimals) = ([HALF; 24], 1);
+        let mut tolerances = [HALF; 24];
+        let mut decimals = 1;
         while decimals < tolerances.len() {
             tolerances[decimals] = tolerances[decimals - 1] / 10.0;
             decimals += 1;
@@ -178,7 +182,8 @@ fn is_separator(byte: u8) -> bool {
     const SEPARATORS: [bool; 256] = {
         let (mut table, mut bytes) = ([false; 256], b"[](){},; \t\r\n".as_slice());
         while let [byte, rest @ ..] = bytes {
-            (table[*byte as usize], bytes) = (true, rest);
+            table[*byte as usize] = true;
+            bytes = rest;
         }
         table
     };
@@ -220,7 +225,7 @@ fn vector_length(text: &[u8]) -> Option<usize> {
     if opener.is_some_and(|opener| !closes(opener)) {
         return None;
     }
-    if let Some(vector) = opener.and_then(|_| spark::Vector::parse(text)) {
+    if let Some(vector) = opener.and_then(|_| spark::SparkVector::parse(text)) {
         return Some(vector.length());
     }
     let enclosed = opener.is_some();

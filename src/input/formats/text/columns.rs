@@ -14,25 +14,25 @@ use super::{
     cell,
     grammar::Grammar,
     pieces::{self, Piece},
-    table::Text,
+    table::TextTable,
 };
 use crate::{
     error::Result,
-    input::{budget::Budget, concatenate::concatenate},
+    input::{budget::MemoryBudget, concatenate::concatenate},
     vectors::Faults,
 };
 
 /// Labels with at most so many values are classes, as they are in a picture.
 const FEW_CLASSES: usize = 24;
 
-impl<G: Grammar> Text<G> {
+impl<G: Grammar> TextTable<G> {
     /// Reads the first `rows` rows. A column stays text unless all of it is numbers that lose nothing as such.
     pub fn read_columns(
         &self,
         columns: &[usize],
         rows: usize,
         are_labels: bool,
-        budget: &Budget,
+        budget: &MemoryBudget,
     ) -> Result<Vec<ArrayRef>> {
         if columns.is_empty() {
             return Ok(vec![]);
@@ -42,23 +42,26 @@ impl<G: Grammar> Text<G> {
         edges.sort_unstable();
         let gap = edges.windows(2).map(|pair| pair[0]..pair[1] - 1).max_by_key(Range::len).unwrap_or_default();
         let mut left = rows;
-        let shorten = |piece: &Piece| {
-            let rows = piece.rows.min(left);
-            left -= rows;
-            (rows > 0).then(|| Piece { rows, ..piece.clone() })
-        };
         // Each piece makes an array for each column, so a wide table needs pieces of many rows.
         let mut pieces = Vec::<Piece>::new();
-        for piece in self.pieces.iter().map_while(shorten) {
-            match pieces.last_mut().filter(|last| last.rows < columns.len().min(256)) {
-                Some(last) => (last.bytes.end, last.rows) = (piece.bytes.end, last.rows + piece.rows),
-                None => pieces.push(piece),
+        for piece in &self.pieces {
+            let taken = piece.rows.min(left);
+            if taken == 0 {
+                break;
+            }
+            left -= taken;
+            match pieces.last_mut() {
+                Some(last) if last.rows < columns.len().min(256) => {
+                    last.bytes.end = piece.bytes.end;
+                    last.rows += taken;
+                }
+                _ => pieces.push(Piece { rows: taken, ..piece.clone() }),
             }
         }
         // JSON records need not share their keys, so the table may be far larger than the text.
         budget.take(pieces::rows(&pieces).saturating_mul(2 * columns.len() * size_of::<i64>()))?;
         let strings = |piece| {
-            let (strings, faults) = self.strings(piece, &places, columns.len(), &gap);
+            let (strings, faults) = self.read_strings(piece, &places, columns.len(), &gap);
             // The pieces and the column that joins them are both in memory for a while.
             budget.take(2 * strings.iter().map(|strings| strings.values().len()).sum::<usize>())?;
             Ok((strings, faults))
@@ -80,7 +83,7 @@ impl<G: Grammar> Text<G> {
         columns.par_iter().enumerate().map(typed).collect()
     }
 
-    fn strings(
+    fn read_strings(
         &self,
         piece: &Piece,
         places: &[Option<usize>],
@@ -99,11 +102,13 @@ impl<G: Grammar> Text<G> {
             let mut fault = split.err();
             for (builder, cell) in builders.iter_mut().zip(&mut cells) {
                 let cell = cell.take();
-                let text = cell.as_deref().map(str::from_utf8).transpose().unwrap_or_else(|_| {
-                    fault = Some("is not UTF-8: save the file in that encoding, or carry other columns".into());
-                    None
-                });
-                builder.append_option(text);
+                match cell.as_deref().map(str::from_utf8).transpose() {
+                    Ok(text) => builder.append_option(text),
+                    Err(_) => {
+                        fault = Some("is not UTF-8: save the file in that encoding, or carry other columns".into());
+                        builder.append_null();
+                    }
+                }
             }
             if let Some(fault) = fault {
                 faults.add(record.start, || fault);
@@ -133,7 +138,8 @@ impl<G: Grammar> Text<G> {
                 .filter(|value| value.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS)
                 .map(|value| value as f64);
         }
-        cell::number(text.as_bytes(), self.comma).filter(|_| !matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..]))
+        cell::number(text.as_bytes(), self.decimal_comma)
+            .filter(|_| !matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..]))
     }
 
     /// Whether decimals are codes, whose spelling matters. A program prints numbers either with one number of decimals

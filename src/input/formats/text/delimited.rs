@@ -21,7 +21,7 @@ pub struct Delimited {
     /// Whether quotes enclose cells. In word vectors they are words.
     pub quoting: bool,
     /// Whether an empty line is a record, as a missing label or a missing vector is.
-    pub blanks: bool,
+    pub keeps_blanks: bool,
     /// Whether such a record is an error, as it is among vectors.
     pub refuses_blanks: bool,
     /// The cells in a record. Any beyond must be empty.
@@ -30,7 +30,7 @@ pub struct Delimited {
 
 impl Delimited {
     pub fn new(delimiter: u8) -> Self {
-        Self { delimiter, quoting: true, blanks: false, refuses_blanks: false, width: 0 }
+        Self { delimiter, quoting: true, keeps_blanks: false, refuses_blanks: false, width: 0 }
     }
 
     #[inline]
@@ -40,8 +40,8 @@ impl Delimited {
 
     /// The length of the quoted cell that `text` begins with. A quote that no quote closes at a
     /// cell's end is an ordinary character.
-    fn quoted(&self, text: &[u8]) -> Option<usize> {
-        let text = &text[..text.len().min(limits::LINE)];
+    fn quoted_length(&self, text: &[u8]) -> Option<usize> {
+        let text = &text[..text.len().min(limits::MAX_LINE_BYTES)];
         let mut end = 1;
         loop {
             end += memchr(b'"', &text[end..])? + 1;
@@ -61,7 +61,7 @@ impl Delimited {
     }
 
     /// The length of the unquoted `[1, 2, 3]` that `text` begins with.
-    fn bracketed(&self, text: &[u8]) -> Option<usize> {
+    fn bracketed_length(&self, text: &[u8]) -> Option<usize> {
         let first = text.iter().position(|&byte| byte != b'[' && byte != b' ')?;
         let close = first + memchr2(b'[', b']', &text[first..])?;
         let end = close + text[close..].iter().take_while(|&&byte| byte == b']').count();
@@ -75,7 +75,7 @@ impl Delimited {
 
     /// Where the line that begins at `start` ends. A record past the limit is cut just beyond it.
     fn line_end(&self, text: &[u8], start: usize) -> usize {
-        let limit = text.len().min(start + limits::LINE + 1);
+        let limit = text.len().min(start + limits::MAX_LINE_BYTES + 1);
         let quote = if self.quoting { b'"' } else { b'\n' };
         let mut at = start;
         while let Some(found) = text.get(at..limit).and_then(|rest| memchr3(b'\n', b'\r', quote, rest)) {
@@ -85,7 +85,7 @@ impl Delimited {
             }
             let before = text[start..at].iter().rfind(|&&byte| byte != b' ' || self.delimiter == SPACES);
             let opens = before.is_none_or(|&byte| self.is_delimiter(byte));
-            at += opens.then(|| self.quoted(&text[at..])).flatten().unwrap_or(1);
+            at += opens.then(|| self.quoted_length(&text[at..])).flatten().unwrap_or(1);
         }
         limit
     }
@@ -110,8 +110,8 @@ impl Delimited {
                 }
                 let enclosed = match text.first() {
                     None if self.delimiter == SPACES => return None,
-                    Some(b'"') if self.quoting => self.quoted(text).unwrap_or(0),
-                    Some(b'[') if self.delimiter != SPACES => self.bracketed(text).unwrap_or(0),
+                    Some(b'"') if self.quoting => self.quoted_length(text).unwrap_or(0),
+                    Some(b'[') if self.delimiter != SPACES => self.bracketed_length(text).unwrap_or(0),
                     _ => 0,
                 };
                 let end = self.find_delimiter(&text[enclosed..]).map(|length| enclosed + length);
@@ -152,7 +152,7 @@ impl Grammar for Delimited {
             // Python's csv module ends lines with two returns on Windows, unless it is told not to.
             let ending = [&b"\r\r\n"[..], b"\r\n"].into_iter().find(|ending| text[line.end..].starts_with(ending));
             from = text.len().min(line.end + ending.map_or(1, <[u8]>::len));
-            if self.blanks || !self.is_blank(&text[line.clone()]) {
+            if self.keeps_blanks || !self.is_blank(&text[line.clone()]) {
                 return Some((line, from));
             }
         }
@@ -164,7 +164,8 @@ impl Grammar for Delimited {
         if self.refuses_blanks && self.is_blank(record) {
             return Err("is empty, and passing over it would shift the rows after it".into());
         }
-        let (mut count, mut surplus) = (0, false);
+        let mut count = 0;
+        let mut surplus = false;
         for cell in self.split(record) {
             if count < self.width {
                 visit(count, cell);
@@ -204,7 +205,7 @@ impl Grammar for Delimited {
     fn content<'a>(&self, cell: &'a [u8]) -> Option<Cow<'a, [u8]>> {
         let cell = cell.trim_ascii();
         let content = match cell {
-            [b'"', inner @ .., b'"'] if self.quoting && self.quoted(cell) == Some(cell.len()) => {
+            [b'"', inner @ .., b'"'] if self.quoting && self.quoted_length(cell) == Some(cell.len()) => {
                 if memchr(b'"', inner).is_none() {
                     inner.into()
                 } else {

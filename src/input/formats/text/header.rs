@@ -4,29 +4,30 @@ use super::{
     cell::{self, Cell},
     delimited::SPACES,
     grammar::line_at,
-    sample::{Line, Sample},
+    sample::{LineSample, SampledLine},
 };
 use crate::{
     error::{Result, invalid},
     input::entry::EntryKind,
+    vectors::Shape,
 };
 
 /// So many numbers in a row do not rise by chance.
 const LONG_RUN: usize = 12;
 
-pub struct Top {
+pub struct Preamble {
     /// The first line of data.
     pub first: usize,
     pub names: Option<Vec<String>>,
     /// The rows and the dimension, from the count line of word2vec and LargeVis.
-    pub declared: Option<(usize, usize)>,
+    pub declared: Option<Shape>,
 }
 
 /// `has_header` is what the user said.
-pub fn find(sample: &Sample, has_header: Option<bool>) -> Result<Top> {
+pub fn find(sample: &LineSample, has_header: Option<bool>) -> Result<Preamble> {
     let kinds = sample.kinds(0);
     if let Some(declared) = count_line(sample).filter(|_| has_header.is_none()) {
-        return Ok(Top { first: 1, names: None, declared: Some(declared) });
+        return Ok(Preamble { first: 1, names: None, declared: Some(declared) });
     }
     let data = sample.lines.iter().position(|line| is_data(sample, line, &kinds)).unwrap_or(0);
     let (first, names) = match (has_header, named_header(sample, data)) {
@@ -41,10 +42,10 @@ pub fn find(sample: &Sample, has_header: Option<bool>) -> Result<Top> {
     if let Some(names) = names.as_ref().filter(|names| names.len() > sample.width) {
         return Err(invalid!("its header has {} names, but its rows have {} cells", names.len(), sample.width));
     }
-    Ok(Top { first, names, declared: None })
+    Ok(Preamble { first, names, declared: None })
 }
 
-fn count_line(sample: &Sample) -> Option<(usize, usize)> {
+fn count_line(sample: &LineSample) -> Option<Shape> {
     let line = &sample.text[sample.lines[0].bytes.clone()];
     let mut counts = str::from_utf8(line).ok()?.split_ascii_whitespace().map(str::parse::<usize>);
     let (Some(Ok(rows)), Some(Ok(dimension)), None) = (counts.next(), counts.next(), counts.next()) else {
@@ -52,11 +53,11 @@ fn count_line(sample: &Sample) -> Option<(usize, usize)> {
     };
     // In a table of two columns, it stands out only among decimals.
     let stands_out = sample.width != 2 || sample.column(1, 1).all(|cell| cell != Cell::Integer);
-    (stands_out && (dimension == sample.width || dimension == sample.width - 1)).then_some((rows, dimension))
+    (stands_out && (dimension == sample.width || dimension == sample.width - 1)).then_some(Shape { rows, dimension })
 }
 
 /// Whether a line is data, sound or not: a bad first row must be an error and not pass for a title.
-fn is_data(sample: &Sample, line: &Line, kinds: &[EntryKind]) -> bool {
+fn is_data(sample: &LineSample, line: &SampledLine, kinds: &[EntryKind]) -> bool {
     let is_value = |cell: &Cell| !matches!(cell, Cell::Text | Cell::Empty);
     if line.cells.len() != sample.width {
         let values = line.cells.iter().filter(|cell| is_value(cell)).count();
@@ -78,7 +79,7 @@ fn is_data(sample: &Sample, line: &Line, kinds: &[EntryKind]) -> bool {
 }
 
 /// A capital after the `#` makes it a spreadsheet's error, such as `#DIV/0!`.
-fn is_comment(sample: &Sample, line: &Line) -> bool {
+fn is_comment(sample: &LineSample, line: &SampledLine) -> bool {
     sample.text[line.bytes.clone()]
         .trim_ascii_start()
         .strip_prefix(b"#")
@@ -86,7 +87,7 @@ fn is_comment(sample: &Sample, line: &Line) -> bool {
 }
 
 /// The header among the lines above `data`: the fullest of the last paragraph, if it is about as wide as the table.
-fn named_header(sample: &Sample, data: usize) -> Option<(usize, Vec<String>)> {
+fn named_header(sample: &LineSample, data: usize) -> Option<(usize, Vec<String>)> {
     let lines = &sample.lines[..data];
     let gap = |line: usize| &sample.text[lines[line - 1].bytes.end..lines[line].bytes.start];
     let paragraph = (1..data).rfind(|&line| !matches!(gap(line), [_] | b"\r\n"));
@@ -112,12 +113,12 @@ fn named_header(sample: &Sample, data: usize) -> Option<(usize, Vec<String>)> {
 }
 
 /// The values of a line's numeric cells.
-fn numbers(sample: &Sample, line: &Line) -> Vec<f64> {
-    sample.names(&line.raw).iter().filter_map(|name| cell::number(name.as_bytes(), sample.comma)).collect()
+fn numbers(sample: &LineSample, line: &SampledLine) -> Vec<f64> {
+    sample.names(&line.raw).iter().filter_map(|name| cell::number(name.as_bytes(), sample.decimal_comma)).collect()
 }
 
 /// Whether the first line that passes for data is a header of numbers, such as pandas' `0,1,2`.
-fn is_numeric_header(sample: &Sample, first: usize, kinds: &[EntryKind]) -> Result<bool> {
+fn is_numeric_header(sample: &LineSample, first: usize, kinds: &[EntryKind]) -> Result<bool> {
     let line = &sample.lines[first];
     if line.cells.len() != sample.width || first + 1 == sample.lines.len() {
         return Ok(false);
@@ -147,7 +148,7 @@ fn is_numeric_header(sample: &Sample, first: usize, kinds: &[EntryKind]) -> Resu
 }
 
 /// Whether the writer prints 2.0 as `2`, so that a row of such numbers proves nothing.
-fn prints_whole_numbers(sample: &Sample, first: usize, kinds: &[EntryKind]) -> bool {
+fn prints_whole_numbers(sample: &LineSample, first: usize, kinds: &[EntryKind]) -> bool {
     (0..sample.width).any(|column| {
         kinds[column] == EntryKind::Float && sample.column(first, column).any(|cell| cell == Cell::Integer)
     })

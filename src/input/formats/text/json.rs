@@ -12,7 +12,7 @@ use super::{
     json_object,
     json_syntax::{members, value_length},
     pieces::{self, Piece},
-    table::Text,
+    table::TextTable,
 };
 use crate::{
     error::{Result, invalid},
@@ -20,7 +20,7 @@ use crate::{
     input::{
         entry::{Entry, EntryKind},
         format_reader::FormatReader,
-        formats::{arrays::sole_name, options::Hints},
+        formats::{arrays::default_array_name, options::ReadOptions},
         limits,
     },
     vectors::check_shape,
@@ -28,7 +28,7 @@ use crate::{
 
 /// A record is an object, or else any value, which is then the only cell.
 #[derive(Default)]
-struct Json {
+struct JsonGrammar {
     /// Whether records may span lines, as those in an array do.
     spans_lines: bool,
     /// The keys as they are written, in order of appearance. Empty if the records are not objects.
@@ -36,7 +36,7 @@ struct Json {
     columns: HashMap<Vec<u8>, usize>,
 }
 
-pub fn open(text: Bytes, extension: &str, hints: Hints) -> Result<Box<dyn FormatReader>> {
+pub fn open(text: Bytes, extension: &str, options: ReadOptions) -> Result<Box<dyn FormatReader>> {
     let text = text.slice_ref(text.trim_ascii_end());
     let start = text.len() - text.trim_ascii_start().len();
     let first = value_length(&text[start..], usize::MAX).map(|length| &text[start..start + length]);
@@ -46,42 +46,51 @@ pub fn open(text: Bytes, extension: &str, hints: Hints) -> Result<Box<dyn Format
         .is_some_and(|rest| rest.trim_ascii_start().starts_with(b"{") || (extension == "json" && is_one_value));
     let table = if in_array {
         let records = text.strip_suffix(b"]").ok_or_else(|| damaged("its array is not closed"))?;
-        records_in("JSON", text.slice_ref(records), start + 1, true, hints)
+        records_in("JSON", text.slice_ref(records), start + 1, true, options)
     } else if is_one_value && text[start] == b'{' && !["jsonl", "ndjson"].contains(&extension) {
-        let (records, index) = json_object::as_records(&text[start..], hints)?;
-        let mut table = records_in("JSON", records, 0, true, hints)?;
-        table.entries.iter_mut().take(index.into()).for_each(|index| (index.is_index, index.is_unnamed) = (true, true));
-        Ok(Text { is_rewritten: true, ..table })
+        let (records, has_index) = json_object::as_records(&text[start..], options)?;
+        let mut table = records_in("JSON", records, 0, true, options)?;
+        if has_index && let Some(index) = table.entries.first_mut() {
+            index.is_index = true;
+            index.is_unnamed = true;
+        }
+        Ok(TextTable { is_rewritten: true, ..table })
     } else {
-        records_in("JSON Lines", text.clone(), start, first.is_some_and(|first| first.contains(&b'\n')), hints)
+        records_in("JSON Lines", text.clone(), start, first.is_some_and(|first| first.contains(&b'\n')), options)
     };
     Ok(Box::new(table?))
 }
 
 /// The reader of the records that `text` has from `start` on.
-fn records_in(format: &'static str, text: Bytes, start: usize, spans_lines: bool, hints: Hints) -> Result<Text<Json>> {
-    let mut json = Json { spans_lines, ..Json::default() };
+fn records_in(
+    format: &'static str,
+    text: Bytes,
+    start: usize,
+    spans_lines: bool,
+    options: ReadOptions,
+) -> Result<TextTable<JsonGrammar>> {
+    let mut json = JsonGrammar { spans_lines, ..JsonGrammar::default() };
     let sample = pieces::sample(&json, &text, start)?;
     let pieces = pieces::cut(&json, &text, start)?;
     json.learn_keys(&text, &pieces)?;
 
     let names = json.keys.iter().map(|key| cell::name(json.content(key)));
-    let names: Vec<_> = if json.keys.is_empty() { vec![sole_name(hints).into()] } else { names.collect() };
+    let names: Vec<_> = if json.keys.is_empty() { vec![default_array_name(options).into()] } else { names.collect() };
     let columns = names.into_iter().map(|name| Entry::new(name, 0, EntryKind::Other)).collect();
-    let mut table = Text::new(format, text, json, pieces, columns);
+    let mut table = TextTable::new(format, text, json, pieces, columns);
     let mut cells = vec![vec![]; table.entries.len()];
     for record in sample {
         let json = &table.grammar;
         let split =
             json.cells(&table.text[record.clone()], |column, raw| cells[column].push(Cell::of(json, raw, false)));
-        split.map_err(|fault| invalid!("{} {fault}", table.place_of(record.start)))?;
+        split.map_err(|fault| invalid!("{} {fault}", table.describe_record(record.start)))?;
     }
     table.entries.iter_mut().zip(&cells).for_each(|(entry, cells)| entry.kind = cell::kind(cells));
-    table.judge_unseen_columns(|column| cells[column].iter().all(|cell| *cell == Cell::Empty));
+    table.infer_unseen_columns(|column| cells[column].iter().all(|cell| *cell == Cell::Empty));
     Ok(table)
 }
 
-impl Json {
+impl JsonGrammar {
     /// Finds the keys of all records, since any of them may be the first to have one.
     fn learn_keys(&mut self, text: &[u8], pieces: &[Piece]) -> Result<()> {
         let keys_of = |piece: &Piece| {
@@ -108,12 +117,12 @@ impl Json {
     }
 }
 
-impl Grammar for Json {
+impl Grammar for JsonGrammar {
     const QUOTED_NUMBERS: bool = false;
 
     fn record(&self, text: &[u8], from: usize) -> Option<(Range<usize>, usize)> {
         let start = from + text[from..].iter().position(|&byte| byte != b',' && !byte.is_ascii_whitespace())?;
-        let rest = &text[start..text.len().min(start + limits::LINE + 1)];
+        let rest = &text[start..text.len().min(start + limits::MAX_LINE_BYTES + 1)];
         let length = self
             .spans_lines
             .then(|| value_length(rest, limits::NESTING))
@@ -126,11 +135,15 @@ impl Grammar for Json {
     fn cells<'a>(&self, record: &'a [u8], mut visit: impl FnMut(usize, &'a [u8])) -> Result<(), String> {
         let record = record.trim_ascii_end();
         let record = record.strip_suffix(b",").unwrap_or(record);
-        let whole = if self.keys.is_empty() && !record.starts_with(b"{") {
-            (value_length(record, limits::NESTING) == Some(record.len())).then(|| visit(0, record))
+        let is_whole = if self.keys.is_empty() && !record.starts_with(b"{") {
+            let is_whole = value_length(record, limits::NESTING) == Some(record.len());
+            if is_whole {
+                visit(0, record);
+            }
+            is_whole
         } else {
             let mut seen = Vec::with_capacity(self.keys.len().min(record.len()));
-            let whole = members(record, |place, key, value| {
+            let outcome = members(record, |place, key, value| {
                 // Most records have their keys in the order of the first.
                 let column =
                     if self.keys.get(place).is_some_and(|usual| usual == key) { place } else { self.columns[key] };
@@ -141,9 +154,13 @@ impl Grammar for Json {
             if !seen.is_sorted_by(|a, b| a < b) {
                 return Err("has a key twice".into());
             }
-            whole
+            outcome.is_some()
         };
-        whole.ok_or_else(|| format!("is not one whole JSON record, nested at most {} deep", limits::NESTING))
+        if is_whole {
+            Ok(())
+        } else {
+            Err(format!("is not one whole JSON record, nested at most {} deep", limits::NESTING))
+        }
     }
 
     fn content<'a>(&self, cell: &'a [u8]) -> Option<Cow<'a, [u8]>> {

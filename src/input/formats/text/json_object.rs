@@ -6,12 +6,15 @@
 use bytes::Bytes;
 use foldhash::HashMap;
 
-use super::json_syntax::{items, members};
+use super::{
+    cell::is_integer,
+    json_syntax::{items, members},
+};
 use crate::{
     error::{Error, Result, invalid},
     files::damaged,
     input::{
-        formats::{decompress::Spool, options::Hints},
+        formats::{decompress::Spool, options::ReadOptions},
         limits, names,
     },
 };
@@ -22,35 +25,39 @@ type JsonMember<'a> = (&'a [u8], &'a [u8]);
 const INDEX: &[u8] = b"\"index\"";
 const VECTOR: &[u8] = b"\"vector\"";
 /// Lists that are so many times longer than they are many are columns, if their keys are numbered.
-const TALL: usize = 16;
+const MIN_COLUMN_ASPECT: usize = 16;
 
 /// The records, and whether the first of their keys holds the rows' own names.
-pub fn as_records(object: &[u8], hints: Hints) -> Result<(Bytes, bool)> {
+pub fn as_records(object: &[u8], options: ReadOptions) -> Result<(Bytes, bool)> {
     let outer = members_of(object)?;
-    let mut out = Records { spool: Spool::new(), pending: vec![], stored: object.len(), memory: hints.memory };
-    let find = |key: &[u8]| outer.iter().find(|member| member.0 == key).map(|member| member.1);
+    let mut out = RecordWriter { spool: Spool::new(), pending: vec![], stored: object.len(), memory: options.memory };
+    let find = |key: &[u8]| outer.iter().find(|(other, _)| *other == key).map(|&(_, value)| value);
     let is_array = |value: &&[u8]| value.starts_with(b"[");
-    let has_index = if let Some((names, rows)) =
-        find(b"\"columns\"").filter(is_array).zip(find(b"\"data\"").filter(is_array))
+    let has_index = if let Some(names) = find(b"\"columns\"").filter(is_array)
+        && let Some(rows) = find(b"\"data\"").filter(is_array)
     {
         from_split(names, find(INDEX), rows, &mut out)?
     } else if !outer.is_empty() && outer.iter().all(|(_, value)| value.starts_with(b"{")) {
-        from_objects(&outer, hints.header, &mut out)?
+        from_objects(&outer, options.header, &mut out)?
     } else {
-        from_lists(&Vec::from_iter(outer.iter().copied().filter(|(_, value)| is_array(value))), hints.header, &mut out)?
+        from_lists(
+            &Vec::from_iter(outer.iter().copied().filter(|(_, value)| is_array(value))),
+            options.header,
+            &mut out,
+        )?
     };
     out.spool.write(&out.pending)?;
     Ok((out.spool.finish()?, has_index))
 }
 
-struct Records {
+struct RecordWriter {
     spool: Spool,
     pending: Vec<u8>,
     stored: usize,
     memory: usize,
 }
 
-impl Records {
+impl RecordWriter {
     fn add<'a>(&mut self, members: impl IntoIterator<Item = JsonMember<'a>>) -> Result<()> {
         self.pending.push(b'{');
         for (key, value) in members {
@@ -67,11 +74,13 @@ impl Records {
 }
 
 /// pandas' `split`: the columns' names, perhaps an index, and a list for each row.
-fn from_split(names: &[u8], index: Option<&[u8]>, rows: &[u8], out: &mut Records) -> Result<bool> {
+fn from_split(names: &[u8], index: Option<&[u8]>, rows: &[u8], out: &mut RecordWriter) -> Result<bool> {
     let quoted = |name: &[u8]| if name.starts_with(b"\"") { name.to_vec() } else { [b"\"", name, b"\""].concat() };
-    let (names, index) = (Vec::from_iter(items_of(names)?.into_iter().map(quoted)), index.map(items_of).transpose()?);
+    let names = Vec::from_iter(items_of(names)?.into_iter().map(quoted));
+    let index = index.map(items_of).transpose()?;
     for (number, row) in items_of(rows)?.into_iter().enumerate() {
-        let (values, name) = (items_of(row)?, index.as_ref().and_then(|index| index.get(number)));
+        let values = items_of(row)?;
+        let name = index.as_ref().and_then(|index| index.get(number));
         if values.len() != names.len() {
             return Err(invalid!(
                 "row {number} (counting from 0) has {} values for {} columns",
@@ -85,15 +94,15 @@ fn from_split(names: &[u8], index: Option<&[u8]>, rows: &[u8], out: &mut Records
 }
 
 /// pandas' `columns`, in which each member is a column, or its `index`, in which each is a row.
-fn from_objects(outer: &[JsonMember], are_columns: Option<bool>, out: &mut Records) -> Result<bool> {
+fn from_objects(outer: &[JsonMember], are_columns: Option<bool>, out: &mut RecordWriter) -> Result<bool> {
     let inner = outer.iter().map(|(_, object)| members_of(object)).collect::<Result<Vec<_>>>()?;
     let evidence = || {
         let are_row_numbers = |members: &[JsonMember]| members.iter().all(|(key, _)| bare(key).is_some());
         if is_mixed(
-            inner.iter().filter_map(|members| members.iter().map(|member| member.1).find(|value| *value != b"null")),
+            inner.iter().filter_map(|members| members.iter().map(|&(_, value)| value).find(|value| *value != b"null")),
         ) {
             Some(true)
-        } else if is_mixed(inner[0].iter().map(|member| member.1)) {
+        } else if is_mixed(inner[0].iter().map(|&(_, value)| value)) {
             Some(false)
         } else if are_row_numbers(outer) != are_row_numbers(&inner[0]) {
             Some(are_row_numbers(&inner[0]))
@@ -106,36 +115,46 @@ fn from_objects(outer: &[JsonMember], are_columns: Option<bool>, out: &mut Recor
     };
     let name = |key| (INDEX, bare(key).unwrap_or(key));
     if !are_columns.or_else(evidence).ok_or_else(unclear_keys)? {
-        let mut rows = outer.iter().zip(inner);
-        return rows
-            .try_for_each(|(&(key, _), members)| out.add([name(key)].into_iter().chain(members)))
-            .map(|()| true);
+        for (&(key, _), members) in outer.iter().zip(inner) {
+            out.add([name(key)].into_iter().chain(members))?;
+        }
+        return Ok(true);
     }
     // The columns of a row meet by its key, whatever their order.
-    let (mut places, mut rows) = (HashMap::default(), Vec::<Vec<JsonMember>>::new());
+    let mut places = HashMap::default();
+    let mut rows = Vec::<Vec<JsonMember>>::new();
     for (&(column, _), members) in outer.iter().zip(inner) {
         for (key, value) in members {
             let place = *places.entry(key).or_insert(rows.len());
-            rows.extend((place == rows.len()).then(|| vec![name(key)]));
+            if place == rows.len() {
+                rows.push(vec![name(key)]);
+            }
             rows[place].push((column, value));
         }
     }
-    rows.into_iter().try_for_each(|row| out.add(row)).map(|()| true)
+    for row in rows {
+        out.add(row)?;
+    }
+    Ok(true)
 }
 
 /// Lists under keys: columns, or one list of records, or a vector for each key.
-fn from_lists(outer: &[JsonMember], are_columns: Option<bool>, out: &mut Records) -> Result<bool> {
+fn from_lists(outer: &[JsonMember], are_columns: Option<bool>, out: &mut RecordWriter) -> Result<bool> {
     let first = outer.first().map(|(_, list)| items_of(list)).transpose()?.ok_or_else(|| {
         invalid!("it is one JSON object that holds no list of rows. Write a list of records, or one record to a line")
     })?;
     let is_flat = |(_, list): &JsonMember| matches!(list[1..].trim_ascii_start().first(), Some(b'-' | b'0'..=b'9'));
     if outer.len() > 1 && outer.iter().all(is_flat) {
-        let evidence = match are_numbered(outer) {
-            true => (first.len() >= TALL * outer.len()).then_some(true),
-            false => (outer.len() > first.len()).then_some(false),
+        let evidence = if are_numbered(outer) {
+            (first.len() >= MIN_COLUMN_ASPECT * outer.len()).then_some(true)
+        } else {
+            (outer.len() > first.len()).then_some(false)
         };
         if !are_columns.or(evidence).ok_or_else(unclear_keys)? {
-            return outer.iter().try_for_each(|&(key, list)| out.add([(INDEX, key), (VECTOR, list)])).map(|()| true);
+            for &(key, list) in outer {
+                out.add([(INDEX, key), (VECTOR, list)])?;
+            }
+            return Ok(true);
         }
     }
     let mut columns = outer.iter().map(|&(key, list)| Ok((key, items_of(list)?))).collect::<Result<Vec<_>>>()?;
@@ -174,7 +193,7 @@ fn are_numbered(members: &[JsonMember]) -> bool {
 
 /// A key without its quotes, if it is a whole number.
 fn bare(key: &[u8]) -> Option<&[u8]> {
-    Some(&key[1..key.len() - 1]).filter(|digits| super::cell::is_integer(digits))
+    Some(&key[1..key.len() - 1]).filter(|digits| is_integer(digits))
 }
 
 fn members_of(object: &[u8]) -> Result<Vec<JsonMember<'_>>> {

@@ -29,7 +29,8 @@ pub fn members<'a>(object: &'a [u8], mut visit: impl FnMut(usize, &'a [u8], &'a 
 
 /// The items of an array. `None` if it is malformed.
 pub fn items(array: &[u8]) -> Option<Vec<&[u8]>> {
-    let (mut rest, mut items) = (array.strip_prefix(b"[")?.strip_suffix(b"]")?.trim_ascii(), vec![]);
+    let mut rest = array.strip_prefix(b"[")?.strip_suffix(b"]")?.trim_ascii();
+    let mut items = vec![];
     while !rest.is_empty() {
         items.push(rest.split_off(..value_length(rest, limits::NESTING)?)?);
         rest = rest.trim_ascii_start();
@@ -49,7 +50,8 @@ pub fn value_length(text: &[u8], deepest: usize) -> Option<usize> {
             return Some(length.unwrap_or(text.len())).filter(|&length| length > 0);
         }
     };
-    let (mut depth, mut at) = (1, 1);
+    let mut depth = 1;
+    let mut at = 1;
     while depth > 0 {
         at += memchr3(open, close, b'"', &text[at..])?;
         match text[at] {

@@ -9,7 +9,7 @@ use super::{
     delimited::{Delimited, NONE, SPACES},
     grammar::Grammar,
     pieces,
-    sample::{Line, Sample},
+    sample::{LineSample, SampledLine},
 };
 use crate::{
     error::{Result, invalid},
@@ -17,19 +17,19 @@ use crate::{
 };
 
 /// So many lines show whether labels repeat.
-const ENOUGH: usize = 20;
+const MIN_LINES: usize = 20;
 
 pub fn open(text: Bytes, extension: &str, expected: ExpectedLabels) -> Result<Box<dyn FormatReader>> {
-    let sample = split(&text, extension, expected.has_columns)?;
+    let sample = split(&text, extension, expected.is_column_named)?;
     if sample.lines.is_empty() {
         return Err(invalid!("it has no rows"));
     }
 
-    let rows = |sample: &Sample| pieces::cut(&sample.grammar, &text, 0).map(|pieces| pieces::rows(&pieces));
+    let rows = |sample: &LineSample| pieces::cut(&sample.grammar, &text, 0).map(|pieces| pieces::rows(&pieces));
     let filled = rows(&sample)?;
-    let count = expected.or_rows.filter(|_| filled > expected.rows + 1).unwrap_or(expected.rows);
+    let count = expected.parent_rows.filter(|_| filled > expected.rows + 1).unwrap_or(expected.rows);
     let above = filled.saturating_sub(count + 1);
-    let is_title = |line: &Line| {
+    let is_title = |line: &SampledLine| {
         line.raw.first().is_some_and(|first| first.starts_with(b"# "))
             || sample.header(&line.raw).len() < sample.width
             || line.cells.contains(&Cell::Empty)
@@ -39,13 +39,13 @@ pub fn open(text: Bytes, extension: &str, expected: ExpectedLabels) -> Result<Bo
     }
     // Empty lines are missing labels if there are too few labels without them.
     let wanted = count + usize::from(evident_header(&sample) == Some(true));
-    let with_blanks = Sample::new(&text, Delimited { blanks: true, ..sample.grammar })?;
+    let with_blanks = LineSample::new(&text, Delimited { keeps_blanks: true, ..sample.grammar })?;
     let all = rows(&with_blanks)?;
     let (sample, found) = if filled < wanted && all >= wanted { (with_blanks, all) } else { (sample, filled) };
 
     let has_header = match evident_header(&sample) {
         Some(has_header) => has_header,
-        None if found == count + 1 && !expected.is_certain && !first_stands_alone(&sample) => {
+        None if found == count + 1 && !expected.is_count_certain && !first_stands_alone(&sample) => {
             return Err(invalid!(
                 "it has {found} lines for {count} vectors, and the input has empty rows around its table, so the first \
                  line could be a header or a label. Remove the empty rows and their labels"
@@ -54,8 +54,8 @@ pub fn open(text: Bytes, extension: &str, expected: ExpectedLabels) -> Result<Bo
         None if found == count && sample.width == 1 && first_stands_alone(&sample) => {
             let first = cell::shown(&text[sample.lines[0].bytes.clone()]);
             return Err(invalid!(
-                "its first line, {first}, looks like a header, which leaves {} labels for {count} vectors. Add the label \
-                 that is missing or, if that line is a label, a header above it",
+                "its first line, {first}, looks like a header, which leaves {} labels for {count} vectors. Add the \
+                 label that is missing or, if that line is a label, a header above it",
                 found - 1
             ));
         }
@@ -77,32 +77,33 @@ pub fn open(text: Bytes, extension: &str, expected: ExpectedLabels) -> Result<Bo
 ///
 /// In TensorBoard's metadata.tsv and in plain lists, a comma or a space is part of a label. There it divides columns only
 /// if the user names a column, or if the first cells are ids.
-fn split<'a>(text: &'a [u8], extension: &str, has_columns: bool) -> Result<Sample<'a>> {
+fn split<'a>(text: &'a [u8], extension: &str, is_column_named: bool) -> Result<LineSample<'a>> {
     for delimiter in [b'\t', b';', b',', SPACES] {
-        let sample = Sample::new(text, Delimited::new(delimiter))?;
+        let sample = LineSample::new(text, Delimited::new(delimiter))?;
         let is_usual = delimiter == b'\t' || (extension == "csv" && delimiter != SPACES);
         let full = sample.column(0, 0).count();
-        let is_table = match is_usual {
-            true => 4 * full >= 3 * sample.lines.len().saturating_sub(1),
-            false => full + 1 >= sample.lines.len() && (has_columns || begins_with_ids(&sample)),
+        let is_table = if is_usual {
+            4 * full >= 3 * sample.lines.len().saturating_sub(1)
+        } else {
+            full + 1 >= sample.lines.len() && (is_column_named || begins_with_ids(&sample))
         };
         if sample.width > 1 && is_table {
             return Ok(sample);
         }
     }
-    Sample::new(text, Delimited { quoting: extension == "csv", ..Delimited::new(NONE) })
+    LineSample::new(text, Delimited { quoting: extension == "csv", ..Delimited::new(NONE) })
 }
 
 /// Whether no two lines have the same first cell, while their last cells repeat as labels do.
-fn begins_with_ids(sample: &Sample) -> bool {
+fn begins_with_ids(sample: &LineSample) -> bool {
     let distinct = |column: usize| HashSet::from_iter(sample.lines.iter().map(|line| line.raw.get(column))).len();
     let lines = sample.lines.len();
-    lines >= ENOUGH && distinct(0) == lines && 2 * distinct(sample.width - 1) <= lines
+    lines >= MIN_LINES && distinct(0) == lines && 2 * distinct(sample.width - 1) <= lines
 }
 
 /// Whether the first line is a header, where its content shows that. Going by the count alone
 /// would shift a list that is one label too long or too short.
-fn evident_header(sample: &Sample) -> Option<bool> {
+fn evident_header(sample: &LineSample) -> Option<bool> {
     let (first, rest) = sample.lines.split_first()?;
     let columns = || 0..sample.width;
     let is_number = |cell: Cell| matches!(cell, Cell::Integer | Cell::Bits(_) | Cell::Float);
@@ -141,7 +142,7 @@ fn stem(cell: &[u8]) -> Option<&str> {
 }
 
 /// Whether the first line has a text that is nowhere else in a column whose other values nearly all repeat.
-fn first_stands_alone(sample: &Sample) -> bool {
+fn first_stands_alone(sample: &LineSample) -> bool {
     let first = &sample.lines[0];
     let stands_alone = |column: usize| {
         let mut counts = HashMap::<&[u8], usize>::default();
@@ -151,8 +152,8 @@ fn first_stands_alone(sample: &Sample) -> bool {
             .for_each(|cell| *counts.entry(cell).or_default() += 1);
         let is_first = |record| sample.grammar.split(&sample.text[record]).nth(column) == Some(first.raw[column]);
         first.cells[column] == Cell::Text
-            && ENOUGH * counts.values().filter(|&&count| count == 1).count() < sample.lines.len()
+            && MIN_LINES * counts.values().filter(|&&count| count == 1).count() < sample.lines.len()
             && !sample.grammar.records(sample.text, 0).skip(1).any(is_first)
     };
-    sample.lines.len() >= ENOUGH && (0..sample.width.min(first.cells.len())).any(stands_alone)
+    sample.lines.len() >= MIN_LINES && (0..sample.width.min(first.cells.len())).any(stands_alone)
 }

@@ -22,17 +22,17 @@ mod table;
 
 use bytes::Bytes;
 
-use super::{decompress, options::Hints};
+use super::{decompress, options::ReadOptions};
 use crate::{
     error::{Result, invalid},
     input::format_reader::FormatReader,
 };
 
-pub fn open(bytes: Bytes, extension: &str, hints: Hints) -> Result<Box<dyn FormatReader>> {
+pub fn open(bytes: Bytes, extension: &str, options: ReadOptions) -> Result<Box<dyn FormatReader>> {
     let text = match bytes[..] {
         [0xef, 0xbb, 0xbf, ..] => bytes.slice(3..),
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
-            decompress::spool(encoding_rs_io::DecodeReaderBytes::new(&bytes[..]), hints.memory, |_| bytes.len())?
+            decompress::spool(encoding_rs_io::DecodeReaderBytes::new(&bytes[..]), options.memory, |_| bytes.len())?
         }
         _ => bytes,
     };
@@ -45,9 +45,9 @@ pub fn open(bytes: Bytes, extension: &str, hints: Hints) -> Result<Box<dyn Forma
     }
     let opens_object =
         head.trim_ascii_start().strip_prefix(b"{").is_some_and(|rest| rest.trim_ascii_start().starts_with(b"\""));
-    match hints.labels {
-        _ if opens_object || ["json", "jsonl", "ndjson"].contains(&extension) => json::open(text, extension, hints),
+    match options.labels {
+        _ if opens_object || ["json", "jsonl", "ndjson"].contains(&extension) => json::open(text, extension, options),
         Some(expected) => labels::open(text, extension, expected),
-        None => sniff::open(text, hints.header),
+        None => sniff::open(text, options.header),
     }
 }

@@ -9,11 +9,11 @@ use crate::{
 };
 
 /// A block of vectors while it is read.
-pub struct Rows {
+pub struct BlockBuilder {
     /// Whether the block is of f32, and else of f64.
-    single: bool,
+    as_f32: bool,
     /// Whether the decimal mark is a comma.
-    comma: bool,
+    decimal_comma: bool,
     singles: Vec<f32>,
     doubles: Vec<f64>,
     faults: Faults<String>,
@@ -22,43 +22,44 @@ pub struct Rows {
     filled: usize,
     row_fault: Option<String>,
     /// Whether every value so far could have been printed from an f32.
-    fits_single: bool,
+    fits_f32: bool,
 }
 
-impl Rows {
+impl BlockBuilder {
     /// With room for `capacity` values.
-    pub fn new(width: usize, capacity: usize, single: bool, comma: bool) -> Self {
+    pub fn new(width: usize, capacity: usize, as_f32: bool, decimal_comma: bool) -> Self {
         let (singles, doubles) =
-            if single { (Vec::with_capacity(capacity), vec![]) } else { (vec![], Vec::with_capacity(capacity)) };
+            if as_f32 { (Vec::with_capacity(capacity), vec![]) } else { (vec![], Vec::with_capacity(capacity)) };
         let row = vec![0.0; width];
         Self {
-            single,
-            comma,
+            as_f32,
+            decimal_comma,
             singles,
             doubles,
             faults: Faults::default(),
             row,
             filled: 0,
             row_fault: None,
-            fits_single: single,
+            fits_f32: as_f32,
         }
     }
 
     /// Reads a cell that is a plain number into its `place` in the row. False if it is anything else, such as quoted.
     #[inline(always)]
     pub fn try_number(&mut self, column: &str, cell: &[u8], place: usize) -> bool {
-        if let Some(count) = cell::small_count(cell) {
-            (self.row[place], self.filled) = (count.into(), self.filled + 1);
+        if let Some(count) = cell::small_integer(cell) {
+            self.row[place] = count.into();
+            self.filled += 1;
             return true;
         }
-        let Some(value) = cell::number(cell, self.comma) else { return false };
+        let Some(value) = cell::number(cell, self.decimal_comma) else { return false };
         self.put(column, cell, Some(value), place);
         true
     }
 
     /// Reads a cell's content, which should be a number or a boolean.
     pub fn number(&mut self, column: &str, content: &[u8], place: usize) {
-        let value = cell::number(content, self.comma).or_else(|| cell::boolean(content).map(f64::from));
+        let value = cell::number(content, self.decimal_comma).or_else(|| cell::boolean(content).map(f64::from));
         self.put(column, content, value, place);
     }
 
@@ -66,7 +67,7 @@ impl Rows {
     pub fn vector(&mut self, column: &str, content: &[u8]) {
         if cell::is_bits(content) {
             content.chunks(1).for_each(|bit| self.put(column, bit, Some(f64::from(bit[0] - b'0')), self.filled));
-        } else if let Some(vector) = spark::Vector::parse(content) {
+        } else if let Some(vector) = spark::SparkVector::parse(content) {
             match vector.dense() {
                 Some(values) => {
                     for value in values {
@@ -84,12 +85,13 @@ impl Rows {
     /// Ends a row, which errors name by `position`. False if f32 has turned out to be too little.
     #[inline]
     pub fn end_row(&mut self, position: usize, fault: Option<String>) -> bool {
-        let (filled, width) = (std::mem::take(&mut self.filled), self.row.len());
+        let filled = std::mem::take(&mut self.filled);
+        let width = self.row.len();
         let short = || format!("has {filled} values, but the first rows have {width}");
         match fault.or(self.row_fault.take()).or_else(|| (filled != width).then(short)) {
             Some(fault) => self.faults.add(position, || fault),
-            None if !self.single => self.doubles.extend_from_slice(&self.row),
-            None if self.fits_single => self.singles.extend(self.row.iter().map(|&value| value as f32)),
+            None if !self.as_f32 => self.doubles.extend_from_slice(&self.row),
+            None if self.fits_f32 => self.singles.extend(self.row.iter().map(|&value| value as f32)),
             None => return false,
         }
         true
@@ -97,9 +99,10 @@ impl Rows {
 
     /// The block is of use only if there are no faults.
     pub fn finish(self) -> (Block, Faults<String>) {
-        let (bytes, element) = match self.single {
-            true => (Buffer::from_vec(self.singles), Element::F32),
-            false => (Buffer::from_vec(self.doubles), Element::F64),
+        let (bytes, element) = if self.as_f32 {
+            (Buffer::from_vec(self.singles), Element::F32)
+        } else {
+            (Buffer::from_vec(self.doubles), Element::F64)
         };
         (Block::packed(bytes, element, self.row.len()), self.faults)
     }
@@ -110,23 +113,23 @@ impl Rows {
         match (value, self.row.get_mut(place)) {
             (Some(value), Some(out)) if value.is_finite() => {
                 *out = value;
-                self.fits_single = self.fits_single && cell::fits_f32(text, value);
+                self.fits_f32 = self.fits_f32 && cell::fits_f32(text, value);
             }
             (Some(value), None) if value.is_finite() => {}
-            _ => _ = self.row_fault.get_or_insert_with(|| not_a_number(column, text, self.comma)),
+            _ => _ = self.row_fault.get_or_insert_with(|| not_a_number(column, text, self.decimal_comma)),
         }
     }
 }
 
 #[cold]
-fn not_a_number(column: &str, text: &[u8], comma: bool) -> String {
+fn not_a_number(column: &str, text: &[u8], decimal_comma: bool) -> String {
     match text {
         b"" => format!("has no value in `{column}`"),
         b"..." => {
             format!("has `...` in `{column}`: the vector was shortened for printing, so save it again after tolist()")
         }
         _ => {
-            let example = if comma { "-1234,5" } else { "-1234.5" };
+            let example = if decimal_comma { "-1234,5" } else { "-1234.5" };
             format!("has {} in `{column}`, which is not a finite number written like {example}", cell::shown(text))
         }
     }

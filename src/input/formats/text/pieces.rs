@@ -11,9 +11,9 @@ use crate::{
 };
 
 /// About how many bytes a piece has. Tests use small ones, so that small files have many.
-const PIECE: usize = if cfg!(any(test, feature = "fuzz")) { 97 } else { 1 << 20 };
+const PIECE_BYTES: usize = if cfg!(any(test, feature = "fuzz")) { 97 } else { 1 << 20 };
 /// How many records tell what a file's columns hold.
-const SAMPLE: usize = 256;
+const SAMPLE_RECORDS: usize = 256;
 
 #[derive(Clone, Debug)]
 pub struct Piece {
@@ -31,7 +31,7 @@ impl Piece {
                 piece.bytes.end = record.start;
                 break;
             }
-            if record.len() > limits::LINE {
+            if record.len() > limits::MAX_LINE_BYTES {
                 return Err(record.start);
             }
             piece.rows += 1;
@@ -50,24 +50,25 @@ impl Piece {
 /// So each core guesses that its first break does not, and a piece whose guess was wrong is read again.
 pub fn cut(grammar: &impl Grammar, text: &[u8], start: usize) -> Result<Vec<Piece>> {
     let first_record = |from| grammar.record(text, from).map_or(text.len(), |(record, _)| record.start);
-    let marks: Vec<_> = (start..text.len()).step_by(PIECE).collect();
+    let marks: Vec<_> = (start..text.len()).step_by(PIECE_BYTES).collect();
     let guess = |&mark: &usize| {
-        let line_break = mark + memchr::memchr2(b'\n', b'\r', &text[mark..text.len().min(mark + PIECE)])?;
+        let line_break = mark + memchr::memchr2(b'\n', b'\r', &text[mark..text.len().min(mark + PIECE_BYTES)])?;
         // Only a piece with something in it is guessed at, or each in a long gap would cross all of it.
-        let filled = text[line_break..].iter().take(PIECE).any(u8::is_ascii_alphanumeric);
+        let filled = text[line_break..].iter().take(PIECE_BYTES).any(u8::is_ascii_alphanumeric);
         let next_line =
             line_break + text[line_break..].iter().take(3).take_while(|byte| b"\r\n".contains(byte)).count();
-        filled.then(|| Piece::new(grammar, text, first_record(next_line), mark + PIECE).ok())?
+        if filled { Piece::new(grammar, text, first_record(next_line), mark + PIECE_BYTES).ok() } else { None }
     };
     let guesses: Vec<_> = marks.par_iter().map(guess).collect();
 
-    let (mut pieces, mut at) = (vec![], first_record(start));
+    let mut pieces = vec![];
+    let mut at = first_record(start);
     for (mark, guess) in marks.into_iter().zip(guesses) {
-        if at <= mark + PIECE && at < text.len() {
-            let right = guess.filter(|guess| guess.bytes.start == at);
-            let piece = right
-                .map_or_else(|| Piece::new(grammar, text, at, mark + PIECE), Ok)
-                .map_err(|at| too_long(text, at))?;
+        if at <= mark + PIECE_BYTES && at < text.len() {
+            let piece = match guess {
+                Some(guess) if guess.bytes.start == at => guess,
+                _ => Piece::new(grammar, text, at, mark + PIECE_BYTES).map_err(|at| too_long(text, at))?,
+            };
             at = piece.bytes.end;
             pieces.push(piece);
         }
@@ -80,14 +81,18 @@ pub fn rows(pieces: &[Piece]) -> usize {
 }
 
 fn too_long(text: &[u8], at: usize) -> crate::error::Error {
-    invalid!("{} is longer than the limit of {} MiB. Write one vector to a line", line_at(text, at), limits::LINE >> 20)
+    invalid!(
+        "{} is longer than the limit of {} MiB. Write one vector to a line",
+        line_at(text, at),
+        limits::MAX_LINE_BYTES >> 20
+    )
 }
 
 /// The first records from `start` on: enough to judge the columns by, but few if they are long.
 pub fn sample(grammar: &impl Grammar, text: &[u8], start: usize) -> Result<Vec<Range<usize>>> {
     let mut records = vec![];
-    for record in grammar.records(text, start).take(SAMPLE) {
-        if record.len() > limits::LINE {
+    for record in grammar.records(text, start).take(SAMPLE_RECORDS) {
+        if record.len() > limits::MAX_LINE_BYTES {
             return Err(too_long(text, record.start));
         }
         if records.len() >= 8 && record.start - start > 1 << 19 {

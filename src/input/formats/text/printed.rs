@@ -5,7 +5,7 @@ use arrow_schema::DataType;
 
 use super::{
     cell::{self, Cell},
-    numbers::Rows,
+    numbers::BlockBuilder,
 };
 use crate::{
     error::Result,
@@ -22,13 +22,15 @@ pub fn kind(head: &ArrayRef) -> Result<EntryKind> {
     Ok(cell::kind(&Vec::from_iter(cells)))
 }
 
-/// The vectors as f32 if `single` is set, and then `None` if that is too little.
-pub fn block(column: &ArrayRef, entry: &Entry, single: bool) -> Result<Option<(Block, Faults<String>)>> {
+/// The vectors as f32 if `as_f32` is set, and then `None` if that is too little.
+pub fn block(column: &ArrayRef, entry: &Entry, as_f32: bool) -> Result<Option<(Block, Faults<String>)>> {
     let column = arrow_cast::cast(column, &DataType::Utf8View).map_err(damaged)?;
-    let mut rows = Rows::new(entry.kind.width(), column.len() * entry.kind.width(), single, false);
-    let is_enough = column.as_string_view().iter().enumerate().all(|(row, text)| {
-        rows.vector(&entry.name, text.unwrap_or_default().as_bytes().trim_ascii());
-        rows.end_row(row, text.is_none().then(|| "is null".into()))
-    });
-    Ok(is_enough.then(|| rows.finish()))
+    let mut builder = BlockBuilder::new(entry.kind.width(), column.len() * entry.kind.width(), as_f32, false);
+    for (row, text) in column.as_string_view().iter().enumerate() {
+        builder.vector(&entry.name, text.unwrap_or_default().as_bytes().trim_ascii());
+        if !builder.end_row(row, text.is_none().then(|| "is null".into())) {
+            return Ok(None);
+        }
+    }
+    Ok(Some(builder.finish()))
 }

@@ -3,42 +3,45 @@
 use arrow_array::ArrayRef;
 use rayon::prelude::*;
 
-use super::{grammar::Grammar, numbers::Rows, pieces::Piece, table::Text};
+use super::{grammar::Grammar, numbers::BlockBuilder, pieces::Piece, table::TextTable};
 use crate::{
     error::Result,
-    input::{budget::Budget, entry::Entry, format_reader::FormatReader},
+    input::{budget::MemoryBudget, entry::Entry, format_reader::FormatReader},
     vectors::{Block, Faults},
 };
 
-impl<G: Grammar> Text<G> {
-    /// Reads a piece as f32, or with `single` unset as f64. `None` if f32 turns out to be too little.
+impl<G: Grammar> TextTable<G> {
+    /// Reads a piece as f32, or with `as_f32` unset as f64. `None` if f32 turns out to be too little.
     fn block(
         &self,
         piece: &Piece,
         places: &[Option<usize>],
         width: usize,
-        single: bool,
+        as_f32: bool,
     ) -> Option<(Block, Faults<String>)> {
         // A value takes a byte or more, which bounds the allocation if most rows are short.
-        let mut rows = Rows::new(width, (piece.rows * width).min(piece.bytes.len()), single, self.comma);
+        let mut builder =
+            BlockBuilder::new(width, (piece.rows * width).min(piece.bytes.len()), as_f32, self.decimal_comma);
         for record in piece.records(&self.grammar, &self.text) {
             let split = self.grammar.cells(&self.text[record.clone()], |column, cell| {
                 let (Some(place), Entry { name, kind, .. }) = (places[column], &self.entries[column]) else { return };
                 if kind.is_vector() {
-                    rows.vector(name, self.grammar.content(cell).unwrap_or_default().trim_ascii());
-                } else if !rows.try_number(name, cell, place) {
-                    rows.number(name, self.grammar.content(cell).unwrap_or_default().trim_ascii(), place);
+                    builder.vector(name, self.grammar.content(cell).unwrap_or_default().trim_ascii());
+                } else if !builder.try_number(name, cell, place) {
+                    builder.number(name, self.grammar.content(cell).unwrap_or_default().trim_ascii(), place);
                 }
             });
-            rows.end_row(record.start, split.err()).then_some(())?;
+            if !builder.end_row(record.start, split.err()) {
+                return None;
+            }
         }
-        Some(rows.finish())
+        Some(builder.finish())
     }
 }
 
-impl<G: Grammar> FormatReader for Text<G> {
+impl<G: Grammar> FormatReader for TextTable<G> {
     fn format(&self) -> String {
-        format!("{}{}", self.format, if self.comma { " with decimal commas" } else { "" })
+        format!("{}{}", self.format, if self.decimal_comma { " with decimal commas" } else { "" })
     }
 
     fn entries(&self) -> &[Entry] {
@@ -54,13 +57,13 @@ impl<G: Grammar> FormatReader for Text<G> {
     }
 
     /// The vectors are f32 if all of them could have been printed from f32, and else f64.
-    fn blocks(&self, columns: &[usize], budget: &Budget) -> Result<Vec<Block>> {
+    fn blocks(&self, columns: &[usize], budget: &MemoryBudget) -> Result<Vec<Block>> {
         let places = self.places(columns);
         let width: usize = columns.iter().map(|&column| self.entries[column].kind.width()).sum();
-        let read = |single| {
+        let read = |as_f32| {
             // A second reading replaces the first, and takes as much again.
             budget.take(self.entries[0].rows.saturating_mul(width * size_of::<f32>()))?;
-            let block = |piece| self.block(piece, &places, width, single);
+            let block = |piece| self.block(piece, &places, width, as_f32);
             Ok::<Option<Vec<_>>, crate::Error>(self.pieces.par_iter().map(block).collect())
         };
         match read(true)? {
@@ -69,11 +72,11 @@ impl<G: Grammar> FormatReader for Text<G> {
         }
     }
 
-    fn columns(&self, columns: &[usize], rows: usize, budget: &Budget) -> Result<Vec<ArrayRef>> {
+    fn columns(&self, columns: &[usize], rows: usize, budget: &MemoryBudget) -> Result<Vec<ArrayRef>> {
         self.read_columns(columns, rows, false, budget)
     }
 
-    fn labels(&self, column: usize, budget: &Budget) -> Result<ArrayRef> {
+    fn labels(&self, column: usize, budget: &MemoryBudget) -> Result<ArrayRef> {
         Ok(self.read_columns(&[column], usize::MAX, true, budget)?.remove(0))
     }
 }

@@ -9,7 +9,7 @@ use super::{
     delimited::{Delimited, SPACES},
     grammar::Grammar,
     pieces,
-    table::Text,
+    table::TextTable,
 };
 use crate::{
     error::Result,
@@ -18,22 +18,22 @@ use crate::{
 };
 
 /// The first lines, split in one way.
-pub struct Sample<'a> {
+pub struct LineSample<'a> {
     pub text: &'a [u8],
     pub grammar: Delimited,
-    pub comma: bool,
-    pub lines: Vec<Line<'a>>,
+    pub decimal_comma: bool,
+    pub lines: Vec<SampledLine<'a>>,
     /// The commonest number of cells.
     pub width: usize,
 }
 
-pub struct Line<'a> {
+pub struct SampledLine<'a> {
     pub bytes: Range<usize>,
     pub raw: Vec<&'a [u8]>,
     pub cells: Vec<Cell>,
 }
 
-impl<'a> Sample<'a> {
+impl<'a> LineSample<'a> {
     pub fn new(text: &'a [u8], mut grammar: Delimited) -> Result<Self> {
         let records = pieces::sample(&grammar, text, 0)?;
         if grammar.delimiter == SPACES {
@@ -45,7 +45,7 @@ impl<'a> Sample<'a> {
             |record: &Range<usize>| grammar.split(&text[record.clone()]).take(2 * MOST_DIMENSIONS).collect::<Vec<_>>();
         let rows: Vec<_> = records.iter().map(split).collect();
         let width = EntryKind::of_lengths(rows.iter().map(Vec::len)).width();
-        let comma = width > 1 && has_decimal_commas(&grammar, rows.iter().flatten().copied());
+        let decimal_comma = width > 1 && has_decimal_commas(&grammar, rows.iter().flatten().copied());
         let line = |(bytes, raw): (_, Vec<&'a [u8]>)| {
             // A whole line of bare numbers is a row of cells with another delimiter.
             let lone = |cell: Cell| {
@@ -53,12 +53,12 @@ impl<'a> Sample<'a> {
             };
             let cells = raw
                 .iter()
-                .map(|raw| Cell::of(&grammar, raw, comma))
+                .map(|raw| Cell::of(&grammar, raw, decimal_comma))
                 .map(|cell| if lone(cell) { Cell::Text } else { cell })
                 .collect();
-            Line { bytes, raw, cells }
+            SampledLine { bytes, raw, cells }
         };
-        Ok(Self { text, grammar, comma, lines: records.into_iter().zip(rows).map(line).collect(), width })
+        Ok(Self { text, grammar, decimal_comma, lines: records.into_iter().zip(rows).map(line).collect(), width })
     }
 
     /// How many numbers this way of splitting finds.
@@ -120,7 +120,7 @@ impl<'a> Sample<'a> {
         start: usize,
         grammar: Delimited,
         columns: Vec<Entry>,
-    ) -> Result<Text<Delimited>> {
+    ) -> Result<TextTable<Delimited>> {
         let grammar = Delimited { width: columns.len(), ..grammar };
         let pieces = pieces::cut(&grammar, &text, start.min(text.len()))?;
         let format = match grammar.delimiter {
@@ -129,7 +129,7 @@ impl<'a> Sample<'a> {
             b'\t' => "TSV",
             _ => "text",
         };
-        Ok(Text { comma: self.comma, ..Text::new(format, text, grammar, pieces, columns) })
+        Ok(TextTable { decimal_comma: self.decimal_comma, ..TextTable::new(format, text, grammar, pieces, columns) })
     }
 }
 

@@ -8,9 +8,9 @@ use super::{
     cell::{self, Cell},
     delimited::{Delimited, SPACES},
     grammar::{Grammar, line_at},
-    header::{self, Top},
-    sample::{Line, Sample},
-    table::Text,
+    header::{self, Preamble},
+    sample::{LineSample, SampledLine},
+    table::TextTable,
 };
 use crate::{
     error::{Result, invalid},
@@ -19,7 +19,7 @@ use crate::{
         format_reader::FormatReader,
         formats::unsupported::SPARSE,
     },
-    vectors::check_shape,
+    vectors::{Shape, check_shape},
 };
 
 /// Each is likelier than the next to be the delimiter where both occur: a comma may be a decimal mark, and a space anything.
@@ -27,7 +27,7 @@ const DELIMITERS: [u8; 5] = [b'\t', b';', b'|', b',', SPACES];
 
 pub fn open(text: Bytes, has_header: Option<bool>) -> Result<Box<dyn FormatReader>> {
     // Only one way of splitting is held at a time, since a line may have a million cells.
-    let split = |delimiter: u8| Sample::new(&text, Delimited::new(delimiter));
+    let split = |delimiter: u8| LineSample::new(&text, Delimited::new(delimiter));
     let is_sparse =
         |raw: &&[u8]| raw.split(|&byte| byte == b':').map(|part| cell::number(part, false).is_some()).eq([true; 2]);
     let mut scores = vec![];
@@ -49,40 +49,43 @@ pub fn open(text: Bytes, has_header: Option<bool>) -> Result<Box<dyn FormatReade
     }
     check_shape(1, sample.width)?;
 
-    let Top { first, names, declared } = header::find(sample, has_header)?;
+    let Preamble { first, names, declared } = header::find(sample, has_header)?;
     let is_words = names.is_none() && sample.grammar.delimiter == SPACES;
     let has_header = names.is_some() || declared.is_some();
     let mut columns = sample.columns(first, names.unwrap_or_default());
-    let has_tokens = declared.is_some_and(|(_, dimension)| dimension < columns.len());
+    let has_tokens = declared.is_some_and(|declared| declared.dimension < columns.len());
     if let Some(column) =
         columns.first_mut().filter(|column| has_tokens || (is_words && column.kind == EntryKind::Other))
     {
         *column = Entry { is_index: true, ..Entry::new("word", 0, EntryKind::Other) };
     }
     let mut table = vector_reader(sample, &text, first, has_header, columns)?;
-    table.judge_unseen_columns(|column| {
+    table.infer_unseen_columns(|column| {
         sample.column(first, column).all(|cell| matches!(cell, Cell::Empty | Cell::Missing))
     });
     refuse_totals(&table)?;
-    match (declared, table.entries.first().map_or(0, |entry| entry.rows)) {
-        (Some((rows, _)), found) if rows != found => Err(invalid!(
+    let found = table.entries.first().map_or(0, |entry| entry.rows);
+    if let Some(Shape { rows, .. }) = declared
+        && rows != found
+    {
+        return Err(invalid!(
             "its first line declares {rows} rows, but {found} follow. If it is not truncated, mend or remove that line"
-        )),
-        _ => Ok(Box::new(table)),
+        ));
     }
+    Ok(Box::new(table))
 }
 
 /// The reader of the vectors that begin at line `first`. Every line from the header to the last one that has
 /// anything is a row.
 fn vector_reader(
-    sample: &Sample,
+    sample: &LineSample,
     text: &Bytes,
     first: usize,
     has_header: bool,
     columns: Vec<Entry>,
-) -> Result<Text<Delimited>> {
-    let grammar = Delimited { blanks: true, refuses_blanks: true, ..sample.grammar };
-    let after = |line: &Line| grammar.record(text, line.bytes.start).map_or(text.len(), |(_, next)| next);
+) -> Result<TextTable<Delimited>> {
+    let grammar = Delimited { keeps_blanks: true, refuses_blanks: true, ..sample.grammar };
+    let after = |line: &SampledLine| grammar.record(text, line.bytes.start).map_or(text.len(), |(_, next)| next);
     let above = first.checked_sub(1).map_or(0, |line| after(&sample.lines[line]));
     let start = sample.lines.get(first).filter(|_| !has_header).map_or(above, |line| line.bytes.start);
     let last = text.iter().rposition(|&byte| !grammar.is_blank(&[byte])).unwrap_or(0);
@@ -92,13 +95,13 @@ fn vector_reader(
         lines.filter(|line| line.contains(&grammar.delimiter)).count()
     };
     let empty_rows = empty_rows(above..start) + empty_rows(end..text.len());
-    Ok(Text { empty_rows, ..sample.reader(text.slice(..end), start, grammar, columns)? })
+    Ok(TextTable { empty_rows, ..sample.reader(text.slice(..end), start, grammar, columns)? })
 }
 
 /// A spreadsheet's last row of totals would be mapped as one wild point. `total` is also a word, but
 /// then it stands among words and its row is full.
-fn refuse_totals(table: &Text<Delimited>) -> Result<()> {
-    let Text { grammar, text, pieces, entries, .. } = table;
+fn refuse_totals(table: &TextTable<Delimited>) -> Result<()> {
+    let TextTable { grammar, text, pieces, entries, .. } = table;
     let Some(last) = pieces.last().and_then(|piece| piece.records(grammar, text).last()) else { return Ok(()) };
     let cells: Vec<_> =
         grammar.split(&text[last.clone()]).take(entries.len()).map(|cell| grammar.content(cell)).collect();

@@ -15,12 +15,12 @@ use crate::{
     vectors::Faults,
 };
 
-pub struct Text<G> {
+pub struct TextTable<G> {
     pub format: &'static str,
     pub text: Bytes,
     pub grammar: G,
     /// Whether the decimal mark is a comma.
-    pub comma: bool,
+    pub decimal_comma: bool,
     pub pieces: Vec<Piece>,
     pub entries: Vec<Entry>,
     /// How many rows of empty cells lie above or below the table.
@@ -29,16 +29,17 @@ pub struct Text<G> {
     pub is_rewritten: bool,
 }
 
-impl<G: Grammar> Text<G> {
+impl<G: Grammar> TextTable<G> {
     /// The `columns` get their number of rows from the `pieces`.
     pub fn new(format: &'static str, text: Bytes, grammar: G, pieces: Vec<Piece>, columns: Vec<Entry>) -> Self {
         let rows = pieces::rows(&pieces);
-        let entries = columns.into_iter().map(|entry| Entry { rows, cost: size_of::<f32>(), ..entry }).collect();
-        Self { format, text, grammar, comma: false, pieces, entries, empty_rows: 0, is_rewritten: false }
+        let entries =
+            columns.into_iter().map(|entry| Entry { rows, bytes_per_value: size_of::<f32>(), ..entry }).collect();
+        Self { format, text, grammar, decimal_comma: false, pieces, entries, empty_rows: 0, is_rewritten: false }
     }
 
     /// Finds the kind of each column that `is_unseen` in the first rows, from the first values that it has anywhere.
-    pub fn judge_unseen_columns(&mut self, is_unseen: impl Fn(usize) -> bool) {
+    pub fn infer_unseen_columns(&mut self, is_unseen: impl Fn(usize) -> bool) {
         let unseen = Vec::from_iter((0..self.entries.len()).filter(|&column| is_unseen(column)));
         if unseen.is_empty() {
             return;
@@ -50,8 +51,10 @@ impl<G: Grammar> Text<G> {
                 // A bad record is reported when the columns are read.
                 _ = self.grammar.cells(&self.text[record], |column, raw| {
                     if places[column].is_some() && !found.contains_key(&column) {
-                        let cell = Cell::of(&self.grammar, raw, self.comma);
-                        found.extend((!matches!(cell, Cell::Empty | Cell::Missing)).then_some((column, cell)));
+                        let cell = Cell::of(&self.grammar, raw, self.decimal_comma);
+                        if !matches!(cell, Cell::Empty | Cell::Missing) {
+                            found.insert(column, cell);
+                        }
                     }
                 });
             }
@@ -63,7 +66,7 @@ impl<G: Grammar> Text<G> {
         }
         for (column, cells) in cells {
             self.entries[column].kind = match cell::kind(&cells) {
-                EntryKind::Vector { width, .. } => EntryKind::Vector { width, even: false },
+                EntryKind::Vector { width, .. } => EntryKind::Vector { width, is_uniform: false },
                 kind => kind,
             };
         }
@@ -79,12 +82,16 @@ impl<G: Grammar> Text<G> {
     /// Joins the pieces' results. Their faults are placed by byte offset.
     pub fn checked<T>(&self, pieces: Vec<(T, Faults<String>)>) -> Result<Vec<T>> {
         let mut faults = Faults::default();
-        let results = pieces.into_iter().map(|(result, found)| (faults.append(found, 0), result).1).collect();
-        faults.check_at(|offset| self.place_of(offset)).map(|()| results)
+        let mut results = Vec::with_capacity(pieces.len());
+        for (result, found) in pieces {
+            faults.append(found, 0);
+            results.push(result);
+        }
+        faults.check_at(|offset| self.describe_record(offset)).map(|()| results)
     }
 
     /// Names the record that begins at the byte `offset`.
-    pub fn place_of(&self, offset: usize) -> String {
+    pub fn describe_record(&self, offset: usize) -> String {
         if !self.is_rewritten {
             return line_at(&self.text, offset);
         }
