@@ -1,4 +1,4 @@
-//! Holds what the readers decode within the memory that the process may use.
+//! Keeps the data that the readers decode within the memory that the process may use.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -6,12 +6,13 @@ use arrow_array::{ArrayRef, cast::AsArray};
 
 use crate::{Error, MemoryKind, error::Result};
 
-/// The memory for one reading, which all of its threads and shards draw on.
+/// The bytes that one read operation may allocate. All of its threads and shards share the budget.
 pub struct MemoryBudget {
     limit: usize,
     spent: AtomicUsize,
-    /// What is being read, and how else to need less than by allowing more.
+    /// What is being read, as an error names it.
     subject: &'static str,
+    /// The advice that an error gives on how to need less memory.
     remedy: &'static str,
 }
 
@@ -50,7 +51,8 @@ impl MemoryBudget {
     }
 }
 
-/// The bytes of a column's own rows. Its buffers may be larger, and a dictionary is shared by many batches.
+/// Returns the bytes that a column's own rows take. It counts neither the rest of a buffer that the column is a slice
+/// of, nor a dictionary, which many batches share.
 pub fn size_of_column(column: &ArrayRef) -> usize {
     let data =
         column.as_any_dictionary_opt().map_or_else(|| column.to_data(), |categories| categories.keys().to_data());

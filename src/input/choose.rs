@@ -11,7 +11,8 @@ use super::{
 };
 use crate::error::{Result, invalid};
 
-/// `reserved` are the entries that are known to be something else, such as the labels.
+/// Chooses the vectors by the user's `patterns`, or by the default rules if there are none or they only exclude.
+/// `reserved` lists the entries that are known to be something else, such as the labels.
 pub fn vectors(shards: &Shards, patterns: Option<&[String]>, reserved: &[usize]) -> Result<VectorChoice> {
     let entries = shards.entries();
     let matches = patterns.map(|patterns| NameIndex::new(entries).matching(patterns, "input.vectors")).transpose()?;
@@ -35,7 +36,8 @@ pub fn vectors(shards: &Shards, patterns: Option<&[String]>, reserved: &[usize])
     Ok(choice)
 }
 
-/// The choice among the `free` entries, where the user has named none.
+/// Chooses among the `free` entries when the user has named none. The format's conventional entry comes first, then the
+/// only entry that holds vectors, and then the numeric columns of a table.
 fn default_choice(shards: &Shards, free: &[usize]) -> Result<VectorChoice> {
     let reader = shards.first();
     let entries = shards.entries();
@@ -45,7 +47,7 @@ fn default_choice(shards: &Shards, free: &[usize]) -> Result<VectorChoice> {
     let alone = |entry: usize| VectorChoice { entries: vec![entry], ..VectorChoice::default() };
     let numeric = free_with_kind(&EntryKind::is_number);
     let refused = free_with_kind(&|kind| matches!(kind, EntryKind::Unsupported(_)));
-    // Lists of uneven length, such as token ids, are no rivals to an embedding.
+    // Lists of varying length, such as token ids, are considered only if no column has lists of one length.
     let mut candidates = free_with_kind(&|kind| matches!(kind, EntryKind::Vector { is_uniform: true, .. }));
     if candidates.is_empty() {
         candidates = free_with_kind(&EntryKind::is_vector);
@@ -54,7 +56,8 @@ fn default_choice(shards: &Shards, free: &[usize]) -> Result<VectorChoice> {
     if let Some(name) = reader.conventional_entry() {
         match free.iter().copied().find(|&entry| entries[entry].name == name) {
             Some(entry) => return entries[entry].check_readable().map(|()| alone(entry)),
-            // What is left beside a sparse matrix is more likely an old map than the data.
+            // The conventional entry is absent and another, such as a sparse matrix, cannot be read. A readable array
+            // is then more likely an old map than the data, so the user must choose.
             None if !candidates.is_empty() && !refused.is_empty() => {
                 return Err(any_of(&[candidates, refused].concat()));
             }
@@ -85,20 +88,20 @@ fn default_choice(shards: &Shards, free: &[usize]) -> Result<VectorChoice> {
     }
 }
 
-/// So many numeric columns beside a column of vectors are taken for notes on it. Beside more, a short list such as a
-/// bounding box may well be the note, unless its name says otherwise.
+/// Returns how many numeric columns beside this column of `vectors` can be taken for metadata. If there are more, they
+/// may be the features and the list, such as a bounding box, the metadata. A name such as `embedding` raises the limit.
 fn max_side_columns(vectors: &Entry) -> usize {
     vectors.kind.width().max(if names::is_vector(&vectors.name) { 16 } else { 0 })
 }
 
-/// Checks the entries that the user's `patterns` have `matched`.
+/// Returns those of the entries `matched` by the user's `patterns` that are the vectors, and fails if they cannot be.
 fn checked_matches(
     entries: &[Entry],
     patterns: &[String],
     mut matched: Vec<usize>,
     is_free: impl Fn(usize) -> bool,
 ) -> Result<Vec<usize>> {
-    // A pattern sweeps up only numbers, and not the labels or ids. A name means what it says.
+    // A wildcard selects only numeric entries other than the labels and ids, whereas an exact name is always kept.
     let names = HashSet::from_iter(patterns);
     matched.retain(|&at| names.contains(&entries[at].name) || (entries[at].kind != EntryKind::Other && is_free(at)));
     let chosen = || matched.iter().map(|&entry| &entries[entry]);

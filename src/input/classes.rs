@@ -1,4 +1,4 @@
-//! A column's distinct values, found on all cores.
+//! Finds the distinct values of a column on all cores, and gives each a code.
 
 use std::cmp::Ordering;
 
@@ -16,20 +16,23 @@ use crate::error::{Result, invalid};
 
 /// The code of a row that has no value: a null, NaN or empty text.
 pub const MISSING: u32 = 0;
-/// The rows that one core takes at a time.
+/// Each core encodes this many rows at a time.
 const RUN_ROWS: usize = 1 << 17;
 
+/// A column in dictionary encoding: a code for each row, and a name for each code.
 pub struct Classes {
-    /// For each row, 1 more than its place in `names`, or [`MISSING`].
+    /// For each row, the index of its class in `names` plus 1, or [`MISSING`].
     pub codes: Vec<u32>,
-    /// Only those that some row has: numbers by value and then text in natural order, unless they are ordered categories.
+    /// The values that occur in some row. Numbers come first by value and then text in natural order, unless
+    /// [`Self::in_order_of`] has reordered them.
     pub names: Vec<String>,
+    /// The number of rows in each class.
     pub counts: Vec<usize>,
 }
 
-/// A run of rows, coded by itself.
+/// A run of consecutive rows, encoded independently of the other runs.
 struct ClassRun {
-    /// Each row's place in `classes`.
+    /// For each row, the index of its class in `classes`.
     keys: Vec<u32>,
     classes: Vec<RunClass>,
 }
@@ -48,7 +51,7 @@ struct Occurrence<'a> {
 }
 
 impl Classes {
-    /// The classes of several columns, laid end to end.
+    /// Finds the classes of the column that `parts` make up end to end. The parts may differ in type.
     pub fn of(parts: &[ArrayRef]) -> Result<Self> {
         let slices = parts.iter().flat_map(|part| {
             (0..part.len()).step_by(RUN_ROWS).map(move |first| part.slice(first, RUN_ROWS.min(part.len() - first)))
@@ -56,7 +59,7 @@ impl Classes {
         let runs = Vec::from_iter(slices).par_iter().map(ClassRun::new).collect::<Result<Vec<_>, _>>();
         let runs = runs.map_err(|error| invalid!("a column cannot be shown as text: {error}"))?;
 
-        // Sorting brings together the runs' entries for one name.
+        // Sorting puts the classes in order, and brings together the occurrences of one name in different runs.
         let occurrences = runs.par_iter().enumerate().flat_map_iter(|(run, ClassRun { classes, .. })| {
             let keyed = classes.iter().enumerate();
             keyed.filter_map(move |(key, class)| {
@@ -92,7 +95,7 @@ impl Classes {
         Ok((2 * names.len() <= codes.len()).then(|| codes.into()))
     }
 
-    /// Puts the classes of a column of categories in the order of its dictionary.
+    /// Reorders the classes to follow the dictionary of `column`, if it has one.
     pub fn in_order_of(self, column: &ArrayRef) -> Result<Self> {
         let Some(categories) = column.as_any_dictionary_opt() else { return Ok(self) };
         let listed = Self::of(std::slice::from_ref(categories.values()))?;
@@ -121,7 +124,8 @@ impl ClassRun {
         if let Some(nulls) = column.logical_nulls() {
             keys.iter_mut().zip(&nulls).filter(|(_, valid)| !valid).for_each(|(key, _)| *key = missing as u32);
         }
-        // A dictionary may list values that no row has, and a shared picture must not reveal those.
+        // Only the values that occur are kept, since a dictionary may list others, which a shared picture must not
+        // reveal. `used` lists the key and the row count of each, and `places[key]` is its index there plus 1.
         let mut places = vec![0u32; missing + 1];
         let mut used = Vec::<(usize, usize)>::new();
         for key in &mut keys {
@@ -148,7 +152,7 @@ impl ClassRun {
     }
 }
 
-/// Each row's place among some values, which may repeat. That of a null means nothing.
+/// Returns a key for each row and the values that the keys index, which may repeat. The key of a null is arbitrary.
 fn dictionary(column: &ArrayRef) -> Result<(Vec<u32>, ArrayRef), ArrowError> {
     let packed = |values: DataType| cast(column, &DataType::Dictionary(DataType::UInt32.into(), values.into()));
     let packed = match column.data_type() {
@@ -162,9 +166,10 @@ fn dictionary(column: &ArrayRef) -> Result<(Vec<u32>, ArrayRef), ArrowError> {
     Ok((packed.keys().values().to_vec(), packed.values().clone()))
 }
 
+/// A class name with its numeric value, so that numbers sort by value and before all text.
 struct SortableName<'a> {
     text: &'a str,
-    /// Infinite for text that is no number.
+    /// This is infinite if the text is not a finite number.
     number: f64,
 }
 

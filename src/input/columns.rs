@@ -7,10 +7,10 @@ use arrow_schema::{ArrowError, DataType, Field};
 
 use super::budget::size_of_column;
 
-/// The columns of a map. `z` is kept free in 2D too, or the result would pass for a 3D map.
+/// The names of a map's own columns. `z` is reserved in 2D too, or the result would be read back as a 3D map.
 const RESERVED: [&str; 4] = ["x", "y", "z", "center"];
 
-/// Columns of one length. No name is that of a map's own column.
+/// Columns of equal length, none of which has the name of one of a map's own columns.
 #[derive(Clone, Debug, Default)]
 pub struct Columns {
     pub columns: Vec<Column>,
@@ -31,14 +31,16 @@ impl Column {
         Self { name: name.into(), values, is_ordered: false }
     }
 
+    /// Returns the Arrow field that describes the column.
     pub fn field(&self) -> Field {
-        // Unlike its count of nulls, `is_nullable` knows of a column that is of the null type.
+        // `is_nullable` is true for a column of the null type, whose `null_count` is 0.
         Field::new(&self.name, self.values.data_type().clone(), self.values.is_nullable())
             .with_dict_is_ordered(self.is_ordered)
             .with_metadata(HashMap::from_iter(self.polars_enum()))
     }
 
-    /// polars keeps the order of categories only where the field's metadata lists them, each after its length.
+    /// Returns the field metadata that makes polars read ordered categories as an enum, and so keep their order. It
+    /// lists each category after its length in bytes.
     fn polars_enum(&self) -> Option<(String, String)> {
         let categories = self.values.as_any_dictionary_opt().filter(|_| self.is_ordered)?.values();
         let categories =
@@ -57,27 +59,27 @@ impl Columns {
         self.get(self.labels.as_deref()?)
     }
 
-    /// About how much memory they take.
+    /// Returns about how many bytes of memory the columns take.
     pub fn bytes(&self) -> usize {
         self.columns.iter().map(|column| size_of_column(&column.values)).sum()
     }
 }
 
-/// Renames columns that would collide with a map's or with each other. Case does not tell names
-/// apart, since it does not in SQL.
+/// Returns the names, changed where they would collide with a map's own columns or with each other. Names that differ
+/// only in case collide, as they do in SQL.
 pub(super) fn distinct_names<'a>(names: impl Iterator<Item = &'a str>) -> Vec<String> {
     let mut taken: HashSet<_> = RESERVED.map(String::from).into();
     names.map(|name| free_name(name, |candidate| !taken.insert(candidate.to_lowercase()))).collect()
 }
 
-/// The first of `name`, `input_name`, `input_name_2` and so on that is not taken.
+/// Returns the first of `name`, `input_name`, `input_name_2` and so on that is not taken.
 pub fn free_name(name: &str, mut is_taken: impl FnMut(&str) -> bool) -> String {
     let numbered = (2..).map(|number| format!("input_{name}_{number}"));
     let mut candidates = [name.into(), format!("input_{name}")].into_iter().chain(numbered);
     candidates.find(|candidate| !is_taken(candidate)).expect("the candidates are endless")
 }
 
-/// The same instants with no named time zone, which would take a zone database to print.
+/// Returns the same instants in UTC if the column has a time zone, since printing a named zone needs a zone database.
 pub fn in_utc(column: &ArrayRef) -> Result<ArrayRef, ArrowError> {
     match column.data_type() {
         DataType::Timestamp(unit, Some(_)) => {

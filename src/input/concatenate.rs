@@ -1,4 +1,4 @@
-//! Joins the pieces of columns that were read apart, whose types may differ.
+//! Concatenates the pieces of columns that were read separately, and whose types may differ.
 
 use std::sync::Arc;
 
@@ -18,7 +18,7 @@ use crate::{
     files::damaged,
 };
 
-/// Joins batches of `count` columns end to end.
+/// Concatenates batches that have `count` columns each.
 pub fn concatenate(batches: &[Vec<ArrayRef>], count: usize) -> Result<Vec<ArrayRef>> {
     match batches {
         [] => Err(damaged("no rows")),
@@ -36,7 +36,8 @@ pub fn concatenate(batches: &[Vec<ArrayRef>], count: usize) -> Result<Vec<ArrayR
 
 fn concatenate_pieces(pieces: &[ArrayRef]) -> Result<ArrayRef, ArrowError> {
     let common = pieces.iter().map(|piece| piece.data_type().clone()).reduce(common_type).unwrap_or(DataType::Null);
-    // 32-bit offsets end at 2 GiB, and narrow dictionary keys at the categories of one shard.
+    // 32-bit string offsets cannot address more than 2 GiB, and narrow dictionary keys may suffice only for the
+    // categories of one shard.
     let is_large = || pieces.iter().map(|piece| piece.get_buffer_memory_size()).sum::<usize>() > i32::MAX as usize;
     let common = match common {
         DataType::Utf8 if is_large() => DataType::LargeUtf8,
@@ -45,7 +46,7 @@ fn concatenate_pieces(pieces: &[ArrayRef]) -> Result<ArrayRef, ArrowError> {
     };
     let all_as =
         |common: &DataType| pieces.iter().map(|piece| cast_exactly(piece, common)).collect::<Result<Vec<_>, _>>();
-    // Text holds what the common type would change, such as long ids beside floats.
+    // If the common type would change a value, as a float does a long id, the column becomes text.
     let pieces = all_as(&common).or_else(|_| all_as(&DataType::LargeUtf8))?;
     match pieces[0].data_type() {
         DataType::Dictionary(..) => concatenate_dictionaries(&pieces),
@@ -53,7 +54,7 @@ fn concatenate_pieces(pieces: &[ArrayRef]) -> Result<ArrayRef, ArrowError> {
     }
 }
 
-/// A cast that fails where a value would change.
+/// Casts a piece, and fails if that would change a value.
 fn cast_exactly(piece: &ArrayRef, to: &DataType) -> Result<ArrayRef, ArrowError> {
     let piece = if to.is_temporal() { piece.clone() } else { in_utc(piece)? };
     let converted = cast_with_options(&piece, to, &CastOptions { safe: false, ..Default::default() })?;
@@ -63,8 +64,8 @@ fn cast_exactly(piece: &ArrayRef, to: &DataType) -> Result<ArrayRef, ArrowError>
     Ok(converted)
 }
 
-/// Shards differ where a column is empty in one, has missing values and so became float, or was written by
-/// another version of a library.
+/// Returns a type that can hold values of both types. Shards differ in type where a column is empty in one of them,
+/// became float because values are missing, or was written by another version of a library.
 fn common_type(a: DataType, b: DataType) -> DataType {
     use DataType::*;
     match (a, b) {
@@ -87,7 +88,8 @@ fn common_type(a: DataType, b: DataType) -> DataType {
     }
 }
 
-/// Lists each category once, in the order in which the pieces' dictionaries first list it.
+/// Concatenates dictionary arrays. The result lists each category once, in order of first appearance in their
+/// dictionaries.
 fn concatenate_dictionaries(pieces: &[ArrayRef]) -> Result<ArrayRef, ArrowError> {
     let mut codes = HashMap::<String, i32>::new();
     let mut categories = vec![];

@@ -1,4 +1,4 @@
-//! How an input is read, for people and for `--json`.
+//! Describes how an input is read, both as text and for `--json`.
 
 use std::fmt;
 
@@ -17,13 +17,14 @@ pub struct InputDescription {
     pub dimension: usize,
     /// The columns or the array that the vectors come from.
     pub vectors: Vec<String>,
-    /// The numeric columns that are no features, and all that is neither among the vectors nor carried.
+    /// The numeric columns that are not features, and the entries that are neither part of the vectors nor carried.
     pub left_out: Vec<LeftOut>,
     /// The column that identifies the rows, if it was looked for and found.
     pub id: Option<String>,
     pub labels: Option<String>,
-    /// How a file of labels met the rows.
+    /// How the file of labels was joined to the rows, if there is such a file.
     pub labels_join: Option<String>,
+    /// The names of the columns that are copied to the result.
     pub carried: Vec<String>,
     /// The metric that the file declares.
     pub metric: Option<Metric>,
@@ -32,7 +33,7 @@ pub struct InputDescription {
 }
 
 impl InputDescription {
-    /// One line that says what became the vectors, and what did not.
+    /// Returns one line that says what became the vectors, and what did not.
     pub fn summary(&self) -> String {
         let files = if self.files > 1 { format!(" in {} files", self.files) } else { String::new() };
         let mut parts =

@@ -1,19 +1,20 @@
-//! Finds columns whose unit is so much smaller than the others' that the map would show them alone.
+//! Finds columns whose values are on so much larger a scale than the others that the map would show them alone.
 
 use rayon::prelude::*;
 
 use crate::vectors::{Shape, Vectors};
 
-/// The share of the variance that counts as nearly all of it.
+/// Columns dominate if they hold at least this share of the total variance.
 const DOMINANT_SHARE: f64 = 0.9;
 /// Several columns dominate together only if each has this many times the variance of any other column.
 const MIN_VARIANCE_RATIO: f64 = 10.0;
-/// The most columns that are named.
+/// At most this many columns are reported as dominant.
 const MAX_DOMINANT: usize = 3;
-/// Sums are taken over runs of about this many values, and added in order, so that threads change nothing.
+/// Sums are taken over runs of about this many values and then added in order, so that the result does not depend on
+/// the number of threads.
 const RUN_VALUES: usize = 1 << 20;
 
-/// The dimensions that hold nearly all the variance, largest first, with their share of it.
+/// Returns the dimensions that hold nearly all the variance, largest first, and their share of it.
 pub fn dominant(vectors: &Vectors) -> Option<(Vec<usize>, f64)> {
     let variances = variances(vectors);
     let mut order = Vec::from_iter((0..variances.len()).filter(|&column| variances[column] > 0.0));
@@ -28,7 +29,7 @@ pub fn dominant(vectors: &Vectors) -> Option<(Vec<usize>, f64)> {
 
 fn variances(vectors: &Vectors) -> Vec<f64> {
     let Shape { rows, dimension } = vectors.shape();
-    // Differences from the first row keep the precision that a large mean would cost.
+    // The sums are of differences from the first row, which avoids cancellation when the mean is large.
     let mut origin = vec![0.0; dimension];
     vectors.read(0, &mut origin);
     let step = RUN_VALUES.div_ceil(dimension).max(256);

@@ -8,7 +8,7 @@ pub struct Entry {
     pub name: String,
     pub rows: usize,
     pub kind: EntryKind,
-    /// The bytes of memory that each value takes once it is read as vectors: none if it stays in the file.
+    /// The bytes of memory that each value takes once it is read as vectors, or 0 if it stays in the mapped file.
     pub bytes_per_value: usize,
     /// Whether the file declares that this column names its rows, as a pandas index does.
     pub is_index: bool,
@@ -40,22 +40,23 @@ impl Entry {
 /// What one row of an entry holds.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum EntryKind {
-    /// `width` numbers. It is `even` if nearly all of the first rows have that many.
+    /// A row holds `width` numbers. `is_uniform` is set if at least three quarters of the first rows have that many.
     Vector {
         width: usize,
         is_uniform: bool,
     },
-    /// A whole number or a boolean.
+    /// A row holds a whole number or a boolean.
     Integer,
     Float,
-    /// Text, a date or anything else that can only be carried.
+    /// A row holds text, a date or anything else that can only be copied to the result.
     Other,
-    /// Something that qvis does not read, with the reason and the remedy as a predicate.
+    /// qvis cannot read the entry. The text gives the reason and the remedy, in words that follow the entry's name.
     Unsupported(&'static str),
 }
 
 impl EntryKind {
-    /// Vectors as wide as the commonest of the first rows' `lengths`.
+    /// Returns the kind of a column of lists whose first rows have these `lengths`. Its width is the commonest length
+    /// other than 0.
     pub fn of_lengths(lengths: impl Iterator<Item = usize>) -> Self {
         let lengths: Vec<_> = lengths.collect();
         let count = |length: usize| lengths.iter().filter(|&&other| other == length).count();
@@ -71,11 +72,12 @@ impl EntryKind {
         matches!(self, Self::Integer | Self::Float)
     }
 
-    /// Whether it goes to the result unasked.
+    /// Returns whether such an entry is copied to the result when `input.carry` is not set.
     pub fn is_carried_by_default(self) -> bool {
         !matches!(self, Self::Vector { is_uniform: true, width: 2.. } | Self::Unsupported(_))
     }
 
+    /// Returns the number of values in a row, which is 1 for all but vectors.
     pub fn width(self) -> usize {
         if let Self::Vector { width, .. } = self { width } else { 1 }
     }

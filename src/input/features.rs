@@ -1,4 +1,4 @@
-//! Sorts a table's numeric columns into the features and what looks like an id, a class or a note beside them.
+//! Separates a table's numeric columns into the features and those that look like ids, classes or other metadata.
 
 use std::collections::BTreeMap;
 
@@ -13,15 +13,17 @@ use super::{
 };
 use crate::error::{Result, invalid};
 
-/// So many rows tell which columns are worth reading in full.
+/// This many first rows decide which columns are suspect enough to be read in full.
 const HEAD_ROWS: usize = 256;
-/// In a wide table, a column that counts the rows is among so many at either end.
+/// In a wide table, a column that counts the rows is looked for only among this many columns at either end.
 const EDGE_COLUMNS: usize = 128;
 
+/// Returns why a column of this name is not a feature, if the name alone shows that.
 pub fn name_rules_out(name: &str) -> Option<&'static str> {
     if names::is_id(name) { Some("named like an id") } else { names::is_class(name).then_some("named like a class") }
 }
 
+/// Chooses the features among the `numeric` entries, whose indices must be in ascending order.
 pub fn choose(shards: &Shards, numeric: Vec<usize>) -> Result<VectorChoice> {
     let entries = shards.entries();
     let mut reasons = BTreeMap::new();
@@ -33,7 +35,7 @@ pub fn choose(shards: &Shards, numeric: Vec<usize>) -> Result<VectorChoice> {
     let screen = FeatureScreen::new(entries, &numeric);
     let suspects =
         Vec::from_iter(numeric.iter().copied().filter(|at| !reasons.contains_key(at) && screen.is_suspect(*at)));
-    // The first rows can only accuse a column. The whole of it decides.
+    // The first rows can only raise a suspicion, which the whole column must confirm.
     for (&entry, head) in suspects.iter().zip(shards.head(&suspects, HEAD_ROWS)?) {
         if screen.exclusion_reason(entry, &head).is_some()
             && let Some(reason) = screen.exclusion_reason(entry, &shards.columns(&[entry])?[0])
@@ -67,11 +69,13 @@ pub fn choose(shards: &Shards, numeric: Vec<usize>) -> Result<VectorChoice> {
     Ok(VectorChoice { entries: chosen, left_out: left_out.collect(), may_mix_units: series.is_none() })
 }
 
-/// Judges numeric columns by their values, and by how they differ from the others.
+/// Finds numeric columns that are not features, by their values and by how they differ from the other columns.
 struct FeatureScreen<'a> {
     entries: &'a [Entry],
     numeric: &'a [usize],
+    /// Whether more than three quarters of the numeric columns have names that end in a number.
     mostly_numbered: bool,
+    /// How many of the numeric columns hold whole numbers.
     integers: usize,
 }
 
@@ -87,7 +91,8 @@ impl<'a> FeatureScreen<'a> {
         [self.numeric.first(), self.numeric.last()].contains(&Some(&entry))
     }
 
-    /// An id that is stored as a float stands first or last. Looking at every float column would cost a page each.
+    /// Returns whether a column's values are worth looking at. A float column is so only if it comes first or last, as
+    /// an id stored as a float does, because looking at every one would mean decoding a page of each.
     fn is_suspect(&self, entry: usize) -> bool {
         let Entry { name, kind, .. } = &self.entries[entry];
         let place = self.numeric.partition_point(|&other| other < entry);
@@ -96,7 +101,7 @@ impl<'a> FeatureScreen<'a> {
         self.is_at_an_end(entry) || (*kind == EntryKind::Integer && (is_near_an_end || is_odd))
     }
 
-    /// Why a column with these values is no feature, if it is none.
+    /// Returns why a column with these values is not a feature, or `None` if it may be one.
     fn exclusion_reason(&self, entry: usize, column: &ArrayRef) -> Option<&'static str> {
         let numbers = arrow_cast::cast(column, &DataType::Float64).ok()?;
         let values = Vec::from_iter(numbers.as_primitive::<Float64Type>().iter().flatten());
@@ -115,14 +120,14 @@ impl<'a> FeatureScreen<'a> {
     }
 }
 
-/// Whether whole numbers rise in a way that a feature would not by chance: by 1, or for long.
+/// Returns whether whole numbers rise as a feature would not by chance: in steps of 1, or over at least 10 rows.
 fn counts_up(values: &[f64]) -> bool {
     let steps = || values.windows(2).map(|pair| pair[1] - pair[0]);
     (values.len() >= 4 && steps().all(|step| step == 1.0)) || (values.len() >= 10 && steps().all(|step| step > 0.0))
 }
 
-/// The `columns` that share a stem and are numbered without large gaps, as `PC_1` to `PC_30` are and `CD3`, `CD8`
-/// and `CD45` are not. Each series is in the file's order.
+/// Returns each group of `columns` whose names share a stem and are numbered without large gaps, as `PC_1` to `PC_30`
+/// are and `CD3`, `CD8` and `CD45` are not. The columns of a series keep the file's order.
 pub fn series(entries: &[Entry], columns: &[usize]) -> Vec<Vec<usize>> {
     let mut by_stem = BTreeMap::<&str, Vec<(usize, usize)>>::new();
     for &entry in columns.iter().filter(|&&entry| !entries[entry].is_unnamed) {
@@ -138,7 +143,8 @@ pub fn series(entries: &[Entry], columns: &[usize]) -> Vec<Vec<usize>> {
     by_stem.into_values().filter(is_series).map(|members| members.into_iter().map(|(_, at)| at).collect()).collect()
 }
 
-/// The series that stands alone among `columns`. A family of genes among thousands is too small a part to be one.
+/// Returns the one series that makes up a large part of `columns`, and fails if several do. A family of numbered genes
+/// among thousands of others is too small a part to count.
 fn only_series(entries: &[Entry], columns: &[usize]) -> Result<Option<Vec<usize>>> {
     let mut large = series(entries, columns);
     large
@@ -153,7 +159,7 @@ fn only_series(entries: &[Entry], columns: &[usize]) -> Result<Option<Vec<usize>
     Ok(large.pop())
 }
 
-/// Names each series by its ends.
+/// Names each series by its first and last column.
 fn describe_series(entries: &[Entry], series: &[Vec<usize>]) -> String {
     let span =
         |series: &Vec<usize>| format!("`{}` to `{}`", entries[series[0]].name, entries[series[series.len() - 1]].name);

@@ -5,17 +5,18 @@ use arrow_array::ArrayRef;
 use super::{budget::MemoryBudget, entry::Entry};
 use crate::{Metric, error::Result, vectors::Block};
 
-/// One opened file. Its errors do not name the file: the caller adds that.
+/// One opened file, seen as a list of named entries that can each be read as vectors or as a column. Methods take
+/// entries by their index in that list. Errors do not name the file, because the caller adds that.
 pub trait FormatReader: Send + Sync {
-    /// The format's name, for people.
+    /// Returns the format's name as the user sees it.
     fn format(&self) -> String;
 
     fn entries(&self) -> &[Entry];
 
-    /// Reads one entry of vectors, or several of numbers side by side.
+    /// Reads rows of numbers, either from one entry that holds vectors or from several numeric entries side by side.
     fn blocks(&self, entries: &[usize], budget: &MemoryBudget) -> Result<Vec<Block>>;
 
-    /// Reads the first `rows` rows, or more, of each entry.
+    /// Reads each entry as an Arrow column. The reader may stop after `rows` rows, but need not.
     fn columns(&self, entries: &[usize], rows: usize, budget: &MemoryBudget) -> Result<Vec<ArrayRef>>;
 
     /// Reads an entry that holds labels. In a text file, numbers that name classes keep their spelling.
@@ -23,32 +24,32 @@ pub trait FormatReader: Send + Sync {
         Ok(self.columns(&[entry], usize::MAX, budget)?.remove(0))
     }
 
-    /// The names of an array's columns, such as genes, if the file has them.
+    /// Returns the names of an array's columns, such as genes, if the file has them.
     fn feature_names(&self, _entry: usize) -> Result<Option<ArrayRef>> {
         Ok(None)
     }
 
-    /// How many rows of empty cells lie above or below the table, and were passed over.
+    /// Returns how many rows of empty cells were skipped above and below the table.
     fn empty_rows(&self) -> usize {
         0
     }
 
-    /// Whether numeric entries make up the vectors when no entry holds vectors.
+    /// Returns whether the file is a table, whose numeric columns make up the vectors if no entry holds vectors.
     fn is_table(&self) -> bool {
         false
     }
 
-    /// The name of the entry that holds the vectors by the format's convention.
+    /// Returns the name of the entry that holds the vectors by the format's convention.
     fn conventional_entry(&self) -> Option<&str> {
         None
     }
 
-    /// What the file's own metadata has under `key`.
+    /// Returns the value of `key` in the file's own metadata.
     fn metadata(&self, _key: &str) -> Option<&str> {
         None
     }
 
-    /// The metric that the file declares.
+    /// Returns the metric that the file declares.
     fn metric(&self) -> Option<Metric> {
         None
     }

@@ -1,4 +1,4 @@
-//! Everything that a run does with a file, for the fuzzer and the property tests.
+//! Does everything that a run does with a file, for the fuzzer and the property tests.
 
 use std::path::Path;
 
@@ -9,10 +9,10 @@ use super::{
 };
 use crate::error::Result;
 
-/// Little enough that a file which claims to be huge is refused at once.
+/// This budget is small enough that a file which claims to be huge is refused at once.
 const MEMORY: usize = 64 << 20;
 
-/// Reads `bytes` as a file called `name`, first as labels and then as vectors.
+/// Reads `bytes` as a file called `name`, first as labels and then as vectors, and returns both outcomes.
 pub fn read_all(name: &str, bytes: &[u8]) -> [Result<()>; 2] {
     let open = |options| {
         Shards::new(Path::new(name), vec![OpenShard::new(bytes.to_vec().into(), name.into(), options)?], MEMORY)

@@ -19,12 +19,13 @@ pub enum Ids {
 
 /// How the ids of two tables, ours and theirs, correspond.
 pub struct IdComparison {
-    /// For each of our rows, their row with the same id, or null.
+    /// For each of our rows, the number of their row with the same id, or null.
     pub rows: UInt32Array,
-    /// What makes our column or theirs no column of ids, as a predicate.
+    /// Why our column cannot serve as ids, in words that follow its name.
     pub our_flaw: Option<String>,
+    /// Why their column cannot serve as ids, in the same form.
     pub their_flaw: Option<String>,
-    /// Their rows whose ids we lack.
+    /// The numbers of their rows whose ids we lack.
     pub unmatched: Vec<usize>,
 }
 
@@ -37,7 +38,7 @@ struct IdIndex<K> {
 }
 
 impl Ids {
-    /// `None` for values that cannot be ids, such as fractions and lists.
+    /// Converts a column to ids. Returns `None` for values that cannot be ids, such as fractions and lists.
     pub fn new(column: &ArrayRef) -> Option<Self> {
         let strictly =
             |to: &DataType| cast_with_options(column, to, &CastOptions { safe: false, ..Default::default() });
@@ -62,13 +63,13 @@ impl Ids {
         Some(Self::Text(cast(column, &DataType::LargeUtf8).ok()?.as_string::<i64>().clone().into()))
     }
 
-    /// Whether they only count the rows, from 0 or 1.
+    /// Returns whether the ids merely count the rows, from 0 or from 1.
     pub fn are_row_numbers(&self) -> bool {
         let Self::Numbers(numbers) = self else { return false };
         (0..=1).any(|first| numbers.iter().zip(first..).all(|(id, count)| id == Some(count)))
     }
 
-    /// What makes these no ids: a row that has none, or two that have the same.
+    /// Describes the first missing or repeated id, in words that follow the column's name.
     pub fn flaw(&self) -> Option<String> {
         match self {
             Self::Numbers(numbers) => self.index(numbers.iter()).flaw,
@@ -76,6 +77,7 @@ impl Ids {
         }
     }
 
+    /// Matches these ids with `theirs`. If one side has numbers and the other text, both are compared as text.
     pub fn compare(&self, theirs: &Self) -> IdComparison {
         match (self, theirs) {
             (Self::Numbers(ours), Self::Numbers(other)) => self.compare_keys(ours.iter(), theirs, other.iter()),
@@ -84,7 +86,7 @@ impl Ids {
         }
     }
 
-    /// For each of `wanted`, which may repeat, the row that has it, or null.
+    /// Returns the row that has each of the `wanted` ids, which may repeat, or null where no row has it.
     pub fn find(&self, wanted: &Self) -> UInt32Array {
         match (self, wanted) {
             (Self::Numbers(ours), Self::Numbers(wanted)) => {
@@ -95,6 +97,7 @@ impl Ids {
         }
     }
 
+    /// Formats the id of a row for a message.
     pub fn shown(&self, row: usize) -> String {
         match self {
             Self::Numbers(numbers) => format!("`{}`", numbers.value(row)),

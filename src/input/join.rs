@@ -1,6 +1,7 @@
-//! How the rows of another table meet ours: by a column of ids that both have, and else by position.
+//! Joins the rows of another table to ours: by a column of ids if both tables have one, and otherwise by position.
 //!
-//! Labels, colours, starts, maps and neighbours are all joined here.
+//! Labels, colours, initial positions, maps and neighbours are all joined here. Throughout, "ours" is the table whose
+//! row order is kept and "theirs" is the table that is joined to it.
 
 use std::{cell::OnceCell, fmt};
 
@@ -15,24 +16,25 @@ use super::{
 };
 use crate::error::{Error, Result, failed, invalid};
 
-/// So many rows tell whether a column that is not named like an id could be one.
+/// This many first rows decide whether a column that is not named like an id could be one.
 const HEAD_ROWS: usize = 256;
-/// At most so many such columns of a table are looked at.
+/// At most this many columns of a table are tried as ids without being declared as such.
 const MAX_GUESSES: usize = 16;
 const BY_POSITION: &str = "If both have the same rows in the same order, say so with --id= or input.id = \"\"";
 
 /// Which column identifies a table's rows.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum IdColumn {
-    /// Whichever it shares with the other table.
+    /// The join looks for a column of ids that both tables have.
     Automatic,
+    /// The user named the entry with this index.
     Named(usize),
-    /// None, so that the tables meet by position.
+    /// The user asked for a join by position.
     ByPosition,
 }
 
 impl IdColumn {
-    /// From the value of `input.id`.
+    /// Interprets the value of `input.id`.
     pub(super) fn new(entries: &[Entry], setting: Option<&str>) -> Result<Self> {
         match setting {
             None => Ok(Self::Automatic),
@@ -48,29 +50,31 @@ pub struct JoinSide<'a> {
     pub(super) table: &'a Shards,
     pub(super) rows: usize,
     pub(super) id: IdColumn,
-    /// The entries that are known to be no ids, such as the vectors.
+    /// The entries that are known not to be ids, such as the vectors.
     pub(super) non_ids: &'a [usize],
-    /// Set if the table has only some rows of a larger one, which the other table may describe.
+    /// This is set if the table has only some rows of a larger parent table, which the other table may describe.
     pub(super) subset: Option<Subset>,
 }
 
 #[derive(Clone)]
 pub(super) struct Subset {
-    /// How many rows the larger table has.
+    /// How many rows the parent table has.
     pub parent_rows: usize,
-    /// Which of them these are, if that is known.
+    /// For each row of the subset, its number in the parent table, if that is known.
     pub rows: Option<UInt32Array>,
 }
 
 /// The outcome of a join.
 #[derive(Clone, Debug, Default)]
 pub struct Join {
-    /// For each of our rows, the other table's row, or null if it has none. `None` if every row is in its place.
+    /// For each of our rows, the other table's row, or null if it has none. This is `None` if the two tables have the
+    /// same rows in the same order.
     pub rows: Option<UInt32Array>,
-    /// The columns that were joined on, unless the tables met by position.
+    /// The columns that were joined on, or `None` for a join by position.
     pub key: Option<JoinKey>,
 }
 
+/// The id column of each table, by its index and by its name.
 #[derive(Clone, Debug)]
 pub struct JoinKey {
     pub(super) ours: usize,
@@ -86,13 +90,13 @@ impl JoinKey {
 }
 
 impl Join {
-    /// A column of the other table, in our order.
+    /// Reorders a column of the other table to match our rows.
     pub fn apply(&self, column: &ArrayRef) -> Result<ArrayRef> {
         let Some(rows) = &self.rows else { return Ok(column.clone()) };
         arrow_select::take::take(column, rows, None).map_err(|error| failed!("cannot join the tables: {error}"))
     }
 
-    /// How many of our rows the other table lacks.
+    /// Returns how many of our rows the other table lacks.
     pub fn missing(&self) -> usize {
         self.rows.as_ref().map_or(0, Array::null_count)
     }
@@ -115,7 +119,7 @@ impl fmt::Display for Join {
 impl<'a> JoinSide<'a> {
     /// Joins `theirs` to this table. An id that only they have is an error, unless ours is a subset.
     pub fn join(&self, theirs: &JoinSide) -> Result<Join> {
-        // A lone column is what was asked for, and so cannot be its own key.
+        // If their table has only one column, that holds the values to be joined, and so cannot also be the key.
         let has_ids = self.id != IdColumn::ByPosition && theirs.table.entries().len() > 1;
         if has_ids && let Some(join) = self.join_by_id(theirs)? {
             return Ok(join);
@@ -137,7 +141,8 @@ impl<'a> JoinSide<'a> {
         Ok(Join::default())
     }
 
-    /// The ids that `input.id` names, or else the first column that is declared to hold ids and does.
+    /// Returns the index and the values of the column that `input.id` names, or else of the first column that is
+    /// declared to hold ids and has no missing or repeated one.
     pub(super) fn own_ids(&self) -> Result<Option<(usize, Ids)>> {
         if self.id == IdColumn::ByPosition {
             return Ok(None);
@@ -161,7 +166,8 @@ impl<'a> JoinSide<'a> {
         Ok(None)
     }
 
-    /// Tries each pair of columns that might hold the same ids, the likeliest first.
+    /// Tries each pair of columns that might hold the same ids, the likeliest first. Returns `None` if the tables share
+    /// no ids, and fails if two columns are evidently meant to match and do not.
     fn join_by_id(&self, theirs: &JoinSide) -> Result<Option<Join>> {
         let names = |side: &JoinSide| {
             HashSet::from_iter(side.scalar_entries().map(|column| normalized_name(&side.table.entries()[column].name)))
@@ -179,7 +185,8 @@ impl<'a> JoinSide<'a> {
         for pair in pairs {
             let Some((our_ids, their_ids)) = pair.ours.ids()?.zip(pair.theirs.ids()?) else { continue };
             if our_ids == their_ids {
-                // A column that repeats, or that only counts, is the same in tables of different orders too.
+                // Equal columns show that the orders agree only if they are real ids. A column with repeated values, or
+                // one that counts the rows, can be equal in tables of different orders.
                 if pair.is_certain() && pair.ours.head.flaw().is_none() {
                     return Ok(Some(pair.join(None)));
                 }
@@ -210,7 +217,7 @@ impl<'a> JoinSide<'a> {
         mismatch.map_or(Ok(None), Err)
     }
 
-    /// The entries that have one value for each row, and are not known to be something else than ids.
+    /// Returns the entries that have one value for each row and are not known to be something other than ids.
     fn scalar_entries(&self) -> impl Iterator<Item = usize> {
         let entries = self.table.entries();
         let non_ids = HashSet::from_iter(self.non_ids);
@@ -220,8 +227,8 @@ impl<'a> JoinSide<'a> {
         })
     }
 
-    /// The columns that might hold ids: those declared to, and those with distinct first values that come first, have
-    /// one of the `shared` names or, with `any_text`, hold text.
+    /// Returns the columns that might hold ids. Declared id columns always count. Any other counts if its first values
+    /// are distinct and it is the first column, has one of the `shared` names or, with `any_text`, holds text.
     fn candidates(&'a self, shared: &HashSet<String>, any_text: bool) -> Result<Vec<IdCandidate<'a>>> {
         let entries = self.table.entries();
         let is_declared = |column: usize| {
@@ -262,7 +269,7 @@ impl<'a> JoinSide<'a> {
     }
 }
 
-/// A name without the case, and without the prefix that a result gives a column whose name is taken.
+/// Returns a name in lower case, and without the prefix that a result gives a column whose name is taken.
 fn normalized_name(name: &str) -> String {
     name.strip_prefix("input_").unwrap_or(name).to_lowercase()
 }
@@ -271,9 +278,11 @@ fn normalized_name(name: &str) -> String {
 struct IdCandidate<'a> {
     side: &'a JoinSide<'a>,
     column: usize,
-    /// Whether the user, the file or the column's name says so.
+    /// Whether the user, the file or the column's name says that it holds ids.
     is_declared: bool,
+    /// The ids in the first rows.
     head: Ids,
+    /// The ids in all rows, which are read on first use.
     ids: OnceCell<Option<Ids>>,
 }
 
@@ -293,14 +302,14 @@ impl IdCandidate<'_> {
         matches!(self.head, Ids::Text(_))
     }
 
-    /// Whether it is only the row numbers that pandas and R write beside every table.
+    /// Returns whether the column holds only the row numbers that pandas and R write beside every table.
     fn is_row_counter(&self) -> bool {
         let is_nameless = self.entry().is_unnamed || names::is_row_number(&self.entry().name);
         is_nameless && self.side.id == IdColumn::Automatic && self.head.are_row_numbers()
     }
 }
 
-/// A column of each table.
+/// One candidate column from each table.
 struct CandidatePair<'a> {
     ours: &'a IdCandidate<'a>,
     theirs: &'a IdCandidate<'a>,
@@ -320,12 +329,13 @@ impl CandidatePair<'_> {
         self.ours.is_text() && self.theirs.is_text()
     }
 
+    /// Returns whether the two columns are worth reading in full and comparing.
     fn is_plausible(&self) -> bool {
         let is_prominent = |candidate: &IdCandidate| candidate.is_declared || candidate.column == 0;
         self.has_same_name() || (is_prominent(self.ours) && (is_prominent(self.theirs) || self.is_text()))
     }
 
-    /// Whether equal values in the two columns can be no coincidence, as they can where both number the rows.
+    /// Returns whether matching values in the two columns cannot be a coincidence, as they can if one counts the rows.
     fn is_certain(&self) -> bool {
         let is_chosen =
             matches!(self.ours.side.id, IdColumn::Named(_)) && (self.has_same_name() || !self.theirs.is_row_counter());
@@ -338,7 +348,7 @@ impl CandidatePair<'_> {
         Join { rows, key: Some(JoinKey { ours: self.ours.column, theirs: self.theirs.column, our_name, their_name }) }
     }
 
-    /// The error for columns that do not join, if they are evidently meant to.
+    /// Returns the error for two columns whose ids do not match, if they are evidently meant to.
     fn mismatch(&self, comparison: &IdComparison, our_ids: &Ids, their_ids: &Ids) -> Option<Error> {
         let IdComparison { our_flaw, their_flaw, unmatched, .. } = comparison;
         let mostly_match = our_flaw.is_none() && 2 * unmatched.len() < self.theirs.side.rows;
@@ -365,6 +375,7 @@ impl CandidatePair<'_> {
         Some(self.theirs.side.table.blame(error))
     }
 
+    /// Returns the error for two columns that hold the same numbers in different orders, which may or may not be ids.
     fn ambiguity_error(&self) -> Error {
         let [ours, theirs] = [self.ours, self.theirs].map(|candidate| &candidate.entry().name);
         self.theirs.side.table.blame(invalid!(

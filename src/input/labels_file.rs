@@ -15,12 +15,12 @@ use crate::error::{Result, invalid};
 
 pub struct LabelsFile {
     pub table: Shards,
-    /// The entry that holds the labels.
+    /// The index of the entry that holds the labels.
     pub labels: usize,
     pub join: Join,
 }
 
-/// The file that `labels` names, if it names one, and the column after a colon.
+/// Splits `FILE` or `FILE:COLUMN` into the path and the column, if the file exists. Either part may contain colons.
 pub fn locate<'a>(labels: &'a str, base: &Path) -> Option<(PathBuf, Option<&'a str>)> {
     let splits = labels.match_indices(':').map(|(at, _)| (&labels[..at], Some(&labels[at + 1..])));
     let mut readings = [(labels, None)].into_iter().chain(splits).map(|(file, column)| (base.join(file), column));
@@ -28,7 +28,7 @@ pub fn locate<'a>(labels: &'a str, base: &Path) -> Option<(PathBuf, Option<&'a s
 }
 
 impl LabelsFile {
-    /// `labels` is a file or `FILE:COLUMN`, relative to `base`.
+    /// Opens `labels`, which is a file or `FILE:COLUMN` relative to `base`, and joins it to `ours`.
     pub fn open(ours: &JoinSide, labels: &str, base: &Path) -> Result<Self> {
         let (file, column) = locate(labels, base).ok_or_else(|| {
             let known = listed(ours.table.entries());
@@ -46,7 +46,7 @@ impl LabelsFile {
         let named = column.map(|column| NameIndex::new(table.entries()).require(column, "input.labels")).transpose();
         let named = named.map_err(|error| table.blame(error))?;
 
-        // In an archive, arrays differ in length.
+        // The arrays of an archive may differ in length. Our own length is preferred, and otherwise the longest.
         let lengths = || table.entries().iter().map(|entry| entry.rows);
         let usual = lengths().find(|&rows| rows == ours.rows).or(lengths().max()).unwrap_or(0);
         if let Some(labels) = named {
@@ -64,7 +64,7 @@ impl LabelsFile {
         Ok(Self { table, labels, join })
     }
 
-    /// The rows in the file.
+    /// Returns the number of rows in the file.
     pub fn rows(&self) -> usize {
         self.table.entries()[self.labels].rows
     }
@@ -89,7 +89,8 @@ pub fn check_labels(entry: &Entry, rows: usize) -> Result<()> {
     }
 }
 
-/// The only entry, or the only one that is no id, or the only one that is named like a class.
+/// Chooses the column of labels: the only entry, or else the only one that is not an id, or else the only one that is
+/// not the join key, or else the only one that is named like a class.
 fn choose(entries: &[Entry], join: &Join) -> Result<usize> {
     let is_key = |at: usize| join.key.as_ref().is_some_and(|key| key.theirs == at);
     let is_id = |at: usize| is_key(at) || entries[at].is_index || names::is_id(&entries[at].name);

@@ -1,4 +1,4 @@
-//! The limits on input. docs/inputs.md states them.
+//! The limits on input files, which docs/inputs.md also states.
 
 pub use crate::files::{NESTING, check_nesting};
 use crate::{
@@ -6,14 +6,14 @@ use crate::{
     error::{Result, in_bytes, invalid},
 };
 
-/// Bytes in the header of an npy array.
+/// This limits the header of an npy array.
 pub const MAX_HEADER_BYTES: usize = 1 << 16;
-/// Bytes in a line of text.
+/// This limits one line or record of text.
 pub const MAX_LINE_BYTES: usize = 64 << 20;
-/// A compressed file is unpacked to disk, so it may exceed the memory if it is at most this many times its stored size.
+/// A compressed file is unpacked to disk, so it may exceed the memory if it grows by at most this factor.
 const MAX_COMPRESSION_RATIO: usize = 500;
 
-/// Bounds what a file of `stored` bytes may unpack to on disk.
+/// Fails if `stored` bytes unpack to more than both the memory and the compression ratio allow.
 pub fn check_unpacked(unpacked: usize, stored: usize, memory: usize) -> Result<()> {
     if unpacked > memory.max(stored.saturating_mul(MAX_COMPRESSION_RATIO)) {
         return Err(Error::Memory {
@@ -27,7 +27,8 @@ pub fn check_unpacked(unpacked: usize, stored: usize, memory: usize) -> Result<(
     Ok(())
 }
 
-/// Compares the size that a header declares, as a product, with the bytes that follow it.
+/// Fails unless the size that a header declares, which is the product of `factors`, equals the bytes that are
+/// `present`.
 pub fn check_size(factors: &[usize], present: usize) -> Result<()> {
     let declared = factors.iter().fold(1u128, |product, &factor| product.saturating_mul(factor as u128));
     if declared > present as u128 {

@@ -1,4 +1,4 @@
-//! Folders that say which of their files are the data. Others beside those are old versions and caches.
+//! Reads the manifests in which some folders list their data files. Their other files are old versions and caches.
 
 use std::{
     collections::BTreeSet,
@@ -14,7 +14,7 @@ use crate::error::{Error, IoContext, Result, invalid};
 pub const MANIFEST: &str = "manifest.json";
 const SPLITS: &str = "dataset_dict.json";
 
-/// The files that a folder's manifest lists, if it has a manifest.
+/// Returns the files that a folder's manifest lists, or `None` if it has no manifest.
 pub fn listed_files(folder: &Path) -> Result<Option<Vec<PathBuf>>> {
     let is_iceberg = || {
         let mut files = fs::read_dir(folder.join("metadata")).into_iter().flatten().flatten();
@@ -35,12 +35,13 @@ pub fn listed_files(folder: &Path) -> Result<Option<Vec<PathBuf>>> {
     }
 }
 
-/// Whether Hugging Face's `DatasetDict.save_to_disk` wrote the folder.
+/// Returns whether Hugging Face's `DatasetDict.save_to_disk` wrote the folder.
 pub fn has_splits(folder: &Path) -> bool {
     folder.join(SPLITS).is_file()
 }
 
-/// The names of what a run has left in a folder: its results, their manifest, and the links to its artifacts.
+/// Returns the names of what a qvis run has left in a folder: its results, their manifest and the links to its
+/// artifacts.
 pub fn own_results(folder: &Path) -> Vec<String> {
     let Some(manifest) = read_json(&folder.join(MANIFEST)).ok().filter(|manifest| manifest["qvis"].is_string()) else {
         return vec![];
@@ -53,7 +54,8 @@ pub fn own_results(folder: &Path) -> Vec<String> {
     written.chain(results).chain(links).chain([MANIFEST.into()]).collect()
 }
 
-/// `Dataset.save_to_disk` lists its files in `state.json`. `Dataset.map` later puts its caches beside them.
+/// Returns the files that `Dataset.save_to_disk` lists in `state.json`. `Dataset.map` later puts its caches beside
+/// them.
 fn hugging_face_files(folder: &Path) -> Result<Option<Vec<PathBuf>>> {
     let path = folder.join("state.json");
     let state = if path.is_file() { read_json(&path)? } else { Value::Null };
@@ -64,7 +66,8 @@ fn hugging_face_files(folder: &Path) -> Result<Option<Vec<PathBuf>>> {
     paths_within(folder, files.iter().map(|file| &file["filename"])).map(Some)
 }
 
-/// Replays a Delta table's log, whose commits are numbered from 0 and add and remove files.
+/// Returns the current files of a Delta table by replaying its log, whose commits are numbered from 0 and add and
+/// remove files.
 fn delta_files(folder: &Path) -> Result<Vec<PathBuf>> {
     let log = folder.join("_delta_log");
     let version = |file: fs::DirEntry| file.file_name().to_str()?.split('.').next()?.parse::<u64>().ok();
@@ -95,7 +98,7 @@ fn delta_files(folder: &Path) -> Result<Vec<PathBuf>> {
     paths_within(folder, &Vec::from_iter(files.into_iter().map(Value::from)))
 }
 
-/// The paths that a manifest in `folder` gives, which must lie within it.
+/// Resolves the file names that a manifest in `folder` gives, and fails if one lies outside the folder.
 fn paths_within<'a>(folder: &Path, names: impl IntoIterator<Item = &'a Value>) -> Result<Vec<PathBuf>> {
     let is_within = |name: &&str| {
         !name.contains("://") && Path::new(name).components().all(|part| matches!(part, Component::Normal(_)))

@@ -1,8 +1,10 @@
-//! One reader per file format, all yielding the same rows.
+//! Reads vectors, labels and other columns from files, with the same result in every format.
 //!
-//! A reader in `formats` lists a file's entries, and `shards` unites those of several files. `choose` picks the
-//! vectors among them and `join` matches other tables to their rows, in the same way for every format.
-//! [`Input`] is a file that is read for its vectors, and [`TableFile`] one that is read for its columns.
+//! A reader in `formats` lists a file's entries, which are its columns or arrays, and `shards` unites those of several
+//! files. `choose` picks the vectors among the entries, and `join` matches the rows of other tables to them. The
+//! columns that are copied from the input to the result are called carried, after the setting `input.carry`.
+//!
+//! [`Input`] is a file that is read for its vectors, and [`TableFile`] is one that is read for its columns.
 
 mod budget;
 mod choose;

@@ -1,4 +1,4 @@
-//! What a column's name says about it, and finding columns by name or pattern.
+//! Tells what a column's name says about it, and finds columns by name or pattern.
 
 use foldhash::{HashMap, HashMapExt};
 use wildmatch::WildMatch;
@@ -6,16 +6,16 @@ use wildmatch::WildMatch;
 use super::entry::{Entry, EntryKind};
 use crate::error::{Error, Result, invalid};
 
-/// Words that make a column's name that of a row number, when they end it.
+/// A name that ends with one of these words is that of a row number.
 const NUMBER_WORDS: &[&str] = &["idx", "index", "row", "rowid", "unnamed"];
-/// The same for any other id.
+/// A name that ends with one of these words is that of some other id.
 const ID_WORDS: &[&str] = &["id", "ids", "key", "uid", "uuid", "barcode", "barcodes"];
-/// The same for a class.
+/// A name that ends with one of these words is that of a class.
 const CLASS_WORDS: &[&str] = &[
     "label", "labels", "class", "classes", "target", "targets", "category", "cluster", "clusters", "group", "type",
     "batch", "fold", "split", "leiden", "louvain",
 ];
-/// The same for a vector.
+/// A name that ends with one of these words is that of a vector.
 const VECTOR_WORDS: &[&str] =
     &["embedding", "embeddings", "emb", "vector", "vectors", "vec", "features", "fingerprint"];
 
@@ -35,7 +35,8 @@ pub fn is_vector(name: &str) -> bool {
     ends_with_word(name, VECTOR_WORDS)
 }
 
-/// `cell_id`, `CellID` and `__index_level_0__` are ids, but `row_3` and `type_token_ratio` are features.
+/// Returns whether the last word of `name` is one of `words`. Thus `cell_id` and `CellID` are ids, but `row_3` and
+/// `type_token_ratio` are features. Names that pandas generates, such as `__index_level_0__`, count as `index`.
 fn ends_with_word(name: &str, words: &[&str]) -> bool {
     let name = heck::AsSnakeCase(name).to_string();
     let generated = name.starts_with("index_level_") || name.starts_with("unnamed_");
@@ -43,7 +44,7 @@ fn ends_with_word(name: &str, words: &[&str]) -> bool {
     words.contains(&last)
 }
 
-/// The stem and the number of a name such as `PC_12` or `x[12]`.
+/// Splits a name such as `PC_12` or `x[12]` into its stem and its number.
 pub fn numbered(name: &str) -> Option<(&str, usize)> {
     let name = name.trim_end().trim_end_matches([']', ')']);
     let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
@@ -59,12 +60,13 @@ pub struct NameIndex<'a> {
 impl<'a> NameIndex<'a> {
     pub fn new(entries: &'a [Entry]) -> Self {
         let mut by_name = HashMap::with_capacity(entries.len());
-        // Of entries with one name, the first is found.
+        // The entries are inserted in reverse, so that the first of several with one name is found.
         by_name.extend(entries.iter().enumerate().rev().map(|(at, entry)| (entry.name.as_str(), at)));
         Self { entries, by_name }
     }
 
-    /// The entry with this name, which may lack its groups: `X_pca` finds `obsm/X_pca`.
+    /// Returns the entry with this name. The name may omit its groups if that is unambiguous: `X_pca` finds
+    /// `obsm/X_pca`.
     pub fn find(&self, name: &str) -> Option<usize> {
         self.by_name.get(name).copied().or_else(|| {
             let is_named = |entry: &Entry| entry.name.rsplit_once('/').is_some_and(|(_, last)| last == name);
@@ -73,13 +75,13 @@ impl<'a> NameIndex<'a> {
         })
     }
 
-    /// As [`Self::find`], with an error that says which `setting` gave the name.
+    /// Finds an entry as [`Self::find`] does, or fails with an error that says which `setting` gave the name.
     pub fn require(&self, name: &str, setting: &str) -> Result<usize> {
         self.find(name).ok_or_else(|| self.unknown(name, setting))
     }
 
-    /// Sorts what `patterns` match into what they name and what those that begin with `!` exclude.
-    /// Each pattern must match something.
+    /// Returns the entries that `patterns` include, and those that the patterns which begin with `!` exclude. Fails if
+    /// a pattern matches nothing.
     pub fn matching(&self, patterns: &[String], setting: &str) -> Result<PatternMatches> {
         let mut matches = PatternMatches { included: None, excluded: vec![false; self.entries.len()] };
         let mut seen = vec![false; self.entries.len()];
@@ -122,20 +124,21 @@ impl<'a> NameIndex<'a> {
 }
 
 pub struct PatternMatches {
-    /// The entries in the patterns' order, less the excluded ones. `None` if the patterns only exclude.
+    /// The included entries in the patterns' order, less the excluded ones. This is `None` if the patterns only
+    /// exclude.
     pub included: Option<Vec<usize>>,
     /// For each entry, whether it is excluded.
     pub excluded: Vec<bool>,
 }
 
 impl PatternMatches {
-    /// What is included or, where the patterns only exclude, what is left of `usual`.
+    /// Returns the included entries or, if the patterns only exclude, those of `usual` that are not excluded.
     pub fn included_or(self, usual: impl IntoIterator<Item = usize>) -> Vec<usize> {
         self.included.unwrap_or_else(|| usual.into_iter().filter(|&entry| !self.excluded[entry]).collect())
     }
 }
 
-/// Names entries, with the shape of those that hold vectors.
+/// Lists entries for a message, with the shape of those that hold vectors.
 pub fn listed<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> String {
     let describe = |entry: &Entry| match entry.kind {
         EntryKind::Vector { width, .. } => format!("`{}` ({} × {width})", entry.name, entry.rows),
@@ -144,7 +147,7 @@ pub fn listed<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> String {
     abridged(&entries.into_iter().map(describe).collect::<Vec<_>>(), 24)
 }
 
-/// Joins names, leaving out the middle of more than `most`.
+/// Joins names with commas, and leaves out the middle ones if there are more than `most`.
 pub fn abridged(names: &[String], most: usize) -> String {
     match names.len() {
         0 => "nothing".into(),

@@ -1,4 +1,4 @@
-//! A file of neighbours that the user brings, put in the input's order with the input's row numbers.
+//! Reads a precomputed kNN graph, and converts it to the input's row order and row numbers.
 
 use std::path::Path;
 
@@ -22,11 +22,11 @@ use crate::{
     vectors::{Shape, Vectors, is_gap},
 };
 
-/// So many rows tell how a table numbers its neighbours.
+/// This many sampled rows decide how a table numbers its neighbours.
 const SAMPLE_ROWS: usize = 256;
 
 pub struct NeighborsFile {
-    /// Row numbers of the input, with −1 where there is no neighbour.
+    /// The neighbours of each row as row numbers of the input, with −1 where there is no neighbour.
     pub ids: Vectors,
     pub distances: Option<Vectors>,
     pub join: Join,
@@ -64,7 +64,7 @@ pub fn read_neighbors(input: &Input, path: &Path, distances: Option<&Path>) -> R
     Ok(NeighborsFile { distances: other.as_ref().or(beside).map(read_distances).transpose()?, ids, join })
 }
 
-/// The column or array of this name, or else the file's only one.
+/// Returns the column or array of this name, or else the entries that would be chosen as vectors by default.
 fn find_array(table: &Shards, name: &str) -> Result<Vec<usize>> {
     let default_choice = || choose::vectors(table, None, &[]).ok().map(|choice| choice.entries);
     NameIndex::new(table.entries()).find(name).map(|entry| vec![entry]).or_else(default_choice).ok_or_else(|| {
@@ -74,6 +74,7 @@ fn find_array(table: &Shards, name: &str) -> Result<Vec<usize>> {
     })
 }
 
+/// Joins `table` to the input, and fails unless it has a row for each of the input's.
 fn join_every_row(input: &Input, table: &Shards, entries: &[usize]) -> Result<Join> {
     table.entries()[entries[0]].check_readable().map_err(|error| table.blame(error))?;
     let rows = table.entries()[entries[0]].rows;
@@ -84,6 +85,7 @@ fn join_every_row(input: &Input, table: &Shards, entries: &[usize]) -> Result<Jo
     }
 }
 
+/// Reads `entries` as vectors, in the input's row order.
 fn read(table: &Shards, entries: &[usize], join: &Join) -> Result<Vectors> {
     let vectors = table.vectors(entries, &MemoryBudget::for_vectors(table.memory()))?;
     Ok(match &join.rows {
@@ -92,7 +94,8 @@ fn read(table: &Shards, entries: &[usize], join: &Join) -> Result<Vectors> {
     })
 }
 
-/// Lists of ids that are text, such as barcodes.
+/// Reads lists of ids that are text, such as barcodes, and converts them to row numbers. Short lists are padded with
+/// −1.
 fn from_text_ids(input: &Input, table: &Shards, entry: usize, join: &Join) -> Result<Vectors> {
     let refuse = |fault: &str| table.blame(invalid!("`{}` {fault}", table.entries()[entry].name));
     let lists = DataType::LargeList(Field::new_list_field(DataType::LargeUtf8, true).into());
@@ -116,8 +119,11 @@ fn from_text_ids(input: &Input, table: &Shards, entry: usize, join: &Join) -> Re
     }))
 }
 
-/// In a table with ids, a number may be a row of the input, a row of the table or an id. The reading that puts the
-/// neighbours near their rows is the one that was meant.
+/// Converts the `numbers` of a table with ids to row numbers of the input.
+///
+/// They may be row numbers of the input, row numbers of the table, or ids. If several of these numberings are valid and
+/// differ on a sample, the one that puts the neighbours nearest to their rows is taken. It must beat each of the others
+/// on three quarters of the sampled rows.
 fn renumbered(input: &Input, numbers: Vectors, join: &Join, own_ids: Option<Ids>) -> Result<Vectors> {
     let Shape { rows, dimension: width } = numbers.shape();
     let mut numberings = vec![Numbering::InputRow];
@@ -159,7 +165,7 @@ fn renumbered(input: &Input, numbers: Vectors, join: &Join, own_ids: Option<Ids>
         possible.swap(0, best);
     }
     Ok(match possible.first() {
-        // The graph stage names a number that is out of range.
+        // A number that is out of range is left for the graph stage to report.
         None | Some((Numbering::InputRow, _)) => numbers,
         Some((numbering, _)) => Vectors::build(numbers.shape(), |row, out| {
             numbers.read(row, out);
@@ -171,15 +177,18 @@ fn renumbered(input: &Input, numbers: Vectors, join: &Join, own_ids: Option<Ids>
     })
 }
 
-/// What the numbers in a list of neighbours are.
+/// What the numbers in a list of neighbours refer to.
 enum Numbering {
+    /// They are row numbers of the input.
     InputRow,
-    /// With the input's row for each of the table's.
+    /// They are row numbers of the neighbours' table. The vector gives the input's row for each.
     TableRow(Vec<u32>),
+    /// They are ids. The map gives the input's row for each.
     Id(foldhash::HashMap<i64, u32>),
 }
 
 impl Numbering {
+    /// Returns the input's row that `number` refers to, if there is one among its `rows` rows.
     fn row(&self, number: f64, rows: usize) -> Option<u32> {
         let row = (number.fract() == 0.0 && (0.0..rows as f64).contains(&number)).then_some(number as u32);
         match self {
@@ -190,7 +199,7 @@ impl Numbering {
     }
 }
 
-/// For each sampled row, the sum of its squared distances to its list.
+/// Returns, for each sampled row, the sum of the squared distances to the neighbours in its list.
 fn spreads(vectors: &Vectors, sample: &[u32], lists: &[Vec<u32>]) -> Vec<f64> {
     let (mut own, mut other) = (vec![0.0; vectors.shape().dimension], vec![0.0; vectors.shape().dimension]);
     let spread = |(&row, list): (&u32, &Vec<u32>)| {

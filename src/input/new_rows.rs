@@ -18,17 +18,17 @@ use crate::{
     vectors::{Shape, Vectors},
 };
 
-/// At most one in so many genes may be missing.
+/// Missing genes count as 0, provided that at most one in this many is missing.
 const GENES_PER_MISSING: usize = 10;
 
 /// New rows whose dimensions are those of the mapped rows.
 pub struct NewRows {
     pub input: Input,
-    /// The vectors as their file has them.
+    /// The vectors with their features in the order of their own file.
     pub as_stored: Vectors,
-    /// The same in the mapped rows' order of features.
+    /// The vectors with their features in the order of the mapped rows.
     pub vectors: Vectors,
-    /// What the user should know of the matching.
+    /// What to tell the user about features that are missing or unused.
     pub note: Option<String>,
 }
 
@@ -37,7 +37,7 @@ pub fn read_like(mapped: &Input, path: &Path, mut selection: Selection, memory: 
     let shards = Shards::open(path, ReadOptions { header: selection.header, ..ReadOptions::new(memory) })?;
     let lookup = NameIndex::new(shards.entries());
     let wanted = mapped.feature_names()?;
-    // Several names are the user's own matching, column by column.
+    // If the user names several columns outright, they are taken in that order and are not matched by name.
     let is_in_order = selection
         .vectors
         .as_ref()
@@ -68,11 +68,11 @@ pub fn read_like(mapped: &Input, path: &Path, mut selection: Selection, memory: 
 }
 
 impl Input {
-    /// The name of each dimension, if the file gives it one.
+    /// Returns the name of each dimension, if the file names them.
     fn feature_names(&self) -> Result<Option<Vec<String>>> {
         let entries = Vec::from_iter(self.choice.entries.iter().map(|&entry| &self.shards.entries()[entry]));
         if !entries[0].kind.is_vector() {
-            // The names that pandas gives an array's columns are only their numbers.
+            // pandas names the columns of a plain array 0, 1, 2 and so on, and those do not count as names.
             let is_numbered = entries.iter().zip(0..).all(|(entry, number): (_, u32)| entry.name == number.to_string());
             let has_names = !is_numbered && !entries.iter().any(|entry| entry.is_unnamed);
             return Ok(has_names.then(|| entries.iter().map(|entry| entry.name.clone()).collect()));
@@ -84,7 +84,7 @@ impl Input {
         Ok((names.len() == self.shape().dimension && !is_numbered).then_some(names))
     }
 
-    /// Whether the vectors are an array with named columns, as only formats for gene expression have.
+    /// Returns whether the vectors are one array with named columns, which only formats for gene expression have.
     fn has_genes(&self) -> Result<bool> {
         Ok(self.choice.entries.len() == 1 && self.shards.feature_names(self.choice.entries[0])?.is_some())
     }
@@ -97,7 +97,8 @@ struct FeatureMatch {
     note: Option<String>,
 }
 
-/// For each `wanted` name, its place among those `found`, with a note on any that differ.
+/// Looks up each `wanted` name among those `found`. Fails if a wanted name is not unique, or if a feature is missing,
+/// unless the features are genes and only a few are missing.
 fn match_features(wanted: &[String], found: &[String], are_genes: bool) -> Result<FeatureMatch> {
     let mut by_name = HashMap::<&str, Vec<usize>>::default();
     found.iter().enumerate().for_each(|(at, name)| by_name.entry(name).or_default().push(at));
@@ -130,6 +131,7 @@ fn match_features(wanted: &[String], found: &[String], are_genes: bool) -> Resul
     Ok(FeatureMatch { places, note })
 }
 
+/// Copies the vectors, taking dimension `i` from dimension `places[i]`, or 0 where that is `None`.
 fn rearranged(vectors: &Vectors, places: &[Option<usize>]) -> Vectors {
     Vectors::build(Shape { dimension: places.len(), ..vectors.shape() }, |row, out| {
         let mut stored = vec![0.0; vectors.shape().dimension];

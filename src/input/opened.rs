@@ -29,19 +29,21 @@ pub struct Input {
     pub(super) choice: VectorChoice,
     shape: Shape,
     id: IdColumn,
-    /// Its entries are numbered on from those of `shards`.
+    /// The indices in `labels` and `carried` run through the entries of `shards`, and then on through those of this
+    /// file.
     labels_file: Option<LabelsFile>,
     labels: Option<usize>,
-    /// In the order of the result, with the labels among them.
+    /// The entries that are copied to the result, in the result's order. The labels are among them.
     carried: Vec<usize>,
 }
 
-/// The files other than the input that `selection` reads.
+/// Returns the files other than the input that `selection` reads.
 pub fn side_files(selection: &Selection, base: &Path) -> Vec<PathBuf> {
     selection.labels.iter().filter_map(|labels| Some(labels_file::locate(labels, base)?.0)).collect()
 }
 
-/// Opens a file, a folder or a glob. A labels file is relative to `base`. No reading takes more than `memory` bytes.
+/// Opens a file, a folder or a glob. The path of a labels file is relative to `base`. No single read takes more than
+/// `memory` bytes.
 pub fn open(path: &Path, selection: &Selection, base: &Path, memory: usize) -> Result<Input> {
     Input::new(
         Shards::open(path, ReadOptions { header: selection.header, ..ReadOptions::new(memory) })?,
@@ -59,6 +61,7 @@ impl Input {
         let choice = guarded(|| choose::vectors(&shards, selection.vectors.as_deref(), &reserved));
         let choice = choice.map_err(|error| shards.blame(error))?;
         let shape = shards.shape(&choice.entries)?;
+        // This call and `own_ids` below are made for their errors, so that a bad input fails before any work is done.
         if let [array] = choice.entries[..] {
             shards.feature_names(array)?;
         }
@@ -83,12 +86,12 @@ impl Input {
         self.shape
     }
 
-    /// The metric that the file declares, which is the default of `input.metric`.
+    /// Returns the metric that the file declares, which is the default of `input.metric`.
     pub fn metric(&self) -> Option<Metric> {
         self.shards.first().metric()
     }
 
-    /// About how many bytes of memory `vectors` will take: none for a file that is read in place.
+    /// Returns about how many bytes of memory [`Self::vectors`] will take, which is 0 for a file that is read in place.
     pub fn memory(&self) -> usize {
         let costs = self.choice.entries.iter().map(|&entry| self.shards.entries()[entry].bytes_per_value);
         let least = if self.choice.entries.len() > 1 { size_of::<f32>() } else { 0 };
@@ -102,7 +105,8 @@ impl Input {
         self.shards.vectors(&self.choice.entries, &budget)
     }
 
-    /// Why a map of these `vectors` would mislead unless they are rescaled, if qvis chose their columns and it would.
+    /// Returns a message if qvis chose the columns of these `vectors` and a few of them hold nearly all the variance,
+    /// so that the map would mislead unless they are rescaled.
     pub fn imbalance(&self, vectors: &Vectors) -> Option<String> {
         if !self.choice.may_mix_units {
             return None;
@@ -144,12 +148,12 @@ impl Input {
         }
     }
 
-    /// The name of the input's own column of labels.
+    /// Returns the name of the column of labels, if it is in the input itself.
     pub(super) fn own_labels(&self) -> Option<String> {
         Some(self.shards.entries().get(self.labels?)?.name.clone())
     }
 
-    /// How the file of labels met the rows, if there is one.
+    /// Returns how the file of labels was joined to the rows, if there is such a file.
     pub fn labels_join(&self) -> Option<&Join> {
         self.labels_file.as_ref().map(|file| &file.join)
     }
@@ -173,12 +177,12 @@ impl Input {
         }
     }
 
-    /// The name of the column that identifies the rows, if one plainly does.
+    /// Returns the name of the column that identifies the rows, if one plainly does.
     pub fn id(&self) -> Result<Option<String>> {
         Ok(self.side().own_ids()?.map(|(entry, _)| self.shards.entries()[entry].name.clone()))
     }
 
-    /// The input as the first table of a join.
+    /// Returns the input as our side of a join.
     pub(super) fn side(&self) -> JoinSide<'_> {
         JoinSide {
             table: &self.shards,
@@ -189,7 +193,8 @@ impl Input {
         }
     }
 
-    /// The entries of the input and then those of the labels file, which has a row for each vector once it is joined.
+    /// Returns the entries of the input and then those of the labels file. The latter have their row count after the
+    /// join, or 0 if they are not as long as the labels.
     fn all_entries(&self) -> Vec<Entry> {
         let joined = self.labels_file.iter().flat_map(|file| {
             let rows = move |entry: &Entry| if entry.rows == file.rows() { self.shape.rows } else { 0 };
@@ -198,7 +203,7 @@ impl Input {
         self.shards.entries().iter().cloned().chain(joined).collect()
     }
 
-    /// The entries of the input that are no vectors and cannot go to the result unasked.
+    /// Returns the entries of the input that are not part of the vectors and cannot be carried by default.
     fn unused(&self) -> impl Iterator<Item = LeftOut> {
         let mut is_used = vec![false; self.shards.entries().len()];
         for &entry in self.choice.entries.iter().chain(&self.carried) {
@@ -218,6 +223,8 @@ impl Input {
         })
     }
 
+    /// Chooses the carried entries by the `patterns` of `input.carry`. The labels and the `id` column are always
+    /// carried.
     fn choose_carried(&mut self, patterns: Option<&[String]>, id: Option<usize>) -> Result<()> {
         let entries = self.all_entries();
         let own = self.shards.entries().len();
@@ -225,7 +232,7 @@ impl Input {
         let mut is_usual =
             Vec::from_iter(entries.iter().map(|entry| entry.rows == rows && entry.kind.is_carried_by_default()));
         self.choice.entries.iter().for_each(|&entry| is_usual[entry] = false);
-        // The ids that the tables were joined on would stand in the result twice.
+        // If both tables have the join key under one name, only one of the two columns is carried.
         if let Some(key) = self.labels_join().and_then(|join| join.key.as_ref()).filter(|key| key.has_same_name()) {
             is_usual[own + key.theirs] = !is_usual[key.ours];
         }
@@ -255,13 +262,13 @@ impl Input {
         Ok(())
     }
 
-    /// The carried columns' names in the result.
+    /// Returns the names that the carried columns have in the result.
     fn carried_names(&self) -> Vec<String> {
         let entries = self.all_entries();
         columns::distinct_names(self.carried.iter().map(|&entry| entries[entry].name.as_str()))
     }
 
-    /// Reads some of the carried entries, given in the result's order.
+    /// Reads the labels and the `wanted` entries, which must be among the carried ones.
     fn read(&self, wanted: &[usize], memory: usize) -> Result<Columns> {
         let entries = self.all_entries();
         let own = self.shards.entries().len();

@@ -1,4 +1,4 @@
-//! The files behind a path, which is a file, a folder of shards or a glob.
+//! Lists the files behind a path, which is a file, a folder of shards or a glob.
 
 use std::{
     collections::BTreeSet,
@@ -14,9 +14,9 @@ use crate::error::{IoContext, Result, invalid};
 
 #[derive(Default)]
 pub struct Listing {
-    /// In natural order, with `part-2` before `part-10`, unless a manifest gives the order.
+    /// The files are in natural order, with `part-2` before `part-10`, unless a manifest gives the order.
     pub files: Vec<PathBuf>,
-    /// What lies among them and is not read, each with the reason.
+    /// The files and links that lie among them and are not read, each with the reason.
     pub passed_over: Vec<(PathBuf, &'static str)>,
 }
 
@@ -48,7 +48,7 @@ pub fn list(path: &Path) -> Result<Listing> {
     Ok(listing)
 }
 
-/// The empty path is the working folder.
+/// Returns `.` for the empty path, which means the working folder but which the system does not accept.
 fn or_current_folder(path: &Path) -> &Path {
     if path.as_os_str().is_empty() { Path::new(".") } else { path }
 }
@@ -56,11 +56,11 @@ fn or_current_folder(path: &Path) -> &Path {
 /// A search below a folder that follows links, but visits each folder and file once.
 struct FolderWalk<'a> {
     root: &'a Path,
-    /// What a file's path from the root must match. Without it, a folder's manifest is obeyed.
+    /// The glob that a file's path from the root must match. If there is none, the manifests of folders are obeyed.
     pattern: Option<&'a Pattern>,
-    /// The true paths of the folders and files that were found.
+    /// The canonical paths of the folders and files that were found.
     seen: BTreeSet<PathBuf>,
-    /// Links wait until all else is found, so that a file is read under its own name.
+    /// Symbolic links are followed after all else is found, so that a file is read under its own name.
     links: Vec<PathBuf>,
     listing: Listing,
 }
@@ -79,7 +79,8 @@ impl<'a> FolderWalk<'a> {
             } else if target.is_dir() {
                 self.visit_folder(&link)?;
             } else {
-                // Two links to one file elsewhere are two shards: a download cache keeps equal files once.
+                // Two links to one file outside the walk count as two shards, since a download cache stores equal files
+                // once.
                 self.listing.files.push(link);
             }
         }
@@ -122,7 +123,7 @@ impl<'a> FolderWalk<'a> {
         Ok(())
     }
 
-    /// Whether a file is a shard, or a folder may lead to one.
+    /// Returns whether a file may be a shard, or a folder may lead to one.
     fn wants(&self, path: &Path, is_folder: bool) -> bool {
         let is_marked = path.file_name().is_some_and(is_marker);
         let Some(pattern) = self.pattern else { return !is_marked };
@@ -146,8 +147,8 @@ impl<'a> FolderWalk<'a> {
     }
 }
 
-/// The columns that the folders from `root` to `file` stand for. Hive, Spark and pyarrow name a folder `key=value`
-/// for a column that they partition by, and Hugging Face names one for each split.
+/// Returns the name and value of each column that the folders from `root` to `file` stand for. Hive, Spark and pyarrow
+/// name a folder `key=value` for a column that they partition by, and Hugging Face names one for each split.
 pub fn partitions(root: &Path, file: &Path) -> Vec<(String, Option<String>)> {
     let shared = file.iter().zip(root).take_while(|(ours, theirs)| ours == theirs).count();
     let folders = || file.parent().into_iter().flatten().skip(shared).filter_map(OsStr::to_str);
@@ -158,7 +159,8 @@ pub fn partitions(root: &Path, file: &Path) -> Vec<(String, Option<String>)> {
     pairs.chain(split.map(|split| ("split".into(), Some(split.into())))).collect()
 }
 
-/// Such as `_SUCCESS`, Spark's unfinished shards in `_temporary`, `.DS_Store` and `.part-0.crc`.
+/// Returns whether a name marks something other than data, as `_SUCCESS`, Spark's `_temporary`, `.DS_Store` and
+/// `.part-0.crc` do.
 fn is_marker(name: &OsStr) -> bool {
     matches!(name.as_encoded_bytes().first(), Some(b'_' | b'.'))
 }

@@ -14,7 +14,8 @@ table! {
         id: String;
         /// The labels: a column or array of the input, a file, or `FILE:COLUMN`. Default: none.
         labels: String, as Common;
-        /// The columns that are copied to the result, as names, patterns and exclusions. Default: all that hold no vectors.
+        /// The columns that are copied to the result, as names, patterns and exclusions. Default: all that hold no
+        /// vectors.
         carry: Vec<String>;
         /// Whether a text file's first row names the columns. Default: as its content shows.
         header: bool;

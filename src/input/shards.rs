@@ -1,4 +1,4 @@
-//! Several files of one layout, read as one. Their entries meet by name.
+//! Reads several files as one table. Their rows follow each other, and their entries are matched by name.
 
 use std::{
     path::{Path, PathBuf},
@@ -25,24 +25,25 @@ use crate::{
     vectors::{Block, Shape, Vectors, check_shape},
 };
 
+/// One or more opened files. Methods take entries by their index in [`Self::entries`].
 pub struct Shards {
-    /// As the user gave it.
+    /// The file, folder or glob, as the user gave it.
     path: PathBuf,
     shards: Vec<OpenShard>,
-    /// Every entry that any shard has, with the rows of all, and then the columns that their folders stand for.
+    /// Every entry that any shard has, with its row count over all shards, and then the partition columns.
     entries: Vec<Entry>,
     /// The files that lie among the shards and are not read, each with the reason.
     passed_over: Vec<(PathBuf, &'static str)>,
-    /// The most memory that one reading may take.
+    /// The most bytes of memory that one read may take.
     memory: usize,
 }
 
 pub struct OpenShard {
     path: PathBuf,
     reader: Box<dyn FormatReader>,
-    /// For each entry of all the shards, its place among this one's. The list may end early.
+    /// For each of the united entries, its index among this shard's own. Entries past the end of the list are absent.
     places: Vec<Option<usize>>,
-    /// The columns that the shard's folders stand for, with their values.
+    /// The partition columns that the shard's folders stand for, with their values.
     partitions: Vec<(String, Option<String>)>,
 }
 
@@ -86,6 +87,7 @@ impl Shards {
         self.shards.len()
     }
 
+    /// Returns the reader of the first shard, which speaks for all on the format and its metadata.
     pub fn first(&self) -> &dyn FormatReader {
         &*self.shards[0].reader
     }
@@ -102,12 +104,12 @@ impl Shards {
         self.shards.iter().all(|shard| shard.place(entry).is_some())
     }
 
-    /// How many rows of empty cells lie above or below the tables.
+    /// Returns how many rows of empty cells were skipped above and below the tables.
     pub fn empty_rows(&self) -> usize {
         self.shards.iter().map(|shard| shard.reader.empty_rows()).sum()
     }
 
-    /// The files and rows that are not read, for the user to see.
+    /// Describes the files and rows that are not read, for the user to see.
     pub fn passed_over(&self) -> Vec<String> {
         let shown = |file: &Path| file.strip_prefix(&self.path).unwrap_or(file).display().to_string();
         let files = self.passed_over.iter().map(|(file, reason)| format!("{} ({reason})", shown(file)));
@@ -115,12 +117,12 @@ impl Shards {
         files.chain(rows).collect()
     }
 
-    /// Names the input in an error.
+    /// Adds the input's path to an error.
     pub fn blame(&self, error: Error) -> Error {
         error.in_file(&self.path)
     }
 
-    /// The shape of the vectors that `entries` make up, on which all shards must agree.
+    /// Returns the shape of the vectors that `entries` make up, and fails unless all shards agree on their width.
     pub fn shape(&self, entries: &[usize]) -> Result<Shape> {
         let form = |entry: &Entry| (entry.kind == EntryKind::Other, entry.kind.is_vector(), entry.kind.width());
         for &entry in entries {
@@ -139,7 +141,7 @@ impl Shards {
         Ok(Shape { rows, dimension })
     }
 
-    /// Reads one entry of vectors, or several of numbers side by side.
+    /// Reads vectors, either from one entry that holds them or from several numeric entries side by side.
     pub fn vectors(&self, entries: &[usize], budget: &MemoryBudget) -> Result<Vectors> {
         let declared = self.shape(entries)?;
         let vectors = Vectors::new(self.blocks(entries, budget)?, declared.dimension);
@@ -155,7 +157,7 @@ impl Shards {
         Ok(self.read_each(&self.shards, |shard| shard.reader.blocks(&shard.places_of(entries), budget))?.concat())
     }
 
-    /// The names of an array's columns, on which all shards must agree.
+    /// Returns the names of an array's columns, and fails unless all shards agree on them.
     pub fn feature_names(&self, entry: usize) -> Result<Option<ArrayRef>> {
         let mut names =
             self.read_each(&self.shards, |shard| shard.reader.feature_names(shard.places_of(&[entry])[0]))?;
@@ -169,15 +171,17 @@ impl Shards {
         }
     }
 
+    /// Reads whole entries as Arrow columns.
     pub fn columns(&self, entries: &[usize]) -> Result<Vec<ArrayRef>> {
         self.columns_within(entries, &MemoryBudget::for_columns(self.memory))
     }
 
+    /// Reads whole entries as Arrow columns, within a budget that other reads may share.
     pub fn columns_within(&self, entries: &[usize], budget: &MemoryBudget) -> Result<Vec<ArrayRef>> {
         self.gather(&self.shards, entries, |reader, places| reader.columns(places, usize::MAX, budget))
     }
 
-    /// The first `rows` values of each entry, or fewer if the first shard ends before.
+    /// Reads the first `rows` values of each entry, or fewer if the first shard ends before that.
     pub fn head(&self, entries: &[usize], rows: usize) -> Result<Vec<ArrayRef>> {
         let budget = MemoryBudget::for_columns(self.memory);
         let head = |reader: &dyn FormatReader, places: &[usize]| reader.columns(places, rows, &budget);
@@ -185,6 +189,7 @@ impl Shards {
         Ok(columns.into_iter().map(|column| column.slice(0, rows.min(column.len()))).collect())
     }
 
+    /// Reads an entry that holds labels, whose spelling is kept.
     pub fn labels(&self, entry: usize) -> Result<ArrayRef> {
         let budget = MemoryBudget::for_columns(self.memory);
         let read =
@@ -192,7 +197,8 @@ impl Shards {
         Ok(self.gather(&self.shards, &[entry], read)?.remove(0))
     }
 
-    /// Joins what `read` gives of each shard. A shard that lacks an entry has its folder's value for it, or nulls.
+    /// Concatenates the columns that `read` returns for each shard. Where a shard lacks an entry, its partition value
+    /// or nulls stand in.
     fn gather(
         &self,
         shards: &[OpenShard],
@@ -213,7 +219,7 @@ impl Shards {
         concatenate(&parts, entries.len()).map_err(|error| self.blame(error))
     }
 
-    /// Reads shards in parallel. An error is that of the first shard that has one.
+    /// Reads shards in parallel. If several fail, the error is that of the first in order, whatever the threads do.
     fn read_each<T: Send>(
         &self,
         shards: &[OpenShard],
@@ -224,10 +230,10 @@ impl Shards {
     }
 }
 
-/// The entries of all shards in the order of their first appearance. Tells each shard where its own are among them.
+/// Returns the entries of all shards in order of first appearance, and fills in each shard's `places`.
 fn unite_entries(shards: &mut [OpenShard]) -> Vec<Entry> {
     let mut entries = Vec::<Entry>::new();
-    // A name that a table has twice goes by which time it appears.
+    // A table may use a name twice, so the key is the name and the number of times that it appeared before.
     let mut known = HashMap::<(&str, usize), usize>::new();
     let mut all_places = vec![];
     for shard in &*shards {
@@ -241,7 +247,7 @@ fn unite_entries(shards: &mut [OpenShard]) -> Vec<Entry> {
                 places.push(None);
             }
             places[at] = Some(place);
-            // A column that is empty in one shard shows its kind in another.
+            // A column may be empty or hold only whole numbers in one shard, so a later shard can refine its kind.
             if entries[at].kind == EntryKind::Other
                 || (entries[at].kind, theirs.kind) == (EntryKind::Integer, EntryKind::Float)
             {
@@ -274,12 +280,12 @@ impl OpenShard {
         *self.places.get(entry)?
     }
 
-    /// The places of those of `entries` that this shard has.
+    /// Returns this shard's own indices of those of `entries` that it has.
     fn places_of(&self, entries: &[usize]) -> Vec<usize> {
         entries.iter().filter_map(|&entry| self.place(entry)).collect()
     }
 
-    /// What stands for a column that the file lacks.
+    /// Returns the values of a column that the file lacks: its partition value in every row, or else nulls.
     fn stand_in_column(&self, name: &str) -> ArrayRef {
         match self.partitions.iter().find(|(key, _)| key == name) {
             Some((_, value)) => Arc::new(StringArray::from_iter(std::iter::repeat_n(value.as_deref(), self.rows()))),

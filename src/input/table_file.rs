@@ -30,7 +30,7 @@ const AXES: [&str; 3] = ["x", "y", "z"];
 
 pub struct TableFile {
     shards: Shards,
-    /// The metadata that qvis kept beside the file, if it wrote it in a format that holds none.
+    /// The metadata that qvis kept beside the file, if it wrote the file in a format that has no room for any.
     sidecar: Option<Sidecar>,
 }
 
@@ -44,7 +44,7 @@ impl TableFile {
     /// The usual remedy for a table whose map is unclear.
     pub const NAME_THE_COORDINATES: &str = "Name the map's two or three columns, or its array, with --coordinates";
 
-    /// No reading takes more than `memory` bytes.
+    /// Opens a file, a folder or a glob. No single read takes more than `memory` bytes.
     pub fn open(path: &Path, memory: usize) -> Result<Self> {
         Ok(Self { shards: Shards::open(path, ReadOptions::new(memory))?, sidecar: Sidecar::of_unchanged(path) })
     }
@@ -53,30 +53,30 @@ impl TableFile {
         self.find(name).is_some()
     }
 
-    /// What the file's metadata has under `key`. The shards of a folder have none in common.
+    /// Returns the value of `key` in the file's metadata or its sidecar. The metadata of several shards is ignored.
     pub fn metadata(&self, key: &str) -> Option<&str> {
         let beside = || self.sidecar.as_ref()?.metadata.get(key).map(String::as_str);
         self.shards.first().metadata(key).filter(|_| self.shards.count() == 1).or_else(beside)
     }
 
-    /// Whether the file is known to be as qvis wrote it, and so to have its rows in their first order.
+    /// Returns whether the file is known to be as qvis wrote it, and so to have its rows in their original order.
     pub fn is_as_written(&self) -> bool {
         self.sidecar.is_some()
     }
 
-    /// The column that the file declares to be its labels.
+    /// Returns the name of the column that the file declares to be its labels.
     pub fn labels(&self) -> Option<&str> {
         self.metadata(LABELS_KEY).filter(|name| self.has(name))
     }
 
-    /// The names that `patterns` match. An error says that `setting` gave them.
+    /// Returns the names that `patterns` match. An error says that `setting` gave the patterns.
     pub fn matching(&self, patterns: &[String], setting: &str) -> Result<Vec<&str>> {
         let entries = self.shards.entries();
         let matches = NameIndex::new(entries).matching(patterns, setting).map_err(|error| self.blame(error))?;
         Ok(matches.included_or(0..entries.len()).into_iter().map(|entry| entries[entry].name.as_str()).collect())
     }
 
-    /// Columns with a value for each of `rows` rows. An error says that `user` needs them.
+    /// Reads the named columns, which must have `rows` rows. If one is missing, the error says that `user` needs it.
     pub fn columns(&self, names: &[&str], rows: usize, user: &str) -> Result<Vec<Column>> {
         let entries = self.shards.entries();
         let lookup = NameIndex::new(self.shards.entries());
@@ -89,7 +89,7 @@ impl TableFile {
         self.read(&names.iter().map(find).collect::<Result<Vec<_>>>()?)
     }
 
-    /// A column that is to name classes, and so keeps its spelling.
+    /// Reads one column as [`Self::columns`] does, but keeps the spelling of numbers, since they are to name classes.
     pub fn classes(&self, name: &str, rows: usize, user: &str) -> Result<Column> {
         let entry = self.find(name).filter(|&entry| self.shards.entries()[entry].rows == rows);
         let Some(entry) = entry else { return Ok(self.columns(&[name], rows, user)?.remove(0)) };
@@ -100,7 +100,8 @@ impl TableFile {
         })
     }
 
-    /// All that the table has for each of its `points`, but for the columns with these names.
+    /// Reads every column that has a value for each of the `points`, except their coordinates and the columns whose
+    /// names `except` accepts.
     pub fn other_columns(&self, points: &MapPoints, except: impl Fn(&str) -> bool) -> Result<Columns> {
         let entries = self.shards.entries();
         let is_other = |&at: &usize| {
@@ -110,7 +111,8 @@ impl TableFile {
                 && !points.entries.contains(&at)
                 && !except(name)
         };
-        // A table's lists are columns like any other, but an archive's arrays are other data.
+        // A column of lists in a table describes the rows as any other does, but an archive's other matrices are
+        // separate data.
         let is_column = |&at: &usize| self.shards.first().is_table() || entries[at].kind.is_carried_by_default();
         let mut columns = self.read(&Vec::from_iter((0..entries.len()).filter(is_other).filter(is_column)))?;
         let names = columns::distinct_names(columns.iter().map(|column| column.name.as_str()));
@@ -118,8 +120,8 @@ impl TableFile {
         Ok(Columns { columns, labels: self.labels().map(String::from) })
     }
 
-    /// The map in this table: the `named` columns or array; else `x`, `y` and perhaps `z`; else its only two or three
-    /// numbers a row. An error ends with `remedy`.
+    /// Reads the map in this table. It is the `named` columns or array, or else `x`, `y` and perhaps `z`, or else the
+    /// only array or series with two or three numbers a row. An error ends with `remedy`.
     pub fn points(&self, named: Option<&[String]>, remedy: &str) -> Result<MapPoints> {
         let entries = match named {
             Some(_) => choose::vectors(&self.shards, named, &[]).map_err(|error| self.blame(error))?.entries,
@@ -138,7 +140,7 @@ impl TableFile {
         Ok(MapPoints { positions, entries })
     }
 
-    /// Whether the `points` are the table's first numbers, as those of a result are.
+    /// Returns whether the `points` come from the table's first columns, as those of a qvis result do.
     pub fn are_own_axes(&self, points: &MapPoints) -> bool {
         points.entries.iter().copied().eq(0..points.entries.len())
     }
@@ -148,8 +150,8 @@ impl TableFile {
         input.side().join(&self.side(points, IdColumn::Automatic))
     }
 
-    /// Labels from a file or `FILE:COLUMN` for the first `rows` of the `points`, and how the tables met. `id` is as
-    /// `input.id`. If the map is a subset of `whole` rows, the file may describe all of those.
+    /// Reads labels from a file or `FILE:COLUMN` for the first `rows` of the `points`, and returns them with the join.
+    /// `id` means what `input.id` does. If the map is a subset of `whole` rows, the file may describe all of those.
     pub fn beside(
         &self,
         labels: &str,
@@ -167,7 +169,8 @@ impl TableFile {
         Ok((Column { name, values: file.labels()?, is_ordered }, file.join))
     }
 
-    /// A column that qvis wrote with a row or center number for each point, if it is there and still is that.
+    /// Reads a column in which qvis wrote a row or center number for each point. Returns `None` if the column is gone,
+    /// or no longer holds such a number in every row.
     pub fn row_numbers(&self, name: &str, points: &MapPoints) -> Result<Option<UInt32Array>> {
         let is_whole = |&entry: &usize| {
             let Entry { rows, kind, .. } = self.shards.entries()[entry];
@@ -178,7 +181,7 @@ impl TableFile {
         Ok(numbers.filter(|numbers| numbers.null_count() == 0).map(|numbers| numbers.as_primitive().clone()))
     }
 
-    /// Names the file in an error.
+    /// Adds the file's path to an error.
     pub fn blame(&self, error: Error) -> Error {
         self.shards.blame(error)
     }
@@ -199,7 +202,7 @@ impl TableFile {
         Ok(entries.iter().zip(self.shards.columns(entries)?).map(column).collect())
     }
 
-    /// The entries that hold a map, where the user has named none. The error says why that is unclear.
+    /// Returns the entries that hold the map when the user has named none. The error says why they are unclear.
     fn coordinates(&self) -> Result<Vec<usize>, String> {
         let entries = self.shards.entries();
         for axes in [AXES.map(String::from), AXES.map(str::to_uppercase)] {

@@ -11,15 +11,17 @@ pub struct LeftOut {
     pub reason: &'static str,
 }
 
+/// The entries that were chosen as the vectors.
 #[derive(Default)]
 pub struct VectorChoice {
-    /// One entry that holds vectors, or the numeric ones that make them up.
+    /// The indices of either one entry that holds vectors, or the numeric entries that make them up.
     pub entries: Vec<usize>,
     pub left_out: Vec<LeftOut>,
     /// Whether qvis chose these columns by itself, with nothing to show that they share a unit.
     pub may_mix_units: bool,
 }
 
+/// Returns the error for a file in which the vectors could be any of the `rivals`.
 pub fn ambiguous(rivals: String) -> Error {
     invalid!("the vectors could be {rivals}. Choose with --vectors or input.vectors")
 }

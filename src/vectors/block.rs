@@ -1,4 +1,4 @@
-//! A run of rows in the number type that the file has them in.
+//! Blocks, which are runs of consecutive rows kept in the number type that their file stores.
 
 use arrow_buffer::Buffer;
 use bytes::Bytes;
@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::element::{Element, narrow};
 
-/// Calls a function that is generic over the size of a value.
+/// Calls a function whose const parameter is the size of one value in bytes, with the size of `$element`.
 macro_rules! by_element_size {
     ($element:expr, $function:ident($($argument:expr),*)) => {
         match $element.size() {
@@ -21,10 +21,10 @@ macro_rules! by_element_size {
 
 pub(crate) use by_element_size;
 
-/// About how many values a reader puts in a block that it has to decode or rearrange.
+/// A reader that has to decode or rearrange its rows puts about this many values in each block.
 pub const BLOCK_VALUES: usize = 1 << 18;
 
-/// Rows of equal width, `stride` bytes apart.
+/// Rows of `width` values each, which begin `stride` bytes apart. The bytes may be part of a memory-mapped file.
 #[derive(Clone, Debug)]
 pub struct Block {
     pub bytes: Buffer,
@@ -35,7 +35,7 @@ pub struct Block {
 }
 
 impl Block {
-    /// Rows with nothing between them.
+    /// Wraps `bytes` as rows that have no padding between them.
     pub fn packed(bytes: Buffer, element: Element, width: usize) -> Self {
         let stride = width * element.size();
         Self { rows: bytes.len() / stride, bytes, element, width, stride }
@@ -45,7 +45,7 @@ impl Block {
         Self::packed(vec![0u8; rows * width * element.size()].into(), element, width)
     }
 
-    /// Makes rows of `columns`, which are equally long.
+    /// Transposes `columns`, which must be equally long, into rows.
     pub fn interleaved(columns: &[&[u8]], element: Element) -> Self {
         Self::packed(by_element_size!(element, interleave(columns)).into(), element, columns.len())
     }
@@ -55,18 +55,18 @@ impl Block {
         &self.bytes[row * self.stride..][..self.width * self.element.size()]
     }
 
-    /// The bytes of these rows, if the block has them all, as f32 with no gaps between them.
+    /// Returns the bytes of `rows` if the block has all of them and stores them as f32 without padding.
     pub fn packed_f32(&self, rows: std::ops::Range<usize>) -> Option<&[u8]> {
         let is_packed = self.element == Element::F32 && self.stride == size_of::<f32>() * self.width;
         (is_packed && rows.end <= self.rows).then(|| &self.bytes[rows.start * self.stride..rows.end * self.stride])
     }
 
-    /// A copy of the rows with nothing between them.
+    /// Copies the rows, leaving out any padding between them.
     pub fn to_vec(&self) -> Vec<u8> {
         (0..self.rows).map(|row| self.row(row)).collect::<Vec<_>>().concat()
     }
 
-    /// Turns big-endian values little-endian.
+    /// Converts big-endian values to little-endian ones.
     pub fn byte_swapped(self) -> Self {
         fn swap<const N: usize>(bytes: &mut [u8]) {
             bytes.as_chunks_mut::<N>().0.iter_mut().for_each(|value| value.reverse());
@@ -76,7 +76,8 @@ impl Block {
         Self::packed(bytes.into(), self.element, self.width)
     }
 
-    /// Writes the rows of `values` over those of this block, from `column` on. Two types meet in f64.
+    /// Overwrites this block's columns from `column` on with `values`. If the two blocks differ in number type, both
+    /// are widened to f64 first.
     pub fn pasted(self, values: Self, column: usize) -> Self {
         if self.element != values.element {
             return self.widened().pasted(values.widened(), column).narrowed_if_exact();
@@ -98,8 +99,8 @@ impl Block {
         Self::packed(Buffer::from_vec(wide), Element::F64, self.width)
     }
 
-    /// Halves a decoded block of 64-bit values where f32 holds them all exactly, as it does
-    /// for embeddings that passed through Python lists.
+    /// Converts a block of 64-bit values to f32 if that changes none of them, which halves its memory. Embeddings that
+    /// passed through Python lists are usually such values.
     pub fn narrowed_if_exact(self) -> Self {
         if self.element.size() < 8 {
             return self;
@@ -114,15 +115,16 @@ impl Block {
     }
 }
 
-/// Makes rows of an array of this `shape` whose `data` is in Fortran order, with the first axis varying fastest. Read in
-/// place, a row would cost a cache miss for each value, every time. `finish` is applied to each block while it is cached.
+/// Transposes an array of this `shape`, whose `data` is in Fortran order (the first axis varies fastest), into rows.
+/// Reading it in place would cost a cache miss for every value on every pass. `finish` is applied to each block while
+/// the block is still in the CPU cache.
 pub fn from_fortran(
     data: &[u8],
     shape: &[usize],
     element: Element,
     finish: impl Fn(Block) -> Block + Sync,
 ) -> Vec<Block> {
-    // Where each value of a row that is flattened in C order lies among the columns.
+    // `order[i]` is the stored column that holds value `i` of a row, when the row is flattened in C order.
     let mut order = vec![0];
     let mut stride = 1;
     for &length in &shape[1..] {
@@ -137,7 +139,7 @@ pub fn from_fortran(
     })
 }
 
-/// The blocks that `block(first_row, rows)` makes on all cores, joined into larger ones.
+/// Calls `block(first_row, row_count)` on all cores, and consolidates each span of 16 results into a larger block.
 pub fn build_in_spans(rows: usize, width: usize, block: impl Fn(usize, usize) -> Block + Sync) -> Vec<Block> {
     let step = BLOCK_VALUES.div_ceil(width);
     let span = |first: usize| {
@@ -147,13 +149,14 @@ pub fn build_in_spans(rows: usize, width: usize, block: impl Fn(usize, usize) ->
     (0..rows).into_par_iter().step_by(16 * step).flat_map_iter(span).collect()
 }
 
-/// Copies packed blocks, which have `rows` in all, into huge pages as they are decoded. Faulting in small
-/// pages takes longer than decoding plain values does. Blocks from the first of another type on stay as they are.
+/// Copies packed blocks, which have `rows` rows in all, into one block of huge pages as they are decoded, because
+/// faulting in small pages takes longer than decoding plain values does. The first block of another number type, and
+/// all blocks after it, are returned as they are.
 pub fn consolidate(blocks: impl Iterator<Item = Block>, rows: usize) -> Vec<Block> {
     let mut blocks = blocks.peekable();
     let Some(&Block { element, width, stride, .. }) = blocks.peek() else { return vec![] };
     let Ok(mut pages) = MmapMut::map_anon(rows * stride) else { return blocks.collect() };
-    // Only a hint.
+    // Huge pages only add speed, so a refusal is ignored.
     #[cfg(target_os = "linux")]
     let _ = pages.advise(memmap2::Advice::HugePage);
     let mut filled = 0;

@@ -26,21 +26,24 @@ impl Element {
         [U8, I8, U16, I16, U32, I32, U64, I64, F16, Bf16, F32, F64]
     };
 
+    /// Returns the element that matches an Arrow type, if there is one.
     pub fn of(data_type: &DataType) -> Option<Self> {
         Self::ALL.into_iter().find(|element| element.data_type().as_ref() == Some(data_type))
     }
 
+    /// Returns the integer type that takes `size` bytes.
     pub fn integer(size: usize, signed: bool) -> Option<Self> {
         use Element::*;
         let family = if signed { [I8, I16, I32, I64] } else { [U8, U16, U32, U64] };
         family.into_iter().find(|element| element.size() == size)
     }
 
+    /// Returns the IEEE floating-point type that takes `size` bytes.
     pub fn float(size: usize) -> Option<Self> {
         [Self::F16, Self::F32, Self::F64].into_iter().find(|element| element.size() == size)
     }
 
-    /// The same type in Arrow, which lacks bfloat16.
+    /// Returns the matching Arrow type, or `None` for bfloat16, which Arrow lacks.
     pub fn data_type(self) -> Option<DataType> {
         Some(match self {
             Self::U8 => DataType::UInt8,
@@ -71,7 +74,7 @@ impl Element {
         !matches!(self, Self::F16 | Self::Bf16 | Self::F32 | Self::F64)
     }
 
-    /// Widens the values in `bytes`, which need not be aligned.
+    /// Converts the values in `bytes`, which need not be aligned, to f64.
     #[inline]
     pub fn widen(self, bytes: &[u8], out: &mut [f64]) {
         match self {
@@ -99,7 +102,7 @@ fn convert<const N: usize>(bytes: &[u8], out: &mut [f64], value: impl Fn([u8; N]
     }
 }
 
-/// Goes through an aligned buffer, since only slices of `f16` get the CPU's conversion instruction.
+/// Converts f16 values through an aligned buffer, since only slices of `f16` use the CPU's conversion instruction.
 fn widen_halves(bytes: &[u8], out: &mut [f64]) {
     const BATCH: usize = 128;
     let mut halves = [f16::ZERO; BATCH];
@@ -112,7 +115,7 @@ fn widen_halves(bytes: &[u8], out: &mut [f64]) {
     }
 }
 
-/// Rounds `values` into `out`, and tells whether that changed none of them.
+/// Rounds `values` into `out`, and returns whether all of them stayed exactly the same.
 pub fn narrow(values: &[f64], out: &mut [f32]) -> bool {
     out.iter_mut().zip(values).fold(true, |exact, (out, &value)| {
         *out = value as f32;

@@ -1,6 +1,7 @@
 //! The values that pad a list of neighbours.
 
-/// Whether an id marks a missing neighbour. In an unsigned type, −1 is the largest value.
+/// Returns whether an id marks a missing neighbour. The marker is −1, which an unsigned type stores as its largest
+/// value.
 pub fn is_gap(id: f64) -> bool {
     [-1.0, u32::MAX.into(), u64::MAX as f64].contains(&id)
 }

@@ -12,15 +12,15 @@ use super::{
 };
 use crate::{error::Result, matrix::Matrix};
 
-/// The hash is that of the hashes of pieces of about this many values, which fit a core's cache.
-/// Changing it changes every input's hash.
+/// The vectors are hashed in pieces of about this many values, which fit a core's cache, and then the pieces' hashes
+/// are hashed. Changing this number changes the hash of every input.
 const PIECE_VALUES: usize = 1 << 16;
 
-/// Rows of numbers, left in the type and, where the format allows, in the file that they came in.
+/// Rows of numbers. They keep their original number type and, where the format allows, stay in the mapped file.
 #[derive(Clone, Debug)]
 pub struct Vectors {
     blocks: Vec<Block>,
-    /// Each block's first row.
+    /// The number of the first row of each block.
     starts: Vec<usize>,
     shape: Shape,
 }
@@ -38,7 +38,7 @@ impl Vectors {
         Self { blocks, starts, shape: Shape { rows, dimension } }
     }
 
-    /// New vectors of this `shape`, each row of which `fill(row, out)` writes.
+    /// Builds vectors of this `shape` on all cores. `fill(row, out)` writes the values of one row.
     pub fn build(shape: Shape, fill: impl Fn(usize, &mut [f64]) + Sync) -> Self {
         let step = BLOCK_VALUES.div_ceil(shape.dimension);
         let block = |first: usize| {
@@ -49,12 +49,12 @@ impl Vectors {
         Self::new((0..shape.rows).into_par_iter().step_by(step).map(block).collect(), shape.dimension)
     }
 
-    /// A copy of some rows, in the order given.
+    /// Copies the given rows, in the order given.
     pub fn take(&self, rows: &[u32]) -> Self {
         Self::build(Shape { rows: rows.len(), ..self.shape }, |row, out| self.read(rows[row] as usize, out))
     }
 
-    /// A copy of all rows, rounded to f32.
+    /// Copies all rows, rounded to f32.
     pub fn to_f32(&self) -> Matrix<f32> {
         let Shape { rows, dimension } = self.shape;
         let mut values = vec![0.0; rows * dimension];
@@ -84,26 +84,27 @@ impl Vectors {
         block.element.widen(block.row(row), out);
     }
 
-    /// Starts a row on its way from memory. Doing so for many rows before reading any overlaps the waits.
+    /// Prefetches the start of a row into the CPU cache. Doing so for many rows before reading any overlaps the misses.
     #[inline]
     pub fn fetch(&self, row: usize) {
         let (block, row) = self.locate(row);
         std::hint::black_box(block.row(row).iter().step_by(64).take(8).fold(0, |any, byte| any | byte));
     }
 
+    /// Returns the block that holds a row, and the row's number within that block.
     #[inline]
     fn locate(&self, row: usize) -> (&Block, usize) {
         let index = self.starts.partition_point(|&start| start <= row) - 1;
         (&self.blocks[index], row - self.starts[index])
     }
 
-    /// Refuses NaN and infinity.
+    /// Fails if any value is NaN or infinite.
     pub fn check(&self) -> Result<()> {
         self.checked_digests(|_| ()).map(drop)
     }
 
-    /// Refuses NaN and infinity, and hashes the shape and the values. Equal values give an equal
-    /// hash in any format and number type.
+    /// Hashes the shape and the values, and fails if any value is NaN or infinite. Equal values give an equal hash in
+    /// any format and number type.
     pub fn checked_hash(&self) -> Result<blake3::Hash> {
         let mut hasher = blake3::Hasher::new_derive_key("qvis vectors 1");
         hasher.update(bytemuck::bytes_of(&[self.shape.rows as u64, self.shape.dimension as u64]));
@@ -126,7 +127,7 @@ impl Vectors {
         blake3::Hasher::new().update(&dimension.to_le_bytes()).update(pieces.as_flattened()).finalize()
     }
 
-    /// Checks each piece, and digests it while it is in the cache.
+    /// Checks that each piece is finite, and passes its canonical bytes to `digest` while they are still in the cache.
     fn checked_digests<T: Send>(&self, digest: impl Fn(&[u8]) -> T + Sync) -> Result<Vec<T>> {
         let Shape { rows, dimension } = self.shape;
         let step = PIECE_VALUES.div_ceil(dimension);
@@ -145,7 +146,8 @@ impl Vectors {
         faults.check().map(|()| digests)
     }
 
-    /// The rows as f32 where that holds them exactly, else as f64. `None` if one is not finite.
+    /// Returns the rows as f32 if that holds them exactly, and otherwise as f64, so that the bytes do not depend on the
+    /// stored type. Returns `None` if a value is not finite.
     fn canonical_bytes<'a>(&'a self, rows: Range<usize>, scratch: &'a mut Scratch) -> Option<&'a [u8]> {
         let Scratch { singles, doubles } = scratch;
         let dimension = self.shape.dimension;
@@ -187,12 +189,14 @@ impl Vectors {
     }
 }
 
+/// Buffers that one thread reuses from piece to piece.
 #[derive(Default)]
 struct Scratch {
     singles: Vec<f32>,
     doubles: Vec<f64>,
 }
 
+/// Returns `bytes` if all the f32 values in them are finite.
 fn if_finite(bytes: &[u8]) -> Option<&[u8]> {
     const EXPONENT: u32 = 0x7f80_0000;
     // Adding 1 to an exponent of all ones, which marks NaN and infinity, carries into the sign bit.

@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, invalid};
 
-/// Row numbers are 32-bit.
+/// The limit on rows follows from row numbers being stored in 32 bits.
 pub const MOST_ROWS: usize = u32::MAX as usize - 1;
-/// The most values in a vector, and columns in a table.
+/// This limits both the values in a vector and the columns in a table.
 pub const MOST_DIMENSIONS: usize = 1 << 19;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -15,6 +15,7 @@ pub struct Shape {
     pub dimension: usize,
 }
 
+/// Fails if a shape is empty or exceeds the limits.
 pub fn check_shape(rows: usize, dimension: usize) -> Result<()> {
     match (rows, dimension) {
         (0, _) => Err(invalid!("it has no rows")),

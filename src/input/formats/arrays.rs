@@ -22,16 +22,17 @@ use crate::{
     vectors::{Block, Element},
 };
 
-/// An array's values.
+/// The values of a loaded array.
 pub enum ArrayValues {
     Numbers(Vec<Block>),
-    /// Bytes that are 0 or 1.
+    /// Booleans are stored as bytes that are 0 or 1.
     Booleans(Vec<Block>),
+    /// Text, times and categories are stored as an Arrow column.
     Column(ArrayRef),
 }
 
 impl ArrayValues {
-    /// Rows of `width` values as an Arrow column.
+    /// Converts rows of `width` values to an Arrow column, which holds lists unless `width` is 1.
     pub fn into_column(self, width: usize) -> Result<ArrayRef> {
         let values = match self {
             Self::Column(column) => return Ok(column),
@@ -49,13 +50,14 @@ impl ArrayValues {
     }
 }
 
-/// What loading an array gives.
+/// How an array will be held once it is loaded.
 #[derive(Clone, Copy)]
 pub enum ArrayForm {
-    /// Numbers that stay in a mapped file.
+    /// Its numbers stay in the mapped file.
     InPlace(Element),
-    /// Numbers in memory.
+    /// Its numbers are decoded into memory.
     Decoded(Element),
+    /// It becomes an Arrow column, and cannot serve as vectors.
     Column,
 }
 
@@ -89,7 +91,8 @@ impl NamedArrays {
         }
     }
 
-    /// Adds an array, unless it is a lone value. The first axis is the rows, and the others are flattened.
+    /// Adds an array and returns its entry, unless it is a scalar. The first axis is the rows, and the others are
+    /// flattened.
     pub fn add(
         &mut self,
         name: &str,
@@ -110,7 +113,7 @@ impl NamedArrays {
         self.entries.last_mut()
     }
 
-    /// Gives the columns of the arrays that pass `test` the names that `load` reads.
+    /// Records that `load` reads the column names of each array whose name passes `test`.
     pub fn name_features(
         &mut self,
         test: impl Fn(&str) -> bool,
@@ -139,19 +142,19 @@ impl NamedArrays {
         Ok(values)
     }
 
-    /// Lists something that qvis does not read. That is an error only if it is needed.
+    /// Lists an array that qvis cannot read. That becomes an error only if the array is needed.
     pub fn add_unsupported(&mut self, name: &str, reason: &'static str) {
         self.entries.push(Entry::new(name, 0, EntryKind::Unsupported(reason)));
         self.loaders.push(Box::new(move || Err(invalid!("an array {reason}"))));
     }
 }
 
-/// How many values a row of an array has.
+/// Returns how many values a row has in an array of this `shape`.
 pub fn width(shape: &[usize]) -> usize {
     shape.iter().skip(1).fold(1, |product, &length| product.saturating_mul(length))
 }
 
-/// The name of a file's only array, which the file does not name.
+/// Returns the name for the array of a format that holds only one and does not name it.
 pub fn default_array_name(options: ReadOptions) -> &'static str {
     if options.labels.is_some() { "label" } else { "array" }
 }
@@ -199,6 +202,7 @@ impl FormatReader for NamedArrays {
     }
 }
 
+/// Returns the rows of `blocks` in one buffer without padding, and copies them only if it must.
 fn packed(blocks: &[Block]) -> Buffer {
     match blocks {
         [block] if block.stride == block.width * block.element.size() => block.bytes.clone(),
@@ -206,7 +210,7 @@ fn packed(blocks: &[Block]) -> Buffer {
     }
 }
 
-/// All the values of `blocks`, which have one type.
+/// Returns all the values of `blocks`, which must have one number type, as a flat Arrow array. bfloat16 becomes f64.
 fn numbers(blocks: &[Block]) -> Result<ArrayRef> {
     let element = blocks.first().map_or(Element::F32, |block| block.element);
     let bytes = packed(blocks);

@@ -1,4 +1,4 @@
-//! Arrow columns as rows of numbers: a column of lists, or one column per dimension.
+//! Converts Arrow columns to rows of numbers, either from one column of lists or from one column per dimension.
 
 use arrow_array::{Array, ArrayRef, cast::AsArray};
 use arrow_buffer::Buffer;
@@ -12,7 +12,7 @@ use crate::{
     vectors::{Block, Element, Faults},
 };
 
-/// The width of a list is left to `measure`.
+/// Returns the kind of a column of this type. The width of a list is 0 until [`measure`] finds it.
 pub fn kind(data_type: &DataType) -> EntryKind {
     match data_type {
         DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _)
@@ -27,7 +27,7 @@ pub fn kind(data_type: &DataType) -> EntryKind {
     }
 }
 
-/// The commonest length among the first lists.
+/// Returns the kind of a column of lists, with the width that is commonest in its first rows.
 pub fn measure(head: &ArrayRef) -> Result<EntryKind> {
     if spark::is_vector(head.data_type()) {
         return Ok(EntryKind::of_lengths(spark::vectors(head)?.iter().flatten().map(spark::SparkVector::length)));
@@ -38,7 +38,7 @@ pub fn measure(head: &ArrayRef) -> Result<EntryKind> {
     ))
 }
 
-/// A column of lists, however nested, as runs of its innermost values.
+/// A column of lists, however deeply nested, flattened so that each row is a range of the innermost values.
 struct FlatLists {
     values: ArrayRef,
     /// Row `i` has `values[bounds[i]..bounds[i + 1]]`.
@@ -75,7 +75,7 @@ impl FlatLists {
     }
 }
 
-/// The block is of use only if there are no faults.
+/// Converts a column of lists of `width` values to a block. The block is valid only if there are no faults.
 pub fn from_lists(column: &ArrayRef, width: usize) -> Result<(Block, Faults<String>)> {
     let is_spark = spark::is_vector(column.data_type());
     let FlatLists { values, bounds, missing } =
@@ -96,7 +96,7 @@ pub fn from_lists(column: &ArrayRef, width: usize) -> Result<(Block, Faults<Stri
     Ok((Block::packed(bytes(&values, element)?, element, width), faults))
 }
 
-/// Makes rows of numeric columns. The block is of use only if there are no faults.
+/// Transposes numeric columns into rows, and counts a null as a fault. The block is valid only if there are no faults.
 pub fn side_by_side(columns: &[ArrayRef], entries: &[&Entry]) -> Result<(Block, Faults<String>)> {
     let mut faults = Faults::default();
     let with_nulls: Vec<_> = columns.iter().zip(entries).filter(|(column, _)| column.null_count() > 0).collect();
@@ -110,7 +110,7 @@ pub fn side_by_side(columns: &[ArrayRef], entries: &[&Entry]) -> Result<(Block, 
     Ok((interleave(columns)?, faults))
 }
 
-/// Makes rows of numeric columns, heedless of nulls.
+/// Transposes numeric columns into rows without checking for nulls. Columns of mixed types become f64.
 pub fn interleave(columns: &[ArrayRef]) -> Result<Block> {
     let alike = columns.iter().all(|column| column.data_type() == columns[0].data_type());
     let element = if alike { element(columns[0].data_type()) } else { Element::F64 };
@@ -118,7 +118,7 @@ pub fn interleave(columns: &[ArrayRef]) -> Result<Block> {
     Ok(Block::interleaved(&buffers.iter().map(Buffer::as_slice).collect::<Vec<_>>(), element))
 }
 
-/// The type in which values of `data_type` are kept.
+/// Returns the number type in which values of `data_type` are kept.
 pub fn element(data_type: &DataType) -> Element {
     match data_type {
         DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
@@ -129,7 +129,7 @@ pub fn element(data_type: &DataType) -> Element {
     }
 }
 
-/// The values as `element`, without a copy if they are that already.
+/// Returns the bytes of the values as `element`, without a copy if they have that type already.
 fn bytes(values: &ArrayRef, element: Element) -> Result<Buffer> {
     let data =
         arrow_cast::cast(values, &element.data_type().unwrap_or(DataType::Float64)).map_err(damaged)?.into_data();

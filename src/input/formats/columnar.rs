@@ -1,4 +1,4 @@
-//! Files of Arrow columns, read a part at a time on all cores.
+//! The reader that Parquet and Arrow IPC share. It decodes their parts on all cores.
 
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::{DataType, FieldRef, Schema};
@@ -20,34 +20,37 @@ use crate::{
     vectors::{BLOCK_VALUES, Block, Faults},
 };
 
-/// How many rows tell the width of a list column.
+/// This many first rows decide the width of a column of lists.
 const HEAD_ROWS: usize = 16;
-/// Carried columns are counted against the memory after this many rows, so long texts cannot overrun it by much.
+/// Carried columns are charged to the budget in batches of this many rows, so long texts cannot overrun it by much.
 const CARRIED_BATCH_ROWS: usize = 1024;
-/// Each batch costs a fixed time for each column, which this many rows repay.
+/// Each batch has a fixed cost for each column, which takes this many rows to amortise.
 const MIN_BATCH_ROWS: usize = 256;
 
-/// A format that stores Arrow columns in parts, each of which can be decoded by itself.
+/// A format that stores Arrow columns in parts, such as row groups, each of which can be decoded by itself.
 pub trait ColumnarFormat: Send + Sync {
     const FORMAT: &str;
-    /// For each column, about how many bytes a part of it unpacks to.
+    /// Returns, for each column, about how many bytes this part of it decompresses to.
     fn unpacked_sizes(&self, part: usize) -> Vec<usize>;
-    /// Whether a part is unpacked a page at a time, and so need not fit in memory.
+    /// Returns whether a part is decompressed a page at a time, and so need not fit in memory.
     fn streams(&self) -> bool {
         false
     }
-    /// Whether reading makes a copy.
+    /// Returns whether reading copies the values, instead of leaving them in the mapped file.
     fn decodes(&self) -> bool;
     fn schema(&self) -> &Schema;
-    /// The rows in each part.
+    /// Returns the number of rows in each part.
     fn part_rows(&self) -> Vec<usize>;
     /// Passes `columns` of a part to `take`, preferably `batch` rows at a time, until it returns false.
     fn read(&self, part: usize, columns: &[usize], batch: usize, take: &mut BatchSink) -> Result<()>;
-    /// A faster way to a part of a column whose lists all have `width` values, if there is one.
+    /// Reads one part of a column whose lists all have `width` values, faster than [`Self::read`] does. Returns `None`
+    /// if the format has no such path or the data does not suit it.
     fn read_uniform_lists(&self, _part: usize, _column: usize, _width: usize) -> Option<Vec<Block>> {
         None
     }
-    /// A leaner way to a part of numeric columns that have no null, in blocks of `step` rows, if there is one.
+    /// Reads one part of some numeric columns without nulls, in blocks of `step` rows and in less memory than
+    /// [`Self::read`] takes. `batch` is a multiple of `step`. Returns `None` if the format has no such path or the data
+    /// does not suit it.
     fn read_null_free_columns(
         &self,
         _part: usize,
@@ -59,9 +62,10 @@ pub trait ColumnarFormat: Send + Sync {
     }
 }
 
+/// Receives the columns of one batch, and returns whether it wants another.
 pub type BatchSink<'a> = dyn FnMut(Vec<ArrayRef>) -> Result<bool> + 'a;
 
-/// A run of rows as a block. If some are bad the block may lack them, so `rows` counts them all.
+/// A run of rows that was converted to a block. Bad rows may be absent from the block, but `rows` counts them too.
 struct ConvertedRows {
     rows: usize,
     block: Block,
@@ -85,7 +89,7 @@ impl<P: ColumnarFormat + 'static> ColumnarFile<P> {
             let kind = kind(field.data_type());
             let is_in_place = kind.is_vector() && !file.decodes() && !spark::is_vector(field.data_type());
             Entry {
-                // 64-bit values are counted as the 32 bits that they usually shrink to.
+                // 64-bit values are counted as 32 bits, since they can usually be narrowed to f32.
                 bytes_per_value: if is_in_place { 0 } else { element(field.data_type()).size().min(4) },
                 is_index: index.iter().any(|index| index == name),
                 is_unnamed: name.starts_with("__index_level_"),
@@ -110,10 +114,11 @@ impl<P: ColumnarFormat + 'static> ColumnarFile<P> {
         }
         let has_lists =
             self.entries.iter().any(|entry| matches!(entry.kind, EntryKind::Vector { is_uniform: true, .. }));
-        // Text that is too large to look at can only be passed over.
+        // If the first rows of text cannot be read, as when they exceed the budget, the columns stay plain text.
         let heads = self.columns(&texts, HEAD_ROWS, &MemoryBudget::for_columns(memory)).unwrap_or_default();
         for (&column, head) in texts.iter().zip(heads) {
-            // Beside real lists, printed ones are mapped only if they are named.
+            // If there are real lists too, printed ones are marked as not uniform, so that they are mapped only if
+            // named.
             if let EntryKind::Vector { width, is_uniform } = printed::kind(&head.slice(0, head.len().min(HEAD_ROWS)))? {
                 self.entries[column].kind = EntryKind::Vector { width, is_uniform: is_uniform && !has_lists };
             }
@@ -128,13 +133,14 @@ impl<P: ColumnarFormat> ColumnarFile<P> {
         matches!(data_type, DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View)
     }
 
-    /// The bytes that some columns of a part unpack to.
+    /// Returns the bytes that some columns of a part decompress to.
     fn unpacked_size(&self, part: usize, columns: &[usize]) -> usize {
         let sizes = self.file.unpacked_sizes(part);
         columns.iter().map(|&column| sizes[column]).fold(0, usize::saturating_add)
     }
 
-    /// Reads the vectors. Those that are text are read as f32 if `as_f32` is set, which gives `None` if that is too little.
+    /// Reads the vectors. Printed vectors are parsed as f32 if `as_f32` is set, and then the result is `None` if some
+    /// value needs f64.
     fn read_blocks(&self, columns: &[usize], as_f32: bool, budget: &MemoryBudget) -> Result<Option<Vec<Block>>> {
         let entries: Vec<_> = columns.iter().map(|&column| &self.entries[column]).collect();
         let width: usize = entries.iter().map(|entry| entry.kind.width()).sum();
@@ -229,6 +235,7 @@ impl<P: ColumnarFormat> FormatReader for ColumnarFile<P> {
         if columns.is_empty() {
             return Ok(vec![]);
         }
+        // `wanted` lists each part that is needed, with the number of rows to read from it.
         let mut wanted = vec![];
         let mut left = rows;
         for (part, size) in self.file.part_rows().into_iter().enumerate().filter(|&(_, size)| size > 0) {

@@ -1,4 +1,4 @@
-//! Compressed and re-encoded files, written out so that they can be read like any other.
+//! Decompresses or re-encodes a file in full, so that it can then be read like any other.
 
 use std::io::{self, Cursor, Read, Write};
 
@@ -12,10 +12,10 @@ use crate::{
     mapped::map_open_file,
 };
 
-/// More than this goes to an unnamed temporary file, whose pages the system can drop.
+/// Larger output goes to an unnamed temporary file, whose pages the system can evict.
 const MAX_BYTES_IN_MEMORY: usize = 16 << 20;
 
-/// The content of a gzip or zstd file, and any other file as it is.
+/// Returns the content of a gzip or zstd file, and any other file unchanged.
 pub fn decompressed(bytes: Bytes, memory: usize) -> Result<Bytes> {
     let file = Cursor::new(&bytes[..]);
     match bytes[..] {
@@ -29,7 +29,7 @@ pub fn decompressed(bytes: Bytes, memory: usize) -> Result<Bytes> {
     }
 }
 
-/// Reads `reader` to its end. `consumed` tells from how many stored bytes the output so far came.
+/// Reads `reader` to its end. `consumed` returns how many stored bytes it has used so far, which bounds the output.
 pub fn spool<R: Read>(mut reader: R, memory: usize, consumed: impl Fn(&R) -> usize) -> Result<Bytes> {
     let mut spool = Spool::new();
     let mut buffer = vec![0; 1 << 18];
@@ -40,7 +40,7 @@ pub fn spool<R: Read>(mut reader: R, memory: usize, consumed: impl Fn(&R) -> usi
     spool.finish()
 }
 
-/// Bytes on their way to memory or, if they are many, to a temporary file.
+/// A buffer that stays in memory while it is small, and moves to a temporary file when it grows large.
 pub struct Spool {
     file: SpooledTempFile,
     pub written: usize,

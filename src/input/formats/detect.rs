@@ -19,13 +19,17 @@ pub enum InputFormat {
     Ipc,
     Safetensors,
     Hdf5,
+    /// This covers fvecs, ivecs and bvecs.
     Vecs(Element),
+    /// This covers fbin, f16bin, ibin, u8bin and i8bin.
     Bin(Element),
     Text,
+    /// qvis recognises the format but does not read it. The text gives the reason and the remedy.
     Unsupported(&'static str),
 }
 
 impl InputFormat {
+    /// Returns the format that an extension stands for.
     pub fn named(extension: &str) -> Option<Self> {
         Some(match extension {
             "npy" => Self::Npy,
@@ -48,7 +52,8 @@ impl InputFormat {
         })
     }
 
-    /// Formats without a signature go by their extension, and the others by their first bytes.
+    /// Detects a file's format. One that has no signature is known by its extension, and the others by their first
+    /// bytes.
     pub fn of(extension: &str, bytes: &[u8]) -> Self {
         let named = Self::named(extension);
         match (named, bytes) {
@@ -75,7 +80,7 @@ impl InputFormat {
     }
 }
 
-/// The extension in lower case, less that of a compressor, and whether there was such a one.
+/// Returns the extension in lower case, and whether that of a compressor, such as `.gz`, was removed to find it.
 pub fn extension(path: &Path) -> (String, bool) {
     let last = |path: &Path| path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     match last(path).as_str() {
@@ -93,8 +98,8 @@ enum ShardRank {
     Binary,
 }
 
-/// The files of a folder that are its shards, and the others. Binary data outranks tables in text, which outrank
-/// other text: a README or a `state.json` beside the shards is not one of them.
+/// Splits the files of a folder into its shards and the others. The shards are the files of the highest rank, so a
+/// README or a `state.json` beside binary files is not one of them. Fails if known formats of that rank are mixed.
 pub fn partition_shards(files: Vec<PathBuf>) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
     let rank = |file: &Path| {
         let (extension, _) = extension(file);

@@ -1,6 +1,6 @@
 //! Arrow IPC files (Feather) and streams, whose parts are their record batches.
 //!
-//! arrow-ipc decodes the messages. They are found here, because its readers can neither count a
+//! arrow-ipc decodes the messages, but this module locates them, because the readers of arrow-ipc can neither count a
 //! stream's rows nor pick its columns without decoding all of it.
 
 use std::{collections::HashMap, ops::Range, sync::Arc};
@@ -33,19 +33,20 @@ struct IpcFile {
 struct IpcBatch {
     frame: IpcFrame,
     rows: usize,
-    /// A stream may replace a dictionary between batches.
+    /// These are the dictionaries in force for this batch, since a stream may replace one between batches.
     dictionaries: Arc<HashMap<i64, ArrayRef>>,
 }
 
-/// A message and its body.
+/// One encapsulated message: its FlatBuffers header and its body.
 struct IpcFrame {
     header: Bytes,
     body: Buffer,
+    /// The offset in the file just past the body.
     end: usize,
 }
 
 impl IpcFrame {
-    /// `None` at the end of a stream.
+    /// Returns the frame that begins at the byte `at`, or `None` at the end of a stream.
     fn at(bytes: &Bytes, mut at: usize) -> Result<Option<Self>> {
         if at == bytes.len() {
             return Ok(None);
@@ -72,8 +73,8 @@ impl IpcFrame {
         Ok(Some(Self { header, body, end: at }))
     }
 
-    /// The memory that unpacking some of a batch's `buffers` takes. A compressed buffer begins with its unpacked size,
-    /// or with -1 if it was left as it is.
+    /// Returns the bytes that some of a batch's `buffers` decompress to. A compressed buffer begins with its
+    /// uncompressed size, or with -1 if it was stored as it is.
     fn unpacked_size(&self, batch: arrow_ipc::RecordBatch, buffers: Range<usize>) -> usize {
         let size = |buffer: &arrow_ipc::Buffer| {
             let prefix = self.body.get(buffer.offset() as usize..).and_then(<[u8]>::first_chunk);
@@ -84,7 +85,8 @@ impl IpcFrame {
     }
 }
 
-/// How many of a batch's buffers belong to a column of this type. Each column of views has its count among `variadic`.
+/// Returns how many of a batch's buffers belong to a column of this type. Each column of views takes its number of data
+/// buffers from `variadic`.
 fn buffer_count(data_type: &DataType, variadic: &mut dyn Iterator<Item = i64>) -> usize {
     let layout = arrow_data::layout(data_type);
     let extra = if layout.variadic { variadic.next().unwrap_or(0) as usize } else { 0 };

@@ -32,8 +32,10 @@ use crate::{
     files::guarded,
 };
 
+/// Opens `bytes`, the content of the file at `path`, with the reader for its format.
 pub fn open(path: &Path, mut bytes: Bytes, options: ReadOptions) -> Result<Box<dyn FormatReader>> {
     let (extension, compressed) = extension(path);
+    // A file without a signature may begin with that of gzip by chance, so only its name can say it is compressed.
     let lacks_signature = matches!(
         InputFormat::named(&extension),
         Some(InputFormat::Vecs(_) | InputFormat::Bin(_) | InputFormat::Safetensors)
@@ -42,7 +44,7 @@ pub fn open(path: &Path, mut bytes: Bytes, options: ReadOptions) -> Result<Box<d
         bytes = decompress::decompressed(bytes, options.memory)?;
     }
     if bytes.is_empty() {
-        // A text without rows is written so, but every other format has a header.
+        // A text file without rows may be empty, but every other format has at least a header.
         return match InputFormat::of(&extension, &bytes) {
             InputFormat::Text => Ok(Box::new(arrays::NamedArrays::new("empty"))),
             _ => Err(invalid!(

@@ -37,7 +37,7 @@ struct ArrayLayout {
     shape: Vec<usize>,
     item: TypeStr,
     fortran: bool,
-    /// Where the data begins.
+    /// The offset in the file at which the data begins.
     start: usize,
 }
 
@@ -57,6 +57,7 @@ impl ArrayHeader {
         }
         bytes.resize(start.max(12), 0);
         file.read_exact(&mut bytes[12..]).map_err(damaged)?;
+        // The header of a plain array opens two brackets, for its dictionary and its shape. Fields add more.
         if bytes[10..].iter().filter(|byte| b"([{".contains(byte)).count() > 3 {
             return Ok(Self(Err(STRUCTURED)));
         }
@@ -80,7 +81,7 @@ impl ArrayHeader {
         Ok(Self(Ok(ArrayLayout { shape, item, fortran: header.order() == Order::Fortran, start })))
     }
 
-    /// `file` gives the whole npy file.
+    /// Adds the array to `arrays`. `file` is called when the array is loaded, and returns the whole npy file.
     pub fn add_to(
         self,
         arrays: &mut NamedArrays,
@@ -108,6 +109,7 @@ impl ArrayHeader {
 }
 
 impl ArrayLayout {
+    /// Returns how the array will be held, or `None` if qvis does not read its type.
     fn form(&self) -> Option<ArrayForm> {
         let size = self.item.size_field() as usize;
         let element = match self.item.type_char() {
@@ -127,7 +129,7 @@ impl ArrayLayout {
         self.item.endianness() == Endianness::Big
     }
 
-    /// The rows in place, or rearranged if they are big-endian or in Fortran order.
+    /// Returns the rows in place, or a rearranged copy if they are big-endian or in Fortran order.
     fn blocks(&self, data: Bytes, element: Element) -> Result<Vec<Block>> {
         let rows = self.shape[0];
         let width = arrays::width(&self.shape);
@@ -144,7 +146,7 @@ impl ArrayLayout {
         })
     }
 
-    /// The Arrow type of a `datetime64` or `timedelta64`, if Arrow has its unit.
+    /// Returns the Arrow type of a `datetime64` or `timedelta64`, if Arrow has its unit.
     fn time_type(&self) -> Option<DataType> {
         let unit = match (self.item.time_units()?, self.item.type_char()) {
             (TimeUnits::Day, TypeChar::DateTime) => return Some(DataType::Date32),
@@ -161,7 +163,7 @@ impl ArrayLayout {
         })
     }
 
-    /// Times or text. NumPy's missing time is the least integer.
+    /// Decodes an array of times or text. NumPy stores a missing time (NaT) as the least integer.
     fn column(&self, data: &[u8]) -> Result<ArrayRef> {
         let Some(time) = self.time_type() else { return Ok(self.text(data)) };
         let decode = if self.is_swapped() { i64::from_be_bytes } else { i64::from_le_bytes };
@@ -169,7 +171,7 @@ impl ArrayLayout {
         arrow_cast::cast(&Int64Array::from_iter(ticks), &time).map_err(damaged)
     }
 
-    /// Strings are padded with zeros to one length.
+    /// Decodes an array of byte strings or UTF-32 strings, which NumPy pads with zeros to one length.
     fn text(&self, data: &[u8]) -> ArrayRef {
         let decode = if self.is_swapped() { u32::from_be_bytes } else { u32::from_le_bytes };
         let string = |item: &[u8]| -> String {

@@ -15,6 +15,7 @@ use crate::{
 
 pub fn open(bytes: Bytes, memory: usize) -> Result<Box<dyn FormatReader>> {
     let mut archive = ZipArchive::new(Cursor::new(bytes.clone())).map_err(damaged)?;
+    // `scipy.sparse.save_npz` writes arrays of these names.
     let has = |name| archive.index_for_name(name).is_some();
     if has("format.npy") && has("shape.npy") && has("data.npy") {
         return Err(invalid!("it {SPARSE}"));
@@ -27,6 +28,7 @@ pub fn open(bytes: Bytes, memory: usize) -> Result<Box<dyn FormatReader>> {
         let size = member.size() as usize;
         let stored = (member.compressed_size() as usize).min(bytes.len());
         let header = ArrayHeader::read(&mut member, size).map_err(|error| invalid!("in `{name}`, {error}"))?;
+        // A member that is stored uncompressed is read in place, from this offset.
         let start = member.data_start().filter(|_| member.compression() == CompressionMethod::Stored);
         let checksum = member.crc32();
         let (bytes, archive) = (bytes.clone(), shared.clone());
@@ -49,7 +51,7 @@ pub fn open(bytes: Bytes, memory: usize) -> Result<Box<dyn FormatReader>> {
     Ok(Box::new(arrays))
 }
 
-/// A member that is read in place, if it has the checksum that the archive gives it.
+/// Returns a member that is read in place, and fails unless its CRC-32 is the `expected` one.
 fn checked(member: Bytes, expected: u32) -> Result<Bytes> {
     let part = |bytes| {
         let mut sum = crc32fast::Hasher::new();

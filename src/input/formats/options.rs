@@ -1,9 +1,8 @@
 //! What a reader is told besides the bytes of its file.
 
-/// What a reader needs to know beyond the file.
 #[derive(Clone, Copy)]
 pub struct ReadOptions {
-    /// Set for a file of labels.
+    /// This is set if the file is read for labels.
     pub labels: Option<ExpectedLabels>,
     /// Whether a text file has a header, if the user said.
     pub header: Option<bool>,
@@ -17,13 +16,14 @@ impl ReadOptions {
     }
 }
 
+/// What is known about a file of labels before it is read, which helps to tell its header from its first label.
 #[derive(Clone, Copy)]
 pub struct ExpectedLabels {
-    /// The rows that are to be labelled.
+    /// The number of rows that are to be labelled.
     pub rows: usize,
-    /// The rows of the table that they are a subset of, which the labels may describe instead.
+    /// If those rows are a subset, the number of rows in the parent table, which the labels may describe instead.
     pub parent_rows: Option<usize>,
-    /// False if empty rows were passed over, which the labels may count.
+    /// This is false if empty rows of the input were skipped, since the file may have labels for those too.
     pub is_count_certain: bool,
     /// Whether the user named one of the file's columns.
     pub is_column_named: bool,

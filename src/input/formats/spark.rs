@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 use crate::{error::Result, files::damaged, vectors::MOST_DIMENSIONS};
 
-/// One vector. A sparse one has a size, and the indices of its values.
+/// One vector. Only a sparse one has a `size` and the `indices` of its values.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SparkVector {
@@ -24,7 +24,7 @@ pub struct SparkVector {
 }
 
 impl SparkVector {
-    /// From Spark's JSON, or from `(5,[0,3],[1.0,2.0])` as it prints a sparse vector.
+    /// Parses Spark's JSON form of a vector, or `(5,[0,3],[1.0,2.0])`, which is how it prints a sparse one.
     pub fn parse(text: &[u8]) -> Option<Self> {
         match text {
             [b'(', inner @ .., b']', b')'] => {
@@ -40,7 +40,7 @@ impl SparkVector {
         self.size.filter(|_| self.indices.is_some()).unwrap_or(self.values.len())
     }
 
-    /// Every value, unless the vector contradicts itself or is past the limit.
+    /// Returns every value, or `None` if the indices do not fit the size and the values, or the size exceeds the limit.
     pub fn dense(self) -> Option<Vec<f64>> {
         let Some((size, indices)) = self.size.zip(self.indices) else { return Some(self.values) };
         if size > MOST_DIMENSIONS || indices.len() != self.values.len() {
@@ -54,12 +54,13 @@ impl SparkVector {
     }
 }
 
+/// Returns whether a type is the struct in which Spark stores vectors.
 pub fn is_vector(data_type: &DataType) -> bool {
     let DataType::Struct(fields) = data_type else { return false };
     fields.len() == 4 && ["type", "size", "indices", "values"].iter().all(|name| fields.find(name).is_some())
 }
 
-/// A struct column's vectors. One that is null or holds a null is `None`.
+/// Returns the vectors of a struct column, with `None` for one that is null or holds a null.
 pub fn vectors(column: &ArrayRef) -> Result<Vec<Option<SparkVector>>> {
     let column = column.as_struct();
     let field = |name: &str, to: DataType| {
@@ -85,7 +86,7 @@ pub fn vectors(column: &ArrayRef) -> Result<Vec<Option<SparkVector>>> {
     Ok((0..column.len()).map(vector).collect())
 }
 
-/// A struct column as lists of `width` values, in which a vector that has another length or is unsound is null.
+/// Converts a struct column to lists of `width` values. A vector that is malformed or of another length becomes null.
 pub fn as_lists(column: &ArrayRef, width: usize) -> Result<ArrayRef> {
     let mut values = vec![0.0; column.len() * width];
     let mut validity = vec![];

@@ -1,4 +1,4 @@
-//! The formats of nearest-neighbour benchmarks: fvecs and its kin, and fbin and its kin.
+//! The formats of nearest-neighbour benchmarks: fvecs, ivecs and bvecs, and fbin with its variants for other types.
 
 use bytes::Bytes;
 use rayon::prelude::*;
@@ -13,7 +13,7 @@ use crate::{
     vectors::{Block, Element, Faults, check_shape},
 };
 
-/// Each row is its length as a 32-bit integer, then its values.
+/// Opens a file in which each row is its length as a 32-bit integer and then its values.
 pub fn open_vecs(bytes: Bytes, element: Element, format: &str, options: ReadOptions) -> Result<Box<dyn FormatReader>> {
     let width = count_at(&bytes, 0)?;
     let stride = 4 + width * element.size();
@@ -37,7 +37,7 @@ pub fn open_vecs(bytes: Bytes, element: Element, format: &str, options: ReadOpti
     Ok(Box::new(arrays))
 }
 
-/// Walks from row to row, to count those of another length.
+/// Walks from row to row, and fails if any has a length other than `width`.
 fn check_lengths(bytes: &[u8], element: Element, width: usize) -> Result<()> {
     let mut faults = Faults::default();
     let (mut row, mut at) = (0, 0);
@@ -51,7 +51,7 @@ fn check_lengths(bytes: &[u8], element: Element, width: usize) -> Result<()> {
     faults.check()
 }
 
-/// The rows and the dimension as 32-bit integers, then all the values.
+/// Opens a file that has the number of rows and the dimension as 32-bit integers, and then all the values.
 pub fn open_bin(bytes: Bytes, element: Element, format: &str, options: ReadOptions) -> Result<Box<dyn FormatReader>> {
     let rows = count_at(&bytes, 0)?;
     let width = count_at(&bytes, 4)?;

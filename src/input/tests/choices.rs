@@ -1,11 +1,11 @@
-//! Which columns become the vectors, the labels and the carried columns.
+//! Tests which columns become the vectors, the labels and the carried columns.
 
 use super::*;
 
-/// A name, and the value in each row.
+/// A column's name, and a function that gives its value in each row.
 type ColumnSpec = (&'static str, fn(u32) -> f64);
 
-/// A CSV file of 12 rows.
+/// Returns a CSV file of 12 rows.
 fn table(columns: &[ColumnSpec]) -> String {
     long_table(12, columns)
 }
@@ -140,6 +140,7 @@ fn carried_columns_give_way_to_the_maps() {
     assert_eq!(read.labels(), ["3", "7"]);
 }
 
+/// Reads three vectors with the labels file `name`. `column` is empty, or a colon and the name of a column.
 fn with_labels(name: &str, content: impl AsRef<[u8]>, column: &str) -> Result<Contents> {
     let vectors = npy("'|u1'", "(3, 2)", &[1, 2, 3, 4, 5, 6]);
     Contents::files(&[("a.npy", &vectors), (name, content.as_ref())], &format!("labels = '{name}{column}'"))

@@ -1,4 +1,4 @@
-//! Carried columns keep their spelling, order and type.
+//! Tests that carried columns keep their spelling, order and type.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! Which files of a folder or a glob are read.
+//! Tests which files of a folder or a glob are read.
 
 use std::os::unix::fs::symlink;
 
@@ -6,7 +6,7 @@ use tempfile::TempDir;
 
 use super::*;
 
-/// A shard with one row, which holds `value`.
+/// Returns a shard with one row, which holds `value`.
 fn shard(value: u8) -> Vec<u8> {
     npy("'|u1'", "(1, 1)", &[value])
 }

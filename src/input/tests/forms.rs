@@ -1,4 +1,4 @@
-//! One matrix, as real writers save it.
+//! Tests that one matrix is read alike from every form in which real writers save it.
 
 use super::*;
 use crate::{

@@ -1,8 +1,8 @@
-//! How a file of labels meets the input's rows.
+//! Tests how a file of labels is joined to the input's rows.
 
 use super::*;
 
-/// The labels that the rows of a table get, and how. The table has four rows, with these `ids` under this `name`.
+/// Reads a table of four rows, which has these `ids` in a column of this `name`, with a file that holds `labels`.
 fn join(name: &str, ids: [&str; 4], labels: &str, selection: &str) -> Result<Contents> {
     let rows = String::from_iter(ids.iter().map(|id| format!("{id},\"[1, 2]\"\n")));
     let files = [("a.csv", format!("{name},v\n{rows}").into_bytes()), ("l.csv", labels.into())];
@@ -30,7 +30,7 @@ fn tables_that_share_ids_are_joined_on_them() {
     assert_labels(join("id", CELLS, &sorted(""), ""), "a b c d", "joined by `id` and `column_0`");
     assert_labels(join("id", COUNTED, "label,id\nd,3.0\nc,2.0\na,0.0\nb,1.0\n", ""), "a b c d", "joined by `id`");
     assert_labels(join("", ["7", "2", "9", "4"], ",label\n2,b\n4,d\n7,a\n9,c\n", ""), "a b c d", "joined by `index`");
-    // A fresh index beside the real ids says nothing.
+    // An index that only counts the rows is ignored if there are real ids beside it.
     let indexed = ",id,label\n0,TG-1,d\n1,CA-1,c\n2,AC-1,a\n3,GT-1,b\n";
     assert_labels(join("id", CELLS, indexed, ""), "a b c d", "joined by `id`");
     assert_eq!(join("id", CELLS, indexed, "").unwrap().description.carried, ["id", "index", "label"]);

@@ -20,7 +20,7 @@ use crate::error::Result;
 
 const MEMORY: usize = 256 << 20;
 
-/// The files that tests/data/make.py writes.
+/// Returns the paths of the files that tests/data/make.py writes.
 fn forms() -> Vec<PathBuf> {
     let mut paths: Vec<_> = fs::read_dir("tests/data/forms").unwrap().map(|entry| entry.unwrap().path()).collect();
     paths.sort();
@@ -32,7 +32,7 @@ fn form(name: &str) -> Vec<u8> {
     fs::read(Path::new("tests/data/forms").join(name)).unwrap()
 }
 
-/// All that an input gives.
+/// Everything that is read from an input.
 #[derive(Debug)]
 struct Contents {
     rows: Vec<Vec<f64>>,
@@ -43,7 +43,7 @@ struct Contents {
 }
 
 impl Contents {
-    /// `selection` is the `[input]` table in TOML.
+    /// Reads the input at `path`. `selection` is the `[input]` table in TOML.
     fn path(path: &Path, selection: &str) -> Result<Self> {
         let mut selection = crate::recipe::json(&selection.parse::<toml::Table>().unwrap());
         Selection::key("input").form.conform(&mut selection).unwrap();
@@ -71,7 +71,7 @@ impl Contents {
         Self::files(&[(name, content.as_ref())], selection)
     }
 
-    /// A carried column's values, with `∅` for a missing one.
+    /// Returns a carried column's values as text, with `∅` for a missing one.
     fn column(&self, name: &str) -> Vec<String> {
         let column = &self.columns.get(name).unwrap_or_else(|| panic!("no {name} in {self:?}")).values;
         let formatter = ArrayFormatter::try_new(column, &FormatOptions::new().with_null("∅")).unwrap();
@@ -83,6 +83,7 @@ impl Contents {
     }
 }
 
+/// Asserts that reading failed as bad input, with a message that contains all the `words`.
 #[track_caller]
 fn assert_refused(result: Result<Contents>, words: &[&str]) {
     let error = result.expect_err("not refused");
@@ -91,12 +92,13 @@ fn assert_refused(result: Result<Contents>, words: &[&str]) {
     assert!(words.iter().all(|word| message.contains(word)), "wanted {words:?} in: {message}");
 }
 
+/// Returns an npy file in C order. `descr` and `shape` are written into its header as they are.
 fn npy(descr: &str, shape: &str, data: &[u8]) -> Vec<u8> {
     let header = format!("{{'descr': {descr}, 'fortran_order': False, 'shape': {shape}, }}\n");
     [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data].concat()
 }
 
-/// A Parquet file with two rows to a group.
+/// Returns a Parquet file with two rows in each row group.
 fn parquet(columns: Vec<(&str, ArrayRef)>) -> Vec<u8> {
     let table = RecordBatch::try_from_iter(columns).unwrap();
     let mut writer = parquet::arrow::ArrowWriter::try_new(vec![], table.schema(), None).unwrap();

@@ -1,4 +1,4 @@
-//! Seeded properties: damage never panics, and what is written is read.
+//! Tests properties on seeded random files: damage never causes a panic, and what is written is read back.
 
 use proptest::{
     collection::vec,
@@ -25,7 +25,8 @@ fn config(cases: u32) -> ProptestConfig {
     ProptestConfig { cases, rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..ProptestConfig::default() }
 }
 
-/// A panic in a reader becomes an error, which only a library's may.
+/// Reads a file and asserts that none of qvis' own readers panicked. A panic is caught and becomes an error that says
+/// "gave up", which is allowed only for the formats that a library decodes.
 fn assert_no_panic(name: &str, bytes: &[u8]) {
     let has_library = ["parquet", "arrow", "arrows", "feather", "h5", "h5ad", "hdf5", "loom", "mat"]
         .contains(&name.rsplit('.').next().unwrap());

@@ -1,4 +1,4 @@
-//! Broken, ambiguous and oversized files.
+//! Tests that broken, ambiguous and oversized files are refused with a useful message.
 
 use std::{io::Write, sync::Arc};
 
@@ -22,6 +22,7 @@ fn values_that_are_not_finite_are_found_in_every_type() {
     }
 }
 
+/// Returns nine lists of two values, except that rows 5 and 8 are `odd`.
 fn lists(odd: Option<Vec<Option<f32>>>) -> ArrayRef {
     let row = |row| if row == 5 || row == 8 { odd.clone() } else { Some(vec![Some(1.0), Some(2.0)]) };
     Arc::new(ListArray::from_iter_primitive::<Float32Type, _, _>((0..9).map(row)))

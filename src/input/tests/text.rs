@@ -1,4 +1,4 @@
-//! Text as people and spreadsheets save it.
+//! Tests text as people and spreadsheets save it.
 
 use super::*;
 

@@ -1,5 +1,5 @@
-//! AnnData's h5ad layouts: that of version 0.14, which numbers a group's members, that of 0.8, that of 0.7, and the
-//! oldest one of compound datasets.
+//! Reads AnnData's h5ad files in four layouts: that of version 0.14, which numbers a group's members, those of versions
+//! 0.8 and 0.7, and the oldest one, which uses compound datasets.
 
 use std::sync::Arc;
 
@@ -74,7 +74,7 @@ pub fn open(file: &Arc<HdfSource>) -> Result<NamedArrays> {
     Ok(arrays)
 }
 
-/// The array from which scanpy found the file's own neighbours.
+/// Returns the name of the array from which scanpy computed the file's neighbour graph, if the file records it.
 fn representation(file: &Arc<HdfSource>) -> Option<String> {
     let child = |group: String, name: &str| {
         members(file, &group, "keys", "item").ok()?.into_iter().find(|(key, _)| key == name).map(|(_, path)| path)
@@ -84,8 +84,8 @@ fn representation(file: &Arc<HdfSource>) -> Option<String> {
     Some(if name == "X" { name } else { format!("obsm/{name}") })
 }
 
-/// The name and path of each member of a group. From version 0.14 the names may be in the array `list`, and the members
-/// called by a `prefix` and their number.
+/// Returns the name and the path of each member of a group. From version 0.14 on, the names may be kept in the dataset
+/// `list`, and the members are then stored as `{prefix}_0`, `{prefix}_1` and so on.
 fn members(file: &HdfSource, path: &str, list: &str, prefix: &str) -> Result<Vec<(String, String)>> {
     let group = file.hdf5.group(path).map_err(unreadable)?;
     let text = |attribute| group.attribute(attribute).and_then(|text| text.read_string()).unwrap_or_default();
@@ -112,14 +112,22 @@ fn add_matrix(file: &Arc<HdfSource>, path: &str, name: &str, arrays: &mut NamedA
 /// A column of a data frame.
 enum FrameColumn {
     Plain(DatasetArray),
-    Categorical { codes: DatasetArray, categories: Box<FrameColumn>, is_ordered: bool },
-    Masked { values: DatasetArray, mask: Box<DatasetArray> },
+    Categorical {
+        codes: DatasetArray,
+        categories: Box<FrameColumn>,
+        is_ordered: bool,
+    },
+    /// A nullable column is stored as its values and a mask that is true where one is missing.
+    Masked {
+        values: DatasetArray,
+        mask: Box<DatasetArray>,
+    },
 }
 
 /// A frame's columns by name, each of which may be unreadable by itself.
 type DataFrame = Vec<(String, Result<FrameColumn>)>;
 
-/// A frame's index and then its columns. `None` if its layout is unknown.
+/// Returns a data frame's index and then its columns, or `None` if its layout is unknown.
 fn frame(file: &Arc<HdfSource>, path: &str) -> Result<Option<DataFrame>> {
     if let Ok(records) = file.hdf5.dataset(path) {
         let fields = DatasetArray::with_fields(file, "", records)?.into_iter().map(|(name, array)| {
@@ -169,7 +177,8 @@ impl FrameColumn {
         })
     }
 
-    /// In the older layouts, an array holds codes if there are `categories` for it elsewhere.
+    /// Returns a column of the older layouts, in which an array holds codes if a dataset exists at the path
+    /// `categories`.
     fn coded(file: &Arc<HdfSource>, codes: DatasetArray, categories: &str) -> Self {
         let is_ordered =
             file.hdf5.dataset(categories).and_then(|dataset| dataset.attribute("ordered")).is_ok_and(is_true);
@@ -204,12 +213,13 @@ impl FrameColumn {
     }
 }
 
-/// h5py stores a boolean as an enumeration of one byte.
+/// Reads a boolean attribute, which h5py stores as an enumeration of one byte.
 fn is_true(attribute: hdf5_reader::Attribute) -> bool {
     attribute.raw_data.first().is_some_and(|&byte| byte != 0)
 }
 
-/// A negative code is a missing value.
+/// Builds a column from pandas' categorical codes, in which a negative code is a missing value. Only categories that
+/// are text stay a dictionary.
 fn categorical(codes: &ArrayRef, categories: ArrayRef) -> Result<ArrayRef, arrow_schema::ArrowError> {
     let codes =
         cast(codes, &DataType::Int32)?.as_primitive::<Int32Type>().unary_opt(|code| (code >= 0).then_some(code));

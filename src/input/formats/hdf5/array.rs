@@ -30,10 +30,10 @@ use crate::{
 pub struct DatasetArray {
     file: Arc<HdfSource>,
     dataset: Dataset,
-    /// The dataset's axes, and then those of its type if that is an array.
+    /// The dataset's axes as they are stored, and then those of its type if that is an array.
     shape: Vec<usize>,
     item: Datatype,
-    /// Where the field begins in a row of a compound dataset.
+    /// The byte offset of the field within a row of a compound dataset.
     offset: usize,
     /// Whether the rows are the dataset's last axis.
     is_transposed: bool,
@@ -61,7 +61,7 @@ impl DatasetArray {
         Self { is_transposed: true, ..self }
     }
 
-    /// The dataset under its `name`, or each of its fields as `name/field`.
+    /// Returns the dataset under its `name` or, if it is a compound one, each of its fields as `name/field`.
     pub fn with_fields(file: &Arc<HdfSource>, name: &str, dataset: Dataset) -> Result<Vec<(String, Self)>> {
         let whole = Self::whole(file, dataset);
         let (Datatype::Compound { size, fields }, [_]) = (&whole.item, &whole.shape[..]) else {
@@ -90,7 +90,7 @@ impl DatasetArray {
         Ok(())
     }
 
-    /// The axes, with the rows first.
+    /// Returns the lengths of the axes, with the rows first.
     pub fn shape(&self) -> Vec<usize> {
         if self.is_transposed { self.shape.iter().rev().copied().collect() } else { self.shape.clone() }
     }
@@ -110,7 +110,7 @@ impl DatasetArray {
         self.values()?.into_column(arrays::width(&self.shape()))
     }
 
-    /// How the array is read, or why it cannot be.
+    /// Returns how the array will be held, or why it cannot be read.
     fn form(&self) -> Result<ArrayForm, &'static str> {
         let class = self.dataset.attribute("MATLAB_class").and_then(|class| class.read_string()).unwrap_or_default();
         let is_number = ["", "double", "single", "logical"].contains(&class.as_str()) || class.contains("int");
@@ -132,7 +132,8 @@ impl DatasetArray {
     }
 
     fn number(&self) -> Option<(Element, ByteOrder)> {
-        // A float's description has the bits of its exponent at this byte, and hdf5-reader passes over them.
+        // This byte of a float's datatype message holds the size of its exponent, which tells bfloat16 from f16.
+        // hdf5-reader does not report it.
         const EXPONENT_BITS: usize = 13;
         let has_wide_exponent = || self.dataset.raw_datatype().is_ok_and(|raw| raw.get(EXPONENT_BITS) == Some(&8));
         match number(&self.item)? {
@@ -149,7 +150,8 @@ impl DatasetArray {
         })
     }
 
-    /// A fixed index numbers chunks by the dataset's maximum shape, and hdf5-reader by its present one.
+    /// Returns whether the dataset's maximum shape has more chunks than its present one, beyond the first axis. A fixed
+    /// chunk index numbers chunks by the maximum shape and hdf5-reader by the present one, so it would misread them.
     fn has_spare_chunks(&self) -> bool {
         let Some(DataLayout::Chunked {
             dims,
@@ -207,7 +209,7 @@ impl DatasetArray {
         Ok(if is_boolean && element.size() == 1 { ArrayValues::Booleans(blocks) } else { ArrayValues::Numbers(blocks) })
     }
 
-    /// The dataset's bytes within the file, if it is stored in one piece.
+    /// Returns the dataset's bytes within the file, if its layout is contiguous.
     fn in_place(&self) -> Option<Buffer> {
         let HdfSource { hdf5, bytes, .. } = &*self.file;
         let DataLayout::Contiguous { address, size } = self.layout()? else { return None };
@@ -220,7 +222,7 @@ impl DatasetArray {
         Some(bytes.slice_ref(data).into())
     }
 
-    /// Decodes whole rows of chunks in parallel.
+    /// Decodes a chunked dataset in parallel. Each block covers whole chunks, so that none is decoded twice.
     fn chunked(&self, element: Element, chunk_rows: usize) -> Result<Vec<Block>> {
         let rows = self.shape[0];
         let width = arrays::width(&self.shape);
@@ -234,7 +236,7 @@ impl DatasetArray {
         (0..rows).into_par_iter().step_by(step).map(read).collect()
     }
 
-    /// `stride` is the size of a row.
+    /// Reads one string from each row, which takes `stride` bytes.
     fn text(&self, stride: usize) -> Result<ArrayRef> {
         if !self.is_text() {
             return Err(invalid!("`{}` holds neither numbers nor text", self.dataset.name()));
@@ -267,7 +269,7 @@ fn read_slice<const N: usize>(dataset: &Dataset, slice: &SliceInfo) -> Result<Ve
     Ok(values.into_iter().map(|RawValue(bytes)| bytes).collect::<Vec<_>>().into_flattened())
 }
 
-/// A value of any type, as its bytes.
+/// A value of any type as its `N` bytes, which lets hdf5-reader copy values without converting them.
 #[derive(Clone)]
 #[repr(transparent)]
 struct RawValue<const N: usize>([u8; N]);

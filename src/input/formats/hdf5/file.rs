@@ -20,7 +20,7 @@ use crate::{
     files::damaged,
 };
 
-/// Links to other files are not followed.
+/// An open HDF5 file with its bytes. Links to other files are not followed.
 pub struct HdfSource {
     pub hdf5: Hdf5File,
     pub bytes: Bytes,
@@ -32,7 +32,7 @@ pub struct HdfSource {
 pub enum GroupMember {
     Dataset(Box<Dataset>),
     Group(Group),
-    /// Something that qvis does not read, with the reason as a predicate.
+    /// qvis cannot read the member. The text gives the reason and the remedy, in words that follow the member's name.
     Unsupported(&'static str),
 }
 
@@ -54,7 +54,8 @@ impl HdfSource {
         self.hdf5.dataset(path).is_ok() || self.hdf5.group(path).is_ok()
     }
 
-    /// AnnData and 10x Genomics both store a sparse matrix as a group of its three arrays, and MATLAB does under other names.
+    /// Returns whether a group is a CSR or CSC matrix. AnnData and 10x Genomics call its offsets `indptr`, and MATLAB
+    /// `jc`.
     pub fn is_sparse(&self, group: &str) -> bool {
         ["indptr", "jc"].iter().any(|part| self.has(&format!("{group}/{part}")))
     }
@@ -76,7 +77,8 @@ impl HdfSource {
         }
     }
 
-    /// The names in a group. hdf5-reader's own list fails if it cannot read every member, even an unused one.
+    /// Returns the sorted names of a group's members. hdf5-reader's own listing fails if it cannot read every member,
+    /// even one that is never used.
     pub fn names(&self, group: &Group) -> Result<Vec<String>> {
         let mut names = vec![];
         for message in &self.hdf5.get_or_parse_header(group.address()).map_err(unreadable)?.messages {
@@ -91,11 +93,12 @@ impl HdfSource {
         Ok(names)
     }
 
+    /// Returns how many bytes the file uses for an offset and for a length.
     fn sizes(&self) -> (u8, u8) {
         (self.hdf5.superblock().offset_size, self.hdf5.superblock().length_size)
     }
 
-    /// An old-style group has a B-tree of nodes of symbols, whose names are in a local heap.
+    /// Lists an old-style group, which has a B-tree of symbol table nodes whose names are in a local heap.
     fn names_in_table(&self, table: &SymbolTableMessage) -> Result<Vec<String>, Hdf5Error> {
         let storage = self.hdf5.storage();
         let (offset, length) = self.sizes();
@@ -112,7 +115,7 @@ impl HdfSource {
         Ok(names)
     }
 
-    /// A new-style group with many members keeps its links in a fractal heap, which a B-tree indexes.
+    /// Lists a new-style group with many members, which keeps its links in a fractal heap that a B-tree indexes.
     fn names_in_heap(&self, links: &LinkInfoMessage) -> Result<Vec<String>, Hdf5Error> {
         let storage = self.hdf5.storage();
         let (offset, length) = self.sizes();
@@ -136,7 +139,7 @@ fn cause(error: &Hdf5Error) -> &Hdf5Error {
     if let Hdf5Error::Context { source, .. } = error { cause(source) } else { error }
 }
 
-/// Tells a valid file that uses something rare from a damaged one.
+/// Converts an error of hdf5-reader, and tells a valid file that uses a rare feature apart from a damaged one.
 pub fn unreadable(error: Hdf5Error) -> Error {
     use Hdf5Error::*;
     match cause(&error) {

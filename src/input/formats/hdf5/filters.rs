@@ -4,12 +4,12 @@ use hdf5_reader::{FilterRegistry, error::Error};
 
 use super::lzf;
 
-/// The numbers that the HDF Group has registered.
+/// These are the filter ids that the HDF Group has registered.
 const LZF: u16 = 32000;
 const BLOSC: u16 = 32001;
 const ZSTD: u16 = 32015;
 
-/// No chunk unpacks to more than `limit` bytes.
+/// Returns the filters. Blosc and zstd fail on a chunk that would decompress to more than `limit` bytes.
 pub fn registry(limit: usize) -> FilterRegistry {
     type Decoder = fn(&[u8], usize) -> Option<Vec<u8>>;
     let decoders: [(u16, &str, Decoder); 3] =

@@ -8,7 +8,7 @@ use crate::{
     input::formats::arrays::{ArrayValues, NamedArrays},
 };
 
-/// A loom file's matrix and layers are genes by cells, and `col_attrs` describes the cells.
+/// Lists a loom file's arrays. Its matrix and layers are stored as genes by cells, and `col_attrs` describes the cells.
 pub fn open(file: &Arc<HdfSource>) -> Result<NamedArrays> {
     let names = |group: &str| file.hdf5.group(group).map_or(Ok(vec![]), |group| file.names(&group));
     let mut arrays = NamedArrays::new("loom");

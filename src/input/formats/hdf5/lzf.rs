@@ -1,6 +1,6 @@
 //! LZF, the fast compressor that h5py ships.
 
-/// `None` if the data is damaged. The output is at most 88 times the input.
+/// Decompresses `input`, or returns `None` if it is damaged. The output is at most 88 times as long as the input.
 pub fn decompress(mut input: &[u8]) -> Option<Vec<u8>> {
     let mut out = Vec::with_capacity(2 * input.len());
     while let Some(control) = input.split_off_first().map(|&byte| usize::from(byte)) {

@@ -1,4 +1,4 @@
-//! HDF5 files: any with arrays in them, and those of ann-benchmarks, MATLAB 7.3, loom and AnnData.
+//! Reads HDF5 files: any that hold arrays, and the layouts of ann-benchmarks, MATLAB 7.3, loom and AnnData.
 
 mod anndata;
 mod array;
@@ -23,7 +23,7 @@ use crate::{
     input::{format_reader::FormatReader, limits},
 };
 
-/// The signature is at the start, or after a block of the writer's own, as in MATLAB's files.
+/// Returns whether the HDF5 signature is at the start of the file or after a user block, as it is in MATLAB's files.
 pub fn has_signature(bytes: &[u8]) -> bool {
     [0, 512, 1024, 2048, 4096]
         .iter()
@@ -42,6 +42,7 @@ pub fn open(bytes: Bytes, memory: usize) -> Result<Box<dyn FormatReader>> {
     let root = file.hdf5.root_group().map_err(unreadable)?;
     let mut arrays = NamedArrays::new(if file.bytes.starts_with(b"MATLAB") { "MATLAB" } else { "HDF5" });
     add_group(&file, &root, "", &mut arrays, &mut HashSet::new())?;
+    // ann-benchmarks stores the vectors as `train`, and names their metric in an attribute.
     if file.has("train") && file.has("test") {
         arrays.conventional_entry = Some("train".into());
         let distance = root.attribute("distance").and_then(|distance| distance.read_string());
@@ -50,7 +51,8 @@ pub fn open(bytes: Bytes, memory: usize) -> Result<Box<dyn FormatReader>> {
     Ok(Box::new(arrays))
 }
 
-/// Adds the arrays in and below `group`, whose path is `prefix`. Groups may link in a circle.
+/// Adds the arrays in and below `group`, whose path is `prefix`. Groups may link in a circle, so `seen` holds the
+/// addresses of those that were visited.
 fn add_group(
     file: &Arc<HdfSource>,
     group: &Group,

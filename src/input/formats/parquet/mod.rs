@@ -43,7 +43,8 @@ pub fn open(bytes: Bytes, memory: usize) -> Result<Box<dyn FormatReader>> {
     ColumnarFile::open(ParquetFile { bytes, metadata }, memory)
 }
 
-/// pyarrow stores seconds as milliseconds, and the decoder then passes over the time zone that pyarrow noted.
+/// Restores the time zones that the embedded Arrow schema records. pyarrow stores seconds as milliseconds, and the
+/// decoder then ignores the recorded type together with its zone.
 fn with_time_zones(metadata: ArrowReaderMetadata) -> ArrowReaderMetadata {
     let restored = || {
         let notes = metadata.metadata().file_metadata().key_value_metadata()?;
@@ -105,7 +106,7 @@ impl ColumnarFormat for ParquetFile {
         strips::blocks(columns, step, |strip, take| self.read(part, strip, batch, take))
     }
 
-    /// Each core decodes a share of the columns.
+    /// Gives each core a share of the columns to decode.
     fn read(&self, part: usize, columns: &[usize], batch: usize, take: &mut BatchSink) -> Result<()> {
         // A projection comes back in the file's order.
         let mut sorted = columns.to_vec();

@@ -1,7 +1,8 @@
 //! Decodes one row group's column of float lists on all cores.
 //!
-//! Writers put up to a million rows in a group, which the Arrow reader decodes on one core, since a
-//! page does not say which rows it holds. But if all lists are equally long, the count of values before it does.
+//! Writers put up to a million rows in a group, and the Arrow reader decodes a group on one core, since a page does not
+//! say which rows it holds. If all lists are equally long, though, the rows follow from the count of values before the
+//! page.
 
 use std::{ops::Range, sync::Arc};
 
@@ -17,9 +18,10 @@ use rayon::prelude::*;
 
 use crate::vectors::{BLOCK_VALUES, Block, Element, consolidate};
 
-/// Fewer values do not fill enough huge pages. Tests use small spans, so that a small file has several.
+/// A shorter span would fill too few huge pages. Tests use small spans, so that a small file has several.
 const MIN_SPAN_VALUES: usize = if cfg!(test) { 1 } else { 1 << 21 };
 
+/// A column chunk that is expected to hold `rows` lists of `width` values.
 pub struct PagedLists<'a> {
     pub file: &'a Bytes,
     pub chunk: &'a ColumnChunkMetaData,
@@ -36,7 +38,7 @@ struct SpanStart {
 }
 
 impl PagedLists<'_> {
-    /// `None` unless the column is `rows` lists of `width` floats with no null.
+    /// Decodes the column, or returns `None` unless it is `rows` lists of `width` floats with no null.
     pub fn blocks(&self) -> Option<Vec<Block>> {
         let total = self.rows.checked_mul(self.width)?;
         let read = match self.chunk.column_type() {
@@ -65,14 +67,15 @@ impl PagedLists<'_> {
         Some(blocks.collect::<Option<Vec<_>>>()?.concat())
     }
 
-    /// A skipped dictionary is still loaded if a later page needs it.
+    /// Returns a reader of the pages after the first `skipped`. A skipped dictionary page is still loaded if a later
+    /// page needs it.
     fn pages(&self, skipped: usize) -> Option<SerializedPageReader<Bytes>> {
         let mut pages = SerializedPageReader::new(Arc::new(self.file.clone()), self.chunk, self.rows, None).ok()?;
         (0..skipped).try_for_each(|_| pages.skip_next_page()).ok()?;
         Some(pages)
     }
 
-    /// Reads the rows that begin among `values`, the first of which is on `page`.
+    /// Reads the rows whose first value lies in the range `values`, which begins at the start of `page`.
     fn read<T: DataType<T: ArrowNativeType>>(&self, page: usize, values: Range<usize>) -> Option<Vec<Block>> {
         let mut reader = ColumnReaderImpl::<T>::new(self.chunk.column_descr_ptr(), Box::new(self.pages(page)?));
         let (mut definitions, mut repetitions) = (vec![], vec![]);
@@ -81,7 +84,7 @@ impl PagedLists<'_> {
             definitions.clear();
             repetitions.clear();
             let read = reader.read_records(rows, Some(&mut definitions), Some(&mut repetitions), &mut values).ok()?;
-            // Level 0 begins a row, and a level without a value is a null.
+            // A repetition level of 0 begins a row, and a level without a value is a null.
             let is_uniform = repetitions.iter().step_by(self.width).skip(1).all(|&level| level == 0);
             (read == (rows, count, count) && is_uniform).then_some(values)
         };

@@ -1,4 +1,4 @@
-//! Makes rows of one row group's numeric columns, a strip of columns at a time.
+//! Transposes one row group's numeric columns into rows, a strip of adjacent columns at a time.
 //!
 //! A column's reader keeps its dictionary, which writers let grow to 1 MiB. With all the columns open
 //! at once, those would take as much memory as the rows do.
@@ -12,12 +12,13 @@ use crate::{
     vectors::Block,
 };
 
-/// The dictionaries then add a quarter at most, and a strip still has columns for many cores.
+/// With this many strips, the dictionaries add at most a quarter, and a strip still has columns for many cores.
 const STRIPS: usize = 4;
-/// So few columns, as those of a map, are read at once.
+/// A table with at most this many columns, such as a map, is read as one strip.
 const MIN_STRIP_WIDTH: usize = 3;
 
-/// Blocks of `step` rows, of which `batch` is a multiple. `None` if a value is null or the file is damaged.
+/// Returns `columns` as blocks of `step` rows, or `None` if a value is null or the file is damaged. `read` passes the
+/// columns of a strip to a sink, in batches whose size is a multiple of `step`.
 pub fn blocks(
     columns: &[usize],
     step: usize,
@@ -26,6 +27,7 @@ pub fn blocks(
     let mut blocks = Vec::<Block>::new();
     let width = columns.len().div_ceil(STRIPS).max(MIN_STRIP_WIDTH);
     for (number, strip) in columns.chunks(width).enumerate() {
+        // The first strip allocates the blocks at their full width, and each later one fills in its columns.
         let mut unfilled = std::mem::take(&mut blocks).into_iter();
         let mut sound = true;
         let mut fill = |arrays: Vec<ArrayRef>| {

@@ -1,15 +1,15 @@
-//! What one cell of text holds: a number, a vector, or neither.
+//! Tells what one cell of text holds: a number, a vector, or neither.
 
 use std::borrow::Cow;
 
 use super::grammar::Grammar;
 use crate::input::{entry::EntryKind, formats::spark};
 
-/// How R, pandas, SQL and spreadsheets write a missing number.
+/// R, pandas, SQL and spreadsheets write a missing number as one of these words.
 const MISSING: [&str; 6] = ["na", "n/a", "#n/a", "null", "none", "<na>"];
-/// How Python and R print the start of a vector.
+/// Python and R begin a printed vector with one of these.
 const OPENERS: [&str; 6] = ["[", "{", "(", "array(", "tensor(", "c("];
-/// So many zeros and ones in a row may be a string of bits.
+/// A cell of at least this many zeros and ones may be a string of bits.
 const MIN_BITS: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,17 +18,18 @@ pub enum Cell {
     Missing,
     Boolean,
     Integer,
-    /// So many zeros and ones, which are a whole number unless their column is all such.
+    /// The cell has this many zeros and ones. It is a whole number, unless nearly all of its column is such cells.
     Bits(usize),
     Float,
-    /// A number as only people read it, such as `1,234.5` or `(2.5)`.
+    /// The cell is a number that is formatted for people, such as `1,234.5` or `(2.5)`, which qvis does not parse.
     Formatted,
+    /// The cell is a printed vector of this length.
     Vector(usize),
     Text,
 }
 
 impl Cell {
-    /// `decimal_comma` says that the decimal mark is a comma.
+    /// Classifies a cell as it is written, with any quotes.
     pub fn of<G: Grammar>(grammar: &G, cell: &[u8], decimal_comma: bool) -> Self {
         let Some(content) = grammar.content(cell) else { return Self::Empty };
         match Self::of_content(content.trim_ascii(), decimal_comma) {
@@ -38,6 +39,7 @@ impl Cell {
         }
     }
 
+    /// Classifies the content of a cell, without its quotes and surrounding spaces.
     pub fn of_content(content: &[u8], decimal_comma: bool) -> Self {
         match vector_length(content) {
             Some(length) => Self::Vector(length),
@@ -51,7 +53,7 @@ impl Cell {
         }
     }
 
-    /// How many numbers it holds.
+    /// Returns how many numbers the cell holds.
     pub fn values(self) -> usize {
         match self {
             Self::Boolean | Self::Integer | Self::Bits(_) | Self::Float => 1,
@@ -61,7 +63,7 @@ impl Cell {
     }
 }
 
-/// The kind of most of a column's cells. The others are errors if the column is used as vectors.
+/// Returns the kind that most of a column's cells have. The other cells are errors if the column is used as vectors.
 pub fn kind(cells: &[Cell]) -> EntryKind {
     let count = |test: fn(&Cell) -> bool| cells.iter().filter(|cell| test(cell)).count();
     let text = count(|cell| *cell == Cell::Text);
@@ -103,7 +105,8 @@ pub fn is_missing(text: &[u8]) -> bool {
     MISSING.iter().any(|word| text.eq_ignore_ascii_case(word.as_bytes()))
 }
 
-/// Digits in groups of thousands, perhaps with a sign or a unit around them. Dates are not.
+/// Returns whether the text is digits in groups of thousands, perhaps with a sign or a unit around them. A date such as
+/// `1.2.2024` is not.
 fn is_formatted(text: &[u8]) -> bool {
     let Ok(text) = str::from_utf8(text) else { return false };
     let digits = text.trim_matches(['(', ')', '-', '−', '+', '%', '$', '€', '£', ' ']);
@@ -112,7 +115,8 @@ fn is_formatted(text: &[u8]) -> bool {
     groups.iter().all(|group| is_integer(group.as_bytes())) && inner.iter().all(|group| group.len() == 3)
 }
 
-/// A whole number of up to three digits. Tables of pixels and counts have so many that a float parser would halve the speed.
+/// Parses a whole number of up to three digits. Tables of pixels and counts consist of these, and the float parser
+/// would read them at half the speed.
 #[inline]
 pub fn small_integer(text: &[u8]) -> Option<i16> {
     let negative = text.first() == Some(&b'-');
@@ -122,7 +126,7 @@ pub fn small_integer(text: &[u8]) -> Option<i16> {
         return None;
     }
     let count = digits.iter().try_fold(0, add)?;
-    // `-0` is a float.
+    // `-0` is left to the float parser, which keeps its sign.
     (count != 0 || !negative).then_some(if negative { -count } else { count })
 }
 
@@ -131,7 +135,7 @@ pub fn number(text: &[u8], decimal_comma: bool) -> Option<f64> {
     if !decimal_comma {
         return fast_float2::parse(text).ok();
     }
-    // Beside decimal commas, a point separates thousands, and is refused.
+    // Where the decimal mark is a comma, a point separates thousands. Swapping the two makes the parser refuse it.
     let mut buffer = [0; 64];
     let swapped = buffer.get_mut(..text.len())?;
     for (out, &byte) in swapped.iter_mut().zip(text) {
@@ -144,11 +148,11 @@ pub fn number(text: &[u8], decimal_comma: bool) -> Option<f64> {
     fast_float2::parse(swapped).ok()
 }
 
-/// Whether `text`, whose value is `value`, is what an f32 prints as with that many digits.
-/// Rounding to f32 then loses nothing that the text says, and restores what was printed.
+/// Returns whether `text`, whose value is `value`, is what an f32 prints as with that many digits. Rounding to f32 then
+/// loses nothing that the text says, and restores the value that was printed.
 #[inline]
 pub fn fits_f32(text: &[u8], value: f64) -> bool {
-    /// Half a unit in the last place, and a little for the error of this sum.
+    /// The tolerance is half a unit in the last printed place, plus a little for the rounding error of this test.
     const HALF: f64 = 0.501;
     const TOLERANCES: [f64; 24] = {
         let mut tolerances = [HALF; 24];
@@ -163,6 +167,7 @@ pub fn fits_f32(text: &[u8], value: f64) -> bool {
     if error == 0.0 {
         return true;
     }
+    // `end` is where the exponent begins, if there is one.
     let end = text
         .iter()
         .rev()
@@ -190,8 +195,8 @@ fn is_separator(byte: u8) -> bool {
     SEPARATORS[usize::from(byte)]
 }
 
-/// The items of a printed vector with their values, or with none where they are not numbers.
-/// `np.float32(…)` around them and `dtype=…` after them are passed over.
+/// Returns the items of a printed vector, each with its value, or with `None` if it is not a number. Calls such as
+/// `np.float32(…)` around the items, and `dtype=…` after them, are skipped.
 #[inline]
 pub fn items(mut text: &[u8]) -> impl Iterator<Item = (&[u8], Option<f64>)> {
     std::iter::from_fn(move || {
@@ -212,9 +217,10 @@ pub fn items(mut text: &[u8]) -> impl Iterator<Item = (&[u8], Option<f64>)> {
     })
 }
 
-/// How many items a cell has, if it is a vector: mostly numbers in brackets, or bare decimals with spaces between.
+/// Returns how many items a cell has if it is a vector, which is either mostly numbers in brackets, or bare decimals
+/// with spaces between them.
 fn vector_length(text: &[u8]) -> Option<usize> {
-    // Unlike brackets, as in `(0.5, 1.5]`, enclose an interval.
+    // Brackets that do not match, as in `(0.5, 1.5]`, enclose an interval and not a vector.
     let closes = |opener: &&str| {
         matches!(
             (opener.as_bytes().last(), text.last()),
@@ -243,13 +249,13 @@ fn vector_length(text: &[u8]) -> Option<usize> {
     is_vector.then_some(length)
 }
 
-/// A cell as a message shows it.
+/// Formats a cell for a message, quoted and cut to 40 bytes.
 pub fn shown(text: &[u8]) -> String {
     let start = String::from_utf8_lossy(&text[..text.len().min(40)]).escape_debug().to_string();
     format!("`{start}{}`", if text.len() > 40 { "…" } else { "" })
 }
 
-/// A cell as a name.
+/// Converts the content of a cell to a column name.
 pub fn name(content: Option<Cow<[u8]>>) -> String {
     String::from_utf8_lossy(&content.unwrap_or_default()).trim().into()
 }

@@ -22,11 +22,12 @@ use crate::{
     vectors::Faults,
 };
 
-/// Labels with at most so many values are classes, as they are in a picture.
+/// Labels with at most this many distinct values count as classes, as they do in a picture.
 const FEW_CLASSES: usize = 24;
 
 impl<G: Grammar> TextTable<G> {
-    /// Reads the first `rows` rows. A column stays text unless all of it is numbers that lose nothing as such.
+    /// Reads the first `rows` rows of `columns`. A column stays text unless all of it converts to numbers without loss,
+    /// or to booleans.
     pub fn read_columns(
         &self,
         columns: &[usize],
@@ -38,6 +39,7 @@ impl<G: Grammar> TextTable<G> {
             return Ok(vec![]);
         }
         let places = self.places(columns);
+        // `gap` is the longest run of columns that are not wanted, which the grammar may skip.
         let mut edges: Vec<_> = columns.iter().map(|column| column + 1).chain([0, places.len() + 1]).collect();
         edges.sort_unstable();
         let gap = edges.windows(2).map(|pair| pair[0]..pair[1] - 1).max_by_key(Range::len).unwrap_or_default();
@@ -68,7 +70,8 @@ impl<G: Grammar> TextTable<G> {
         };
         let mut read = pieces.par_iter().map(strings).collect::<Result<Vec<_>>>()?;
         if rows < self.entries[0].rows {
-            // A look at the first rows leaves bad ones to the full reading, which can count them.
+            // A read of only the first rows ignores bad ones and leaves them to the full read, which can count them
+            // all.
             read.iter_mut().for_each(|(_, faults)| *faults = Faults::default());
         }
         let read = self.checked(read)?;
@@ -83,6 +86,7 @@ impl<G: Grammar> TextTable<G> {
         columns.par_iter().enumerate().map(typed).collect()
     }
 
+    /// Reads the `count` columns that have a place in `places` from one piece, as text.
     fn read_strings(
         &self,
         piece: &Piece,
@@ -117,7 +121,8 @@ impl<G: Grammar> TextTable<G> {
         (builders.iter_mut().map(LargeStringBuilder::finish).collect(), faults)
     }
 
-    /// The pieces of a column as whole numbers, floats or booleans, if all of it is one of those.
+    /// Converts the pieces of a column to whole numbers, floats or booleans, if all of its values are of one such type.
+    /// Labels never become booleans, so that they keep their spelling.
     fn typed(&self, pieces: &[&LargeStringArray], are_labels: bool) -> Option<Vec<Vec<ArrayRef>>> {
         let floats = || {
             let floats = parsed::<Float64Type>(pieces, |text| self.float(text))?;
@@ -131,7 +136,8 @@ impl<G: Grammar> TextTable<G> {
         parsed::<Int64Type>(pieces, integer).or_else(floats).or_else(|| (!are_labels).then(booleans)?)
     }
 
-    /// Whole numbers that f64 would change, such as long ids, are not floats. Nor are `007` and `008.45`.
+    /// Parses a float, unless that would lose something: digits of a long id, or the leading zeros of `007` and
+    /// `008.45`.
     fn float(&self, text: &str) -> Option<f64> {
         if cell::is_integer(text.as_bytes()) && text != "-0" {
             return integer(text)
@@ -142,8 +148,9 @@ impl<G: Grammar> TextTable<G> {
             .filter(|_| !matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..]))
     }
 
-    /// Whether decimals are codes, whose spelling matters. A program prints numbers either with one number of decimals
-    /// or without trailing zeros, so `1.1` beside `1.20` is a code. So are a few labels such as `1.10` or `2E3`.
+    /// Returns whether decimals are codes, whose spelling matters. A program prints numbers either with a fixed number
+    /// of decimals or without trailing zeros, so `1.1` beside `1.20` is a code. So are labels that have only a few
+    /// distinct values and are spelled like `1.10` or `2E3`.
     fn are_codes(&self, pieces: &[&LargeStringArray], are_labels: bool) -> bool {
         let texts = || pieces.iter().flat_map(|piece| piece.iter().flatten());
         let decimals = || {
@@ -156,7 +163,7 @@ impl<G: Grammar> TextTable<G> {
         if has_padding && decimals().any(|decimals| Some(decimals.len()) != first) {
             return true;
         }
-        // A program gives an exponent its sign.
+        // A program prints an exponent with its sign, so `2E3` was not printed from a number.
         let has_bare_exponent =
             |text: &str| text.split_once(['e', 'E']).is_some_and(|(_, power)| !power.starts_with(['+', '-']));
         let mut distinct = HashSet::default();
@@ -167,12 +174,12 @@ impl<G: Grammar> TextTable<G> {
     }
 }
 
-/// A leading zero or plus marks a code, which must keep it.
+/// Parses a whole number, unless a leading zero or plus marks it as a code, which must keep its spelling.
 fn integer(text: &str) -> Option<i64> {
     text.parse().ok().filter(|_| text == "0" || !text.trim_start_matches('-').starts_with(['0', '+']))
 }
 
-/// The pieces of a column as numbers, if every value is one or is missing.
+/// Parses the pieces of a column as numbers, or returns `None` if a value is neither a number nor missing.
 fn parsed<T: ArrowPrimitiveType>(
     pieces: &[&LargeStringArray],
     parse: impl Fn(&str) -> Option<T::Native> + Sync,

@@ -1,4 +1,4 @@
-//! Lines of cells with a delimiter between them.
+//! The grammar of CSV, TSV and other lines of cells with a delimiter between them.
 
 use std::{borrow::Cow, ops::Range};
 
@@ -7,24 +7,25 @@ use memchr::{memchr, memchr_iter, memchr2, memchr3};
 use super::grammar::Grammar;
 use crate::input::limits;
 
-/// As a delimiter, any run of spaces and tabs.
+/// This delimiter stands for any run of spaces and tabs.
 pub const SPACES: u8 = b' ';
-/// As a delimiter, none: a line is one cell.
+/// This delimiter never occurs within a line, so that each line is one cell.
 pub const NONE: u8 = b'\n';
 
-/// So many columns in a row that are not carried are vectors, whose own reading checks the records.
+/// A run of at least this many unwanted columns is taken to be the vectors. It can be skipped unchecked, because
+/// reading the vectors checks every record.
 const WIDE_GAP: usize = 16;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Delimited {
     pub delimiter: u8,
-    /// Whether quotes enclose cells. In word vectors they are words.
+    /// Whether quotes enclose cells. In a file of word vectors they do not, since a quote is a word there.
     pub quoting: bool,
-    /// Whether an empty line is a record, as a missing label or a missing vector is.
+    /// Whether an empty line is a record, which stands for a missing label or vector.
     pub keeps_blanks: bool,
-    /// Whether such a record is an error, as it is among vectors.
+    /// Whether an empty record is an error, as it is among vectors.
     pub refuses_blanks: bool,
-    /// The cells in a record. Any beyond must be empty.
+    /// The number of cells in a record. Any further cells must be empty.
     pub width: usize,
 }
 
@@ -38,8 +39,8 @@ impl Delimited {
         byte == self.delimiter || (self.delimiter == SPACES && byte == b'\t')
     }
 
-    /// The length of the quoted cell that `text` begins with. A quote that no quote closes at a
-    /// cell's end is an ordinary character.
+    /// Returns the length of the quoted cell that `text` begins with. Returns `None` if no quote closes it at the end
+    /// of a cell, and the opening quote is then an ordinary character.
     fn quoted_length(&self, text: &[u8]) -> Option<usize> {
         let text = &text[..text.len().min(limits::MAX_LINE_BYTES)];
         let mut end = 1;
@@ -50,7 +51,8 @@ impl Delimited {
             }
             end += 1;
         }
-        // Files with tabs or spaces are often written without quoting, and two stray quotes in one must not swallow rows.
+        // Files with tabs or spaces are often written without quoting. Two stray quotes in such a file must not make
+        // one cell of all the rows between them.
         let spans_lines = || memchr2(b'\n', b'\r', &text[..end]).is_some();
         let stray = match self.delimiter {
             SPACES | NONE => spans_lines(),
@@ -60,7 +62,7 @@ impl Delimited {
         (!stray && self.ends_cell(&text[end..])).then_some(end)
     }
 
-    /// The length of the unquoted `[1, 2, 3]` that `text` begins with.
+    /// Returns the length of the unquoted list, such as `[1, 2, 3]`, that `text` begins with.
     fn bracketed_length(&self, text: &[u8]) -> Option<usize> {
         let first = text.iter().position(|&byte| byte != b'[' && byte != b' ')?;
         let close = first + memchr2(b'[', b']', &text[first..])?;
@@ -68,12 +70,14 @@ impl Delimited {
         (matches!(text[first], b'0'..=b'9' | b'-' | b'.') && end > close && self.ends_cell(&text[end..])).then_some(end)
     }
 
+    /// Returns whether a cell ends where `rest` begins, apart from trailing spaces.
     fn ends_cell(&self, rest: &[u8]) -> bool {
         let next = rest.iter().find(|&&byte| byte != b' ' || self.delimiter == SPACES);
         next.is_none_or(|&byte| self.is_delimiter(byte) || byte == b'\n' || byte == b'\r')
     }
 
-    /// Where the line that begins at `start` ends. A record past the limit is cut just beyond it.
+    /// Returns where the record that begins at `start` ends, passing over line breaks within quotes. A record that
+    /// exceeds the limit on length is cut one byte beyond it.
     fn line_end(&self, text: &[u8], start: usize) -> usize {
         let limit = text.len().min(start + limits::MAX_LINE_BYTES + 1);
         let quote = if self.quoting { b'"' } else { b'\n' };
@@ -90,12 +94,12 @@ impl Delimited {
         limit
     }
 
-    /// Whether a line has nothing but delimiters and white space.
+    /// Returns whether a line has nothing but delimiters and white space.
     pub fn is_blank(&self, line: &[u8]) -> bool {
         line.iter().all(|&byte| byte == self.delimiter || byte.is_ascii_whitespace())
     }
 
-    /// A record's cells, without the spaces before them.
+    /// Returns a record's cells, without the spaces before them.
     #[inline]
     pub fn split<'a>(&self, record: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
         let mut rest = Some(record);
@@ -121,8 +125,8 @@ impl Delimited {
         )
     }
 
-    /// Looks at eight bytes at a time: cells are too short to repay a call of `memchr`, and too
-    /// irregular for a branch on each byte to be predicted.
+    /// Finds the first delimiter by comparing eight bytes at a time. Cells are too short to repay a call of `memchr`,
+    /// and too irregular in length for a branch on each byte to be predicted.
     #[inline]
     fn find_delimiter(&self, text: &[u8]) -> Option<usize> {
         const ONES: u64 = u64::from_le_bytes([1; 8]);
@@ -149,7 +153,7 @@ impl Grammar for Delimited {
     fn record(&self, text: &[u8], mut from: usize) -> Option<(Range<usize>, usize)> {
         while from < text.len() {
             let line = from..self.line_end(text, from);
-            // Python's csv module ends lines with two returns on Windows, unless it is told not to.
+            // Python's csv module ends lines with `\r\r\n` on Windows, unless the file was opened with `newline=''`.
             let ending = [&b"\r\r\n"[..], b"\r\n"].into_iter().find(|ending| text[line.end..].starts_with(ending));
             from = text.len().min(line.end + ending.map_or(1, <[u8]>::len));
             if self.keeps_blanks || !self.is_blank(&text[line.clone()]) {
@@ -187,7 +191,7 @@ impl Grammar for Delimited {
         gap: &Range<usize>,
         mut visit: impl FnMut(usize, &'a [u8]),
     ) -> Result<(), String> {
-        // Cells can be counted from the end only if every delimiter is one.
+        // Cells can be counted from the end only if no delimiter lies within quotes or brackets.
         let is_plain = || {
             self.delimiter != SPACES
                 && memchr2(b'"', b'[', record).is_none()
@@ -209,7 +213,7 @@ impl Grammar for Delimited {
                 if memchr(b'"', inner).is_none() {
                     inner.into()
                 } else {
-                    // Within a quoted cell, quotes come in pairs.
+                    // Within a quoted cell, each pair of quotes stands for one.
                     let mut second = false;
                     let is_kept = |byte: &u8| {
                         second = *byte == b'"' && !second;

@@ -4,16 +4,17 @@ use std::{borrow::Cow, ops::Range};
 
 /// How a text is divided into records and cells.
 pub trait Grammar: Send + Sync + 'static {
-    /// Whether `"1"` is a number.
+    /// Whether a number in quotes, such as `"1"`, counts as a number.
     const QUOTED_NUMBERS: bool;
 
-    /// The first record at or after `from`, and where to look for the next.
+    /// Returns the first record at or after the byte `from`, and the offset at which to look for the next.
     fn record(&self, text: &[u8], from: usize) -> Option<(Range<usize>, usize)>;
 
-    /// Passes each cell, as it is written, to `visit` with its column. An error is a predicate of the line.
+    /// Passes each cell, as it is written, to `visit` with its column. An error says what is wrong with the record, in
+    /// words that follow a subject such as "line 7".
     fn cells<'a>(&self, record: &'a [u8], visit: impl FnMut(usize, &'a [u8])) -> Result<(), String>;
 
-    /// As `cells`, but free to pass over the columns in `gap`, and then not to check the record.
+    /// Does what [`Self::cells`] does, but may skip the columns in `gap`, and then need not check the record.
     fn cells_around<'a>(
         &self,
         record: &'a [u8],
@@ -23,10 +24,10 @@ pub trait Grammar: Send + Sync + 'static {
         self.cells(record, visit)
     }
 
-    /// A cell without its quotes and escapes, or `None` if it is empty or null.
+    /// Returns a cell without its quotes and escapes, or `None` if it is empty or null.
     fn content<'a>(&self, cell: &'a [u8]) -> Option<Cow<'a, [u8]>>;
 
-    /// The records from `from` on.
+    /// Returns the records from the byte `from` on.
     fn records(&self, text: &[u8], mut from: usize) -> impl Iterator<Item = Range<usize>> {
         std::iter::from_fn(move || {
             let record;

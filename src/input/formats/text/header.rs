@@ -12,18 +12,20 @@ use crate::{
     vectors::Shape,
 };
 
-/// So many numbers in a row do not rise by chance.
+/// A row of at least this many numbers is not in ascending order by chance.
 const LONG_RUN: usize = 12;
 
+/// What the lines above the data say.
 pub struct Preamble {
-    /// The first line of data.
+    /// The index of the first line of data among the sampled lines.
     pub first: usize,
+    /// The column names, if there is a header.
     pub names: Option<Vec<String>>,
-    /// The rows and the dimension, from the count line of word2vec and LargeVis.
+    /// The shape that the count line of a word2vec or LargeVis file declares.
     pub declared: Option<Shape>,
 }
 
-/// `has_header` is what the user said.
+/// Finds where the data begins and what stands above it. `has_header` is what the user said, if anything.
 pub fn find(sample: &LineSample, has_header: Option<bool>) -> Result<Preamble> {
     let kinds = sample.kinds(0);
     if let Some(declared) = count_line(sample).filter(|_| has_header.is_none()) {
@@ -45,18 +47,20 @@ pub fn find(sample: &LineSample, has_header: Option<bool>) -> Result<Preamble> {
     Ok(Preamble { first, names, declared: None })
 }
 
+/// Returns the shape that the first line declares, if that line is two whole numbers and the second is the table's
+/// width, with or without a column of words.
 fn count_line(sample: &LineSample) -> Option<Shape> {
     let line = &sample.text[sample.lines[0].bytes.clone()];
     let mut counts = str::from_utf8(line).ok()?.split_ascii_whitespace().map(str::parse::<usize>);
     let (Some(Ok(rows)), Some(Ok(dimension)), None) = (counts.next(), counts.next(), counts.next()) else {
         return None;
     };
-    // In a table of two columns, it stands out only among decimals.
+    // In a table of two columns, a count line can be told from data only if the second column has no whole numbers.
     let stands_out = sample.width != 2 || sample.column(1, 1).all(|cell| cell != Cell::Integer);
     (stands_out && (dimension == sample.width || dimension == sample.width - 1)).then_some(Shape { rows, dimension })
 }
 
-/// Whether a line is data, sound or not: a bad first row must be an error and not pass for a title.
+/// Returns whether a line is data, even faulty data: a bad first row must be an error and not pass for a title.
 fn is_data(sample: &LineSample, line: &SampledLine, kinds: &[EntryKind]) -> bool {
     let is_value = |cell: &Cell| !matches!(cell, Cell::Text | Cell::Empty);
     if line.cells.len() != sample.width {
@@ -78,7 +82,7 @@ fn is_data(sample: &LineSample, line: &SampledLine, kinds: &[EntryKind]) -> bool
     values >= texts.max(1) && !(texts > 0 && is_comment(sample, line))
 }
 
-/// A capital after the `#` makes it a spreadsheet's error, such as `#DIV/0!`.
+/// Returns whether a line is a comment. A capital after the `#` marks a spreadsheet's error instead, such as `#DIV/0!`.
 fn is_comment(sample: &LineSample, line: &SampledLine) -> bool {
     sample.text[line.bytes.clone()]
         .trim_ascii_start()
@@ -86,7 +90,8 @@ fn is_comment(sample: &LineSample, line: &SampledLine) -> bool {
         .is_some_and(|rest| !rest.first().is_some_and(u8::is_ascii_uppercase))
 }
 
-/// The header among the lines above `data`: the fullest of the last paragraph, if it is about as wide as the table.
+/// Returns the index and the names of the header among the lines above `data`. It is the line of the last paragraph
+/// that has the most names, among those that are about as wide as the table.
 fn named_header(sample: &LineSample, data: usize) -> Option<(usize, Vec<String>)> {
     let lines = &sample.lines[..data];
     let gap = |line: usize| &sample.text[lines[line - 1].bytes.end..lines[line].bytes.start];
@@ -106,18 +111,19 @@ fn named_header(sample: &LineSample, data: usize) -> Option<(usize, Vec<String>)
         };
         fits.then_some(((comment.is_none(), filled), index, names))
     };
-    // Of equals the first is taken, so that a second row of header is an error in the data.
+    // The first of equally good lines is taken, so that a second header row becomes an error in the data.
     let (_, index, names) =
         (paragraph.unwrap_or(0)..data).rev().filter_map(candidate).max_by_key(|(rank, ..)| *rank)?;
     Some((index, names))
 }
 
-/// The values of a line's numeric cells.
+/// Returns the values of a line's numeric cells.
 fn numbers(sample: &LineSample, line: &SampledLine) -> Vec<f64> {
     sample.names(&line.raw).iter().filter_map(|name| cell::number(name.as_bytes(), sample.decimal_comma)).collect()
 }
 
-/// Whether the first line that passes for data is a header of numbers, such as pandas' `0,1,2`.
+/// Returns whether the first line that looks like data is really a header of numbers, such as pandas' `0,1,2`. Fails if
+/// it could be either.
 fn is_numeric_header(sample: &LineSample, first: usize, kinds: &[EntryKind]) -> Result<bool> {
     let line = &sample.lines[first];
     if line.cells.len() != sample.width || first + 1 == sample.lines.len() {
@@ -147,7 +153,7 @@ fn is_numeric_header(sample: &LineSample, first: usize, kinds: &[EntryKind]) -> 
     Ok(false)
 }
 
-/// Whether the writer prints 2.0 as `2`, so that a row of such numbers proves nothing.
+/// Returns whether the writer prints 2.0 as `2`, in which case a row of whole numbers is no sign of a header.
 fn prints_whole_numbers(sample: &LineSample, first: usize, kinds: &[EntryKind]) -> bool {
     (0..sample.width).any(|column| {
         kinds[column] == EntryKind::Float && sample.column(first, column).any(|cell| cell == Cell::Integer)

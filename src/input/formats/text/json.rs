@@ -1,4 +1,4 @@
-//! JSON records: one to a line, one after another as jq prints them, or all in one array.
+//! Reads JSON records, which stand one to a line, one after another as jq prints them, or all in one array.
 
 use std::{borrow::Cow, collections::HashMap, ops::Range};
 
@@ -26,13 +26,15 @@ use crate::{
     vectors::check_shape,
 };
 
-/// A record is an object, or else any value, which is then the only cell.
+/// The grammar of JSON records. A record is either an object with a cell for each key, or another value, which is its
+/// only cell.
 #[derive(Default)]
 struct JsonGrammar {
     /// Whether records may span lines, as those in an array do.
     spans_lines: bool,
-    /// The keys as they are written, in order of appearance. Empty if the records are not objects.
+    /// The keys as they are written, in order of appearance. The list is empty if the records are not objects.
     keys: Vec<Vec<u8>>,
+    /// The index of each key in `keys`.
     columns: HashMap<Vec<u8>, usize>,
 }
 
@@ -61,7 +63,7 @@ pub fn open(text: Bytes, extension: &str, options: ReadOptions) -> Result<Box<dy
     Ok(Box::new(table?))
 }
 
-/// The reader of the records that `text` has from `start` on.
+/// Returns the table of the records that `text` has from the byte `start` on.
 fn records_in(
     format: &'static str,
     text: Bytes,

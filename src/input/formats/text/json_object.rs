@@ -1,7 +1,7 @@
-//! A table that is one JSON object, written out again as one record for each row.
+//! Rewrites a table that is one JSON object as JSON Lines, with one record for each row.
 //!
-//! pandas writes such objects in its orientations `columns`, `index`, `split` and `table`. Vector stores and web services
-//! answer with lists under keys, and people save a dictionary of words and their vectors.
+//! pandas writes such objects in its orientations `columns`, `index`, `split` and `table`. Vector stores and web
+//! services answer with lists under keys, and people save a dictionary of words and their vectors.
 
 use bytes::Bytes;
 use foldhash::HashMap;
@@ -24,10 +24,11 @@ type JsonMember<'a> = (&'a [u8], &'a [u8]);
 
 const INDEX: &[u8] = b"\"index\"";
 const VECTOR: &[u8] = b"\"vector\"";
-/// Lists that are so many times longer than they are many are columns, if their keys are numbered.
+/// Lists under numbered keys are taken for columns if their length is at least this many times their number.
 const MIN_COLUMN_ASPECT: usize = 16;
 
-/// The records, and whether the first of their keys holds the rows' own names.
+/// Returns the records, and whether their first key is an index that names the rows. Each `from_` function below
+/// handles one layout and returns that flag.
 pub fn as_records(object: &[u8], options: ReadOptions) -> Result<(Bytes, bool)> {
     let outer = members_of(object)?;
     let mut out = RecordWriter { spool: Spool::new(), pending: vec![], stored: object.len(), memory: options.memory };
@@ -50,9 +51,11 @@ pub fn as_records(object: &[u8], options: ReadOptions) -> Result<(Bytes, bool)> 
     Ok((out.spool.finish()?, has_index))
 }
 
+/// Writes records to a spool, within the limit on how much a file may expand.
 struct RecordWriter {
     spool: Spool,
     pending: Vec<u8>,
+    /// The size of the original object in bytes.
     stored: usize,
     memory: usize,
 }
@@ -73,7 +76,7 @@ impl RecordWriter {
     }
 }
 
-/// pandas' `split`: the columns' names, perhaps an index, and a list for each row.
+/// Rewrites pandas' `split` orientation, which has the column names, perhaps an index, and a list for each row.
 fn from_split(names: &[u8], index: Option<&[u8]>, rows: &[u8], out: &mut RecordWriter) -> Result<bool> {
     let quoted = |name: &[u8]| if name.starts_with(b"\"") { name.to_vec() } else { [b"\"", name, b"\""].concat() };
     let names = Vec::from_iter(items_of(names)?.into_iter().map(quoted));
@@ -93,7 +96,8 @@ fn from_split(names: &[u8], index: Option<&[u8]>, rows: &[u8], out: &mut RecordW
     Ok(index.is_some())
 }
 
-/// pandas' `columns`, in which each member is a column, or its `index`, in which each is a row.
+/// Rewrites pandas' `columns` orientation, in which each member is a column, or its `index` orientation, in which each
+/// is a row. `are_columns` is what the user said, if anything.
 fn from_objects(outer: &[JsonMember], are_columns: Option<bool>, out: &mut RecordWriter) -> Result<bool> {
     let inner = outer.iter().map(|(_, object)| members_of(object)).collect::<Result<Vec<_>>>()?;
     let evidence = || {
@@ -107,7 +111,7 @@ fn from_objects(outer: &[JsonMember], are_columns: Option<bool>, out: &mut Recor
         } else if are_row_numbers(outer) != are_row_numbers(&inner[0]) {
             Some(are_row_numbers(&inner[0]))
         } else if outer.len() <= inner[0].len() {
-            // That is pandas' default orientation, and the usual shape.
+            // `columns` is pandas' default orientation, and a table usually has more rows than columns.
             Some(true)
         } else {
             (!are_row_numbers(outer) && (are_numbered(&inner[0]) || inner[0].len() == 1)).then_some(false)
@@ -120,7 +124,7 @@ fn from_objects(outer: &[JsonMember], are_columns: Option<bool>, out: &mut Recor
         }
         return Ok(true);
     }
-    // The columns of a row meet by its key, whatever their order.
+    // The values of a row are matched by its key, whatever their order within each column.
     let mut places = HashMap::default();
     let mut rows = Vec::<Vec<JsonMember>>::new();
     for (&(column, _), members) in outer.iter().zip(inner) {
@@ -138,7 +142,7 @@ fn from_objects(outer: &[JsonMember], are_columns: Option<bool>, out: &mut Recor
     Ok(true)
 }
 
-/// Lists under keys: columns, or one list of records, or a vector for each key.
+/// Rewrites lists under keys, which are either the columns, or one list of records, or a vector for each key.
 fn from_lists(outer: &[JsonMember], are_columns: Option<bool>, out: &mut RecordWriter) -> Result<bool> {
     let first = outer.first().map(|(_, list)| items_of(list)).transpose()?.ok_or_else(|| {
         invalid!("it is one JSON object that holds no list of rows. Write a list of records, or one record to a line")
@@ -159,7 +163,7 @@ fn from_lists(outer: &[JsonMember], are_columns: Option<bool>, out: &mut RecordW
     }
     let mut columns = outer.iter().map(|&(key, list)| Ok((key, items_of(list)?))).collect::<Result<Vec<_>>>()?;
     let rows = columns.iter().map(|(_, values)| values.len()).max().unwrap_or(0);
-    // A few words beside the table are a note, such as the fields that a query asked for.
+    // A short list of strings beside the table is metadata, such as the fields that a query asked for.
     columns.retain(|(_, values)| 2 * values.len() > rows || values.iter().any(|value| !value.starts_with(b"\"")));
     if let Some((key, values)) = columns.iter().find(|(_, values)| values.len() != rows) {
         let key = String::from_utf8_lossy(key);
@@ -177,21 +181,21 @@ fn from_lists(outer: &[JsonMember], are_columns: Option<bool>, out: &mut RecordW
     Ok(false)
 }
 
-/// Whether values differ in type, as those of a row may and those of a column do not.
+/// Returns whether values differ in type, as those of a row may and those of a column do not.
 fn is_mixed<'a>(values: impl Iterator<Item = &'a [u8]>) -> bool {
     let mut types =
         values.filter(|value| *value != b"null").map(|value| b"\"[{".iter().position(|opener| *opener == value[0]));
     types.next().is_some_and(|first| types.any(|other| other != first))
 }
 
-/// Whether most keys end with a number, as `PC1` does.
+/// Returns whether most keys end with a number, as `PC1` does.
 fn are_numbered(members: &[JsonMember]) -> bool {
     let is_numbered =
         |(key, _): &&JsonMember| str::from_utf8(key).is_ok_and(|key| names::numbered(key.trim_matches('"')).is_some());
     2 * members.iter().filter(is_numbered).count() > members.len()
 }
 
-/// A key without its quotes, if it is a whole number.
+/// Returns a key without its quotes, if it is a whole number.
 fn bare(key: &[u8]) -> Option<&[u8]> {
     Some(&key[1..key.len() - 1]).filter(|digits| is_integer(digits))
 }

@@ -7,7 +7,8 @@ use memchr::{memchr2, memchr3};
 
 use crate::input::limits;
 
-/// Passes the place, key and value of each member of an object to `visit`. `None` if it is malformed.
+/// Passes the position, key and value of each member of an object to `visit`. Returns `None` if the object is
+/// malformed.
 pub fn members<'a>(object: &'a [u8], mut visit: impl FnMut(usize, &'a [u8], &'a [u8])) -> Option<()> {
     let mut rest = object.strip_prefix(b"{")?.trim_ascii_start();
     let take_value = |rest: &mut &'a [u8]| {
@@ -27,7 +28,7 @@ pub fn members<'a>(object: &'a [u8], mut visit: impl FnMut(usize, &'a [u8], &'a 
     matches!(rest.trim_ascii_end(), b"}" | b"},").then_some(())
 }
 
-/// The items of an array. `None` if it is malformed.
+/// Returns the items of an array, or `None` if it is malformed.
 pub fn items(array: &[u8]) -> Option<Vec<&[u8]>> {
     let mut rest = array.strip_prefix(b"[")?.strip_suffix(b"]")?.trim_ascii();
     let mut items = vec![];
@@ -39,7 +40,7 @@ pub fn items(array: &[u8]) -> Option<Vec<&[u8]>> {
     Some(items)
 }
 
-/// The length of the value that `text` begins with, unless it is cut short or nests more than `deepest`.
+/// Returns the length of the value that `text` begins with, unless it is cut short or nests deeper than `deepest`.
 pub fn value_length(text: &[u8], deepest: usize) -> Option<usize> {
     let (open, close) = match text.first()? {
         b'"' => return string_length(text),

@@ -1,5 +1,7 @@
-//! A labels file in text: one label to a line, or a table. It need hold no numbers, so its header is told by how the
-//! first line differs from the others, and else by how many lines it should have.
+//! Reads a text file of labels, which is one label to a line or a table.
+//!
+//! Such a file need not hold numbers, so a header is recognised by how the first line differs from the others, or
+//! failing that by how many lines the file should have.
 
 use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
@@ -16,7 +18,7 @@ use crate::{
     input::{entry::EntryKind, format_reader::FormatReader, formats::options::ExpectedLabels, names},
 };
 
-/// So many lines show whether labels repeat.
+/// It takes at least this many lines to tell whether labels repeat.
 const MIN_LINES: usize = 20;
 
 pub fn open(text: Bytes, extension: &str, expected: ExpectedLabels) -> Result<Box<dyn FormatReader>> {
@@ -28,6 +30,7 @@ pub fn open(text: Bytes, extension: &str, expected: ExpectedLabels) -> Result<Bo
     let rows = |sample: &LineSample| pieces::cut(&sample.grammar, &text, 0).map(|pieces| pieces::rows(&pieces));
     let filled = rows(&sample)?;
     let count = expected.parent_rows.filter(|_| filled > expected.rows + 1).unwrap_or(expected.rows);
+    // Lines beyond the labels and one header may be titles. If they look so, the file is read again without them.
     let above = filled.saturating_sub(count + 1);
     let is_title = |line: &SampledLine| {
         line.raw.first().is_some_and(|first| first.starts_with(b"# "))
@@ -75,8 +78,8 @@ pub fn open(text: Bytes, extension: &str, expected: ExpectedLabels) -> Result<Bo
 
 /// Splits the first lines as a table if they are one, and else as a list.
 ///
-/// In TensorBoard's metadata.tsv and in plain lists, a comma or a space is part of a label. There it divides columns only
-/// if the user names a column, or if the first cells are ids.
+/// In TensorBoard's metadata.tsv and in plain lists, a comma or a space is part of a label. There it divides columns
+/// only if the user names a column, or if the first cells are ids.
 fn split<'a>(text: &'a [u8], extension: &str, is_column_named: bool) -> Result<LineSample<'a>> {
     for delimiter in [b'\t', b';', b',', SPACES] {
         let sample = LineSample::new(text, Delimited::new(delimiter))?;
@@ -94,15 +97,15 @@ fn split<'a>(text: &'a [u8], extension: &str, is_column_named: bool) -> Result<L
     LineSample::new(text, Delimited { quoting: extension == "csv", ..Delimited::new(NONE) })
 }
 
-/// Whether no two lines have the same first cell, while their last cells repeat as labels do.
+/// Returns whether no two lines have the same first cell, while their last cells repeat as labels do.
 fn begins_with_ids(sample: &LineSample) -> bool {
     let distinct = |column: usize| HashSet::from_iter(sample.lines.iter().map(|line| line.raw.get(column))).len();
     let lines = sample.lines.len();
     lines >= MIN_LINES && distinct(0) == lines && 2 * distinct(sample.width - 1) <= lines
 }
 
-/// Whether the first line is a header, where its content shows that. Going by the count alone
-/// would shift a list that is one label too long or too short.
+/// Returns whether the first line is a header, or `None` if its content does not show that. Going by the line count
+/// alone would shift every label of a list that is one too long or too short.
 fn evident_header(sample: &LineSample) -> Option<bool> {
     let (first, rest) = sample.lines.split_first()?;
     let columns = || 0..sample.width;
@@ -117,7 +120,7 @@ fn evident_header(sample: &LineSample) -> Option<bool> {
     }
     let below = |column: usize| rest.iter().filter_map(move |line| line.raw.get(column).copied());
     let recurs = |column: usize| below(column).any(|cell| cell == first.raw[column]);
-    // `doc0` is one of a kind with `doc1`.
+    // A cell such as `doc0` is data if one such as `doc1` follows it.
     let has_siblings = |column: usize| {
         let own = stem(first.raw[column]);
         own.is_some() && below(column).any(|cell| stem(cell) == own)
@@ -136,12 +139,12 @@ fn evident_header(sample: &LineSample) -> Option<bool> {
     (columns().all(is_label) && first.raw.last() != Some(&&b"0"[..])).then_some(false)
 }
 
-/// What comes before the number that ends a cell, if both are there.
+/// Returns the text before the number that ends a cell, if the cell has both.
 fn stem(cell: &[u8]) -> Option<&str> {
     names::numbered(str::from_utf8(cell).ok()?.trim_matches('"')).map(|(stem, _)| stem).filter(|stem| !stem.is_empty())
 }
 
-/// Whether the first line has a text that is nowhere else in a column whose other values nearly all repeat.
+/// Returns whether the first line has a text that occurs nowhere else in a column whose other values nearly all repeat.
 fn first_stands_alone(sample: &LineSample) -> bool {
     let first = &sample.lines[0];
     let stands_alone = |column: usize| {

@@ -1,7 +1,8 @@
-//! Text: CSV and its kin, word vectors, and JSON.
+//! Reads text formats: CSV and other delimited tables, word vectors, and JSON.
 //!
-//! A [`Grammar`] finds records and their cells. All else is shared: `pieces` cuts the file for the
-//! cores, `cell` tells what a cell holds, `numbers` reads its values, and `reader` gathers them.
+//! A `Grammar` finds the records and their cells, and all else is shared between the formats. `sniff`, `labels` and
+//! `json` each infer a file's layout and return a `TextTable`. `pieces` cuts the text for the cores, `cell` tells what
+//! a cell holds, `reader` reads the vectors with the help of `numbers`, and `columns` reads the other columns.
 
 mod cell;
 mod columns;
@@ -29,6 +30,7 @@ use crate::{
 };
 
 pub fn open(bytes: Bytes, extension: &str, options: ReadOptions) -> Result<Box<dyn FormatReader>> {
+    // A UTF-8 byte order mark is dropped, and text with a UTF-16 one is converted to UTF-8.
     let text = match bytes[..] {
         [0xef, 0xbb, 0xbf, ..] => bytes.slice(3..),
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {

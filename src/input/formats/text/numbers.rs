@@ -8,17 +8,17 @@ use crate::{
     vectors::{Block, Element, Faults},
 };
 
-/// A block of vectors while it is read.
+/// Builds a block of vectors one cell at a time. Each `column` argument is the name to use in an error.
 pub struct BlockBuilder {
-    /// Whether the block is of f32, and else of f64.
+    /// Whether the block holds f32 and not f64.
     as_f32: bool,
-    /// Whether the decimal mark is a comma.
     decimal_comma: bool,
     singles: Vec<f32>,
     doubles: Vec<f64>,
     faults: Faults<String>,
-    /// The row that is being read, and how many values it has had.
+    /// The values of the row that is being read.
     row: Vec<f64>,
+    /// How many values that row has had so far.
     filled: usize,
     row_fault: Option<String>,
     /// Whether every value so far could have been printed from an f32.
@@ -26,7 +26,7 @@ pub struct BlockBuilder {
 }
 
 impl BlockBuilder {
-    /// With room for `capacity` values.
+    /// Returns a builder of rows of `width` values, with room for `capacity` values in all.
     pub fn new(width: usize, capacity: usize, as_f32: bool, decimal_comma: bool) -> Self {
         let (singles, doubles) =
             if as_f32 { (Vec::with_capacity(capacity), vec![]) } else { (vec![], Vec::with_capacity(capacity)) };
@@ -44,7 +44,8 @@ impl BlockBuilder {
         }
     }
 
-    /// Reads a cell that is a plain number into its `place` in the row. False if it is anything else, such as quoted.
+    /// Reads a cell that is a plain number into its `place` in the row. Returns false for anything else, such as a
+    /// quoted number.
     #[inline(always)]
     pub fn try_number(&mut self, column: &str, cell: &[u8], place: usize) -> bool {
         if let Some(count) = cell::small_integer(cell) {
@@ -82,7 +83,8 @@ impl BlockBuilder {
         }
     }
 
-    /// Ends a row, which errors name by `position`. False if f32 has turned out to be too little.
+    /// Ends a row, which errors name by `position`. Returns false if the block is f32 and a value has turned out to
+    /// need f64.
     #[inline]
     pub fn end_row(&mut self, position: usize, fault: Option<String>) -> bool {
         let filled = std::mem::take(&mut self.filled);
@@ -97,7 +99,7 @@ impl BlockBuilder {
         true
     }
 
-    /// The block is of use only if there are no faults.
+    /// Returns the block and its bad rows. The block is valid only if there are none.
     pub fn finish(self) -> (Block, Faults<String>) {
         let (bytes, element) = if self.as_f32 {
             (Buffer::from_vec(self.singles), Element::F32)
@@ -107,6 +109,8 @@ impl BlockBuilder {
         (Block::packed(bytes, element, self.row.len()), self.faults)
     }
 
+    /// Stores the `value` of `text` at `place`, or records a fault if there is none or it is not finite. A value beyond
+    /// the end of the row is only counted.
     #[inline(always)]
     fn put(&mut self, column: &str, text: &[u8], value: Option<f64>, place: usize) {
         self.filled += 1;

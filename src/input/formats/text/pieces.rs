@@ -1,4 +1,4 @@
-//! Cuts a text into runs of whole records, and counts them, on all cores.
+//! Cuts a text into pieces, which are runs of whole records, and counts their records on all cores.
 
 use std::ops::Range;
 
@@ -10,20 +10,21 @@ use crate::{
     input::limits,
 };
 
-/// About how many bytes a piece has. Tests use small ones, so that small files have many.
+/// A piece has about this many bytes. Tests use small pieces, so that small files have many.
 const PIECE_BYTES: usize = if cfg!(any(test, feature = "fuzz")) { 97 } else { 1 << 20 };
-/// How many records tell what a file's columns hold.
+/// At most this many first records decide what a file's columns hold.
 const SAMPLE_RECORDS: usize = 256;
 
 #[derive(Clone, Debug)]
 pub struct Piece {
-    /// From the start of its first record to that of the next piece's.
+    /// The range runs from the start of this piece's first record to the start of the next piece's.
     pub bytes: Range<usize>,
     pub rows: usize,
 }
 
 impl Piece {
-    /// The records that begin from `start` up to `last`.
+    /// Returns the piece of the records that begin at the bytes `start..=last`. The error is the offset of a record
+    /// that is too long.
     fn new(grammar: &impl Grammar, text: &[u8], start: usize, last: usize) -> Result<Self, usize> {
         let mut piece = Self { bytes: start..text.len(), rows: 0 };
         for record in grammar.records(text, start) {
@@ -44,16 +45,16 @@ impl Piece {
     }
 }
 
-/// Cuts the text from `start` on.
+/// Cuts the text into pieces from the byte `start` on.
 ///
-/// A line break may lie within a record, which cannot be told without reading all that comes before.
-/// So each core guesses that its first break does not, and a piece whose guess was wrong is read again.
+/// A line break may lie within a quoted cell, which cannot be told without reading all that comes before. So each core
+/// guesses that a record begins after its first line break, and a piece whose guess was wrong is read again.
 pub fn cut(grammar: &impl Grammar, text: &[u8], start: usize) -> Result<Vec<Piece>> {
     let first_record = |from| grammar.record(text, from).map_or(text.len(), |(record, _)| record.start);
     let marks: Vec<_> = (start..text.len()).step_by(PIECE_BYTES).collect();
     let guess = |&mark: &usize| {
         let line_break = mark + memchr::memchr2(b'\n', b'\r', &text[mark..text.len().min(mark + PIECE_BYTES)])?;
-        // Only a piece with something in it is guessed at, or each in a long gap would cross all of it.
+        // No guess is made in blank text, or every piece within a long blank stretch would scan to the end of it.
         let filled = text[line_break..].iter().take(PIECE_BYTES).any(u8::is_ascii_alphanumeric);
         let next_line =
             line_break + text[line_break..].iter().take(3).take_while(|byte| b"\r\n".contains(byte)).count();
@@ -88,7 +89,7 @@ fn too_long(text: &[u8], at: usize) -> crate::error::Error {
     )
 }
 
-/// The first records from `start` on: enough to judge the columns by, but few if they are long.
+/// Returns the first records from the byte `start` on: enough to infer the columns from, but few if they are long.
 pub fn sample(grammar: &impl Grammar, text: &[u8], start: usize) -> Result<Vec<Range<usize>>> {
     let mut records = vec![];
     for record in grammar.records(text, start).take(SAMPLE_RECORDS) {

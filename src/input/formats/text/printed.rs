@@ -1,4 +1,4 @@
-//! Vectors that a binary table stores as text, read as they would be in a CSV file.
+//! Reads vectors that a binary table stores as text, as they would be read from a CSV file.
 
 use arrow_array::{Array, ArrayRef, cast::AsArray};
 use arrow_schema::DataType;
@@ -14,7 +14,7 @@ use crate::{
     vectors::{Block, Faults},
 };
 
-/// What a column of text would hold as cells of a CSV file, going by its first rows.
+/// Returns the kind that a column of text would have in a CSV file, going by its first rows.
 pub fn kind(head: &ArrayRef) -> Result<EntryKind> {
     let head = arrow_cast::cast(head, &DataType::LargeUtf8).map_err(damaged)?;
     let cells =
@@ -22,7 +22,7 @@ pub fn kind(head: &ArrayRef) -> Result<EntryKind> {
     Ok(cell::kind(&Vec::from_iter(cells)))
 }
 
-/// The vectors as f32 if `as_f32` is set, and then `None` if that is too little.
+/// Parses a column of printed vectors. Returns `None` if `as_f32` is set and a value needs f64.
 pub fn block(column: &ArrayRef, entry: &Entry, as_f32: bool) -> Result<Option<(Block, Faults<String>)>> {
     let column = arrow_cast::cast(column, &DataType::Utf8View).map_err(damaged)?;
     let mut builder = BlockBuilder::new(entry.kind.width(), column.len() * entry.kind.width(), as_f32, false);

@@ -11,7 +11,7 @@ use crate::{
 };
 
 impl<G: Grammar> TextTable<G> {
-    /// Reads a piece as f32, or with `as_f32` unset as f64. `None` if f32 turns out to be too little.
+    /// Reads the vectors of one piece. Returns `None` if `as_f32` is set and a value needs f64.
     fn block(
         &self,
         piece: &Piece,
@@ -56,12 +56,12 @@ impl<G: Grammar> FormatReader for TextTable<G> {
         self.empty_rows
     }
 
-    /// The vectors are f32 if all of them could have been printed from f32, and else f64.
+    /// Reads the vectors as f32 if all of their values could have been printed from f32, and otherwise as f64.
     fn blocks(&self, columns: &[usize], budget: &MemoryBudget) -> Result<Vec<Block>> {
         let places = self.places(columns);
         let width: usize = columns.iter().map(|&column| self.entries[column].kind.width()).sum();
         let read = |as_f32| {
-            // A second reading replaces the first, and takes as much again.
+            // A second pass as f64 replaces the first and needs twice its memory, so each pass charges the same amount.
             budget.take(self.entries[0].rows.saturating_mul(width * size_of::<f32>()))?;
             let block = |piece| self.block(piece, &places, width, as_f32);
             Ok::<Option<Vec<_>>, crate::Error>(self.pieces.par_iter().map(block).collect())

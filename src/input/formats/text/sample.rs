@@ -17,7 +17,7 @@ use crate::{
     vectors::MOST_DIMENSIONS,
 };
 
-/// The first lines, split in one way.
+/// The first lines of a text, split at one candidate delimiter.
 pub struct LineSample<'a> {
     pub text: &'a [u8],
     pub grammar: Delimited,
@@ -29,7 +29,9 @@ pub struct LineSample<'a> {
 
 pub struct SampledLine<'a> {
     pub bytes: Range<usize>,
+    /// The cells as they are written.
     pub raw: Vec<&'a [u8]>,
+    /// What each cell holds.
     pub cells: Vec<Cell>,
 }
 
@@ -47,7 +49,7 @@ impl<'a> LineSample<'a> {
         let width = EntryKind::of_lengths(rows.iter().map(Vec::len)).width();
         let decimal_comma = width > 1 && has_decimal_commas(&grammar, rows.iter().flatten().copied());
         let line = |(bytes, raw): (_, Vec<&'a [u8]>)| {
-            // A whole line of bare numbers is a row of cells with another delimiter.
+            // A line that is one cell of bare numbers is not a printed vector, but a row with another delimiter.
             let lone = |cell: Cell| {
                 matches!(cell, Cell::Vector(_)) && raw.len() == 1 && !raw[0].ends_with(b"]") && !raw[0].ends_with(b"\"")
             };
@@ -61,7 +63,7 @@ impl<'a> LineSample<'a> {
         Ok(Self { text, grammar, decimal_comma, lines: records.into_iter().zip(rows).map(line).collect(), width })
     }
 
-    /// How many numbers this way of splitting finds.
+    /// Returns how many numbers this delimiter yields in the lines of the commonest width.
     pub fn score(&self) -> usize {
         self.lines
             .iter()
@@ -71,11 +73,12 @@ impl<'a> LineSample<'a> {
             .sum()
     }
 
-    /// The kinds of the columns, going by the lines from `first` on.
+    /// Returns the kinds of the columns, going by the lines from `first` on.
     pub fn kinds(&self, first: usize) -> Vec<EntryKind> {
         (0..self.width).map(|column| cell::kind(&self.column(first, column).collect::<Vec<_>>())).collect()
     }
 
+    /// Returns the cells of one column in the lines from `first` on, and skips the lines of another width.
     pub fn column(&self, first: usize, column: usize) -> impl Iterator<Item = Cell> {
         self.lines[first..].iter().filter(|line| line.cells.len() == self.width).map(move |line| line.cells[column])
     }
@@ -84,21 +87,21 @@ impl<'a> LineSample<'a> {
         cells.iter().map(|raw| cell::name(self.grammar.content(raw))).collect()
     }
 
-    /// The names in a header, less the empty ones at its end.
+    /// Returns the names in a header, less the empty ones at its end.
     pub fn header(&self, cells: &[&[u8]]) -> Vec<String> {
         let mut names = self.names(cells);
         names.truncate(names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1));
         names
     }
 
-    /// The width of the lines from `first` on, less the empty columns that delimiters at their ends make.
+    /// Returns the width of the lines from `first` on, less the empty columns that trailing delimiters make.
     pub fn used_width(&self, first: usize) -> usize {
         (0..self.width)
             .rfind(|&column| self.column(first, column).any(|cell| cell != Cell::Empty))
             .map_or(0, |last| last + 1)
     }
 
-    /// The columns of the table that begins at line `first`, under a header of `names` if it has one.
+    /// Returns the columns of the table that begins at line `first`. `names` is its header, or empty if it has none.
     pub fn columns(&self, first: usize, mut names: Vec<String>) -> Vec<Entry> {
         let width = self.used_width(first).max(names.len());
         if !names.is_empty() && names.len() + 1 == width {
@@ -113,7 +116,7 @@ impl<'a> LineSample<'a> {
         self.kinds(first).into_iter().take(width).enumerate().map(entry).collect()
     }
 
-    /// The reader of the table that has these columns and takes up `text` from the byte `start` on.
+    /// Returns the table that has these columns and takes up `text` from the byte `start` on.
     pub fn reader(
         &self,
         text: Bytes,
@@ -133,7 +136,8 @@ impl<'a> LineSample<'a> {
     }
 }
 
-/// Whether more numbers have a comma than a point. `1,234` could be a thousand, and counts only beside semicolons.
+/// Returns whether more numbers have a decimal comma than a decimal point. The comma in `1,234` could separate
+/// thousands, so such a number counts only if the delimiter is a semicolon.
 fn has_decimal_commas<'a>(grammar: &Delimited, cells: impl Iterator<Item = &'a [u8]>) -> bool {
     let (mut commas, mut points) = (0, 0);
     for content in cells.filter_map(|cell| grammar.content(cell)) {

@@ -22,12 +22,16 @@ use crate::{
     vectors::{Shape, check_shape},
 };
 
-/// Each is likelier than the next to be the delimiter where both occur: a comma may be a decimal mark, and a space anything.
+/// Where two of these occur, the earlier is likelier to be the delimiter, since a comma may be a decimal mark and a
+/// space may be anything.
 const DELIMITERS: [u8; 5] = [b'\t', b';', b'|', b',', SPACES];
 
+/// Opens a delimited table of vectors. The delimiter is the first that yields at least half as many numbers as the
+/// best.
 pub fn open(text: Bytes, has_header: Option<bool>) -> Result<Box<dyn FormatReader>> {
     // Only one way of splitting is held at a time, since a line may have a million cells.
     let split = |delimiter: u8| LineSample::new(&text, Delimited::new(delimiter));
+    // LIBSVM files write a sparse row as a label and then `index:value` pairs.
     let is_sparse =
         |raw: &&[u8]| raw.split(|&byte| byte == b':').map(|part| cell::number(part, false).is_some()).eq([true; 2]);
     let mut scores = vec![];
@@ -75,8 +79,8 @@ pub fn open(text: Bytes, has_header: Option<bool>) -> Result<Box<dyn FormatReade
     Ok(Box::new(table))
 }
 
-/// The reader of the vectors that begin at line `first`. Every line from the header to the last one that has
-/// anything is a row.
+/// Returns the table of the vectors that begin at line `first`. Every line from the header to the last line that is not
+/// blank counts as a row.
 fn vector_reader(
     sample: &LineSample,
     text: &Bytes,
@@ -98,8 +102,8 @@ fn vector_reader(
     Ok(TextTable { empty_rows, ..sample.reader(text.slice(..end), start, grammar, columns)? })
 }
 
-/// A spreadsheet's last row of totals would be mapped as one wild point. `total` is also a word, but
-/// then it stands among words and its row is full.
+/// Fails if the last row is a spreadsheet's totals, which would be mapped as one outlier. `total` may also be a word
+/// with a vector, but then its column holds text and its row has no empty cell.
 fn refuse_totals(table: &TextTable<Delimited>) -> Result<()> {
     let TextTable { grammar, text, pieces, entries, .. } = table;
     let Some(last) = pieces.last().and_then(|piece| piece.records(grammar, text).last()) else { return Ok(()) };

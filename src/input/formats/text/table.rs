@@ -19,7 +19,6 @@ pub struct TextTable<G> {
     pub format: &'static str,
     pub text: Bytes,
     pub grammar: G,
-    /// Whether the decimal mark is a comma.
     pub decimal_comma: bool,
     pub pieces: Vec<Piece>,
     pub entries: Vec<Entry>,
@@ -30,7 +29,7 @@ pub struct TextTable<G> {
 }
 
 impl<G: Grammar> TextTable<G> {
-    /// The `columns` get their number of rows from the `pieces`.
+    /// Returns a table of these `columns`, which get their number of rows from the `pieces`.
     pub fn new(format: &'static str, text: Bytes, grammar: G, pieces: Vec<Piece>, columns: Vec<Entry>) -> Self {
         let rows = pieces::rows(&pieces);
         let entries =
@@ -38,7 +37,8 @@ impl<G: Grammar> TextTable<G> {
         Self { format, text, grammar, decimal_comma: false, pieces, entries, empty_rows: 0, is_rewritten: false }
     }
 
-    /// Finds the kind of each column that `is_unseen` in the first rows, from the first values that it has anywhere.
+    /// Infers the kind of each column that had no value in the sample, as `is_unseen` tells, from its first value in
+    /// each piece.
     pub fn infer_unseen_columns(&mut self, is_unseen: impl Fn(usize) -> bool) {
         let unseen = Vec::from_iter((0..self.entries.len()).filter(|&column| is_unseen(column)));
         if unseen.is_empty() {
@@ -72,14 +72,14 @@ impl<G: Grammar> TextTable<G> {
         }
     }
 
-    /// For each column, its place among `columns`.
+    /// Returns, for each column of the table, its position in `columns` if it is among them.
     pub fn places(&self, columns: &[usize]) -> Vec<Option<usize>> {
         let mut places = vec![None; self.entries.len()];
         columns.iter().enumerate().for_each(|(place, &column)| places[column] = Some(place));
         places
     }
 
-    /// Joins the pieces' results. Their faults are placed by byte offset.
+    /// Returns the pieces' results, or fails if any has a bad row. The faults identify rows by their byte offset.
     pub fn checked<T>(&self, pieces: Vec<(T, Faults<String>)>) -> Result<Vec<T>> {
         let mut faults = Faults::default();
         let mut results = Vec::with_capacity(pieces.len());
