@@ -33,7 +33,7 @@ pub enum Error {
         problem: String,
     },
     /// A task would not fit in memory.
-    #[error("{task} needs {} of {kind} memory, and {} is free: {remedy}", in_bytes(*need), in_bytes(*free))]
+    #[error("{task} needs {} of {kind} memory, and {} is free: {remedy}", format_bytes(*need), format_bytes(*free))]
     Memory {
         /// The name of the stage, or of whatever else needs the memory.
         task: String,
@@ -90,7 +90,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     /// Returns whether the caller can mend the cause, by giving other input, settings or limits.
-    pub fn is_callers(&self) -> bool {
+    pub fn is_user_error(&self) -> bool {
         !matches!(self, Self::Failed(_) | Self::Write { .. } | Self::Cancelled)
     }
 
@@ -111,7 +111,7 @@ impl fmt::Display for MemoryKind {
 }
 
 /// Formats a size for a message, such as `1.50 GiB`.
-pub(crate) fn in_bytes(bytes: usize) -> String {
+pub(crate) fn format_bytes(bytes: usize) -> String {
     humansize::format_size(bytes, humansize::BINARY.decimal_zeroes(if bytes < 1024 { 0 } else { 2 }))
 }
 

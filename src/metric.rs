@@ -1,8 +1,8 @@
 //! How the distance between two rows is measured.
 
-use crate::schema::words;
+use crate::schema::choices;
 
-words! {
+choices! {
     /// How the distance between two rows is measured.
     Metric {
         /// The straight-line distance.

@@ -81,12 +81,12 @@ pub struct Recipe {
 impl Recipe {
     /// Returns the key under which a store caches the result.
     pub fn key(&self) -> Hash {
-        Hash::of_value(&self.spelled_out())
+        Hash::of_value(&self.with_defaults())
     }
 
     /// Returns the recipe with defaults filled in for the settings that have no effect, which is the form that release
     /// 0.1.0 writes. Keys are made from this form, so that the stores and checkpoints of that release are found.
-    pub fn spelled_out(&self) -> Self {
+    pub fn with_defaults(&self) -> Self {
         let preparation = json!({ "arcsinh": 0.0, "standardize": false, "pca": 0 });
         let mut settings = match (self.stage.as_str(), self.version) {
             ("prepare", 1) => preparation,
@@ -109,7 +109,7 @@ impl Recipe {
         if earlier.version != self.version {
             changes.push(format!("algorithm version {} → {}", earlier.version, self.version));
         }
-        let [before, now] = [earlier, self].map(|recipe| BTreeMap::from_iter(recipe.spelled_out().named_settings()));
+        let [before, now] = [earlier, self].map(|recipe| BTreeMap::from_iter(recipe.with_defaults().named_settings()));
         // A setting is declared before those whose defaults follow it. Going by the order of declaration therefore
         // lists the cause of a change before its effects.
         let mut seen = BTreeSet::new();

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// Reads an artifact, and refuses one that is of another `kind` or is only a shard.
-pub fn read_whole(path: &Path, kind: Kind) -> Result<Decoded> {
+pub fn read_unsharded(path: &Path, kind: Kind) -> Result<Decoded> {
     let decoded = read(path)?;
     match &decoded.meta.shard {
         _ if decoded.meta.kind != kind => Err(decoded.meta.wrong_kind_error(kind, path)),

@@ -20,7 +20,7 @@ use serde_json::Value;
 use super::{Artifact, ArtifactType, Kind, columns::ColumnReader, meta::Meta};
 use crate::{
     error::{Result, failed, invalid},
-    files::{self, damaged, guarded, ipc},
+    files::{self, catch_decoder_panic, damaged, ipc},
     mapped::map_file,
     recipe::{Hash, json},
 };
@@ -122,7 +122,7 @@ pub struct Decoded {
 impl Decoded {
     /// Returns the artifact as a `T`, or an error that names `path` if it is of another kind.
     pub fn expect<T: ArtifactType>(&self, path: &Path) -> Result<&T> {
-        T::within(&self.artifact).ok_or_else(|| self.meta.wrong_kind_error(T::KIND, path))
+        T::from_artifact(&self.artifact).ok_or_else(|| self.meta.wrong_kind_error(T::KIND, path))
     }
 
     /// Returns whether this artifact descends from the very bytes of `ancestor`.
@@ -144,7 +144,7 @@ pub fn read_if_artifact(path: &Path) -> Result<Option<Decoded>> {
 
 /// Returns `None` for bytes that have no artifact's metadata. An error says what is wrong, and gives the remedy.
 pub fn decode(bytes: Buffer) -> Result<Option<Decoded>, String> {
-    let table = guarded(|| decode_table(&bytes));
+    let table = catch_decoder_panic(|| decode_table(&bytes));
     let table = table.map_err(|error| format!("{error}. If it is an artifact, run its stage again"))?;
     let Some(table) = table else { return Ok(None) };
     let unsound = |fault: String| format!("{fault}. It is damaged or truncated: run its stage again");

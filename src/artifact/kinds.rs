@@ -20,7 +20,7 @@ macro_rules! artifacts {
         pub trait ArtifactType: Clone + Into<Artifact> {
             const KIND: Kind;
 
-            fn within(artifact: &Artifact) -> Option<&Self>;
+            fn from_artifact(artifact: &Artifact) -> Option<&Self>;
         }
 
         impl Kind {
@@ -73,7 +73,7 @@ macro_rules! artifacts {
         $(impl ArtifactType for $artifact {
             const KIND: Kind = Kind::$artifact;
 
-            fn within(artifact: &Artifact) -> Option<&Self> {
+            fn from_artifact(artifact: &Artifact) -> Option<&Self> {
                 if let Artifact::$artifact(own) = artifact { Some(own) } else { None }
             }
         }

@@ -20,7 +20,7 @@ mod weights;
 
 use self::tabular::Tabular;
 pub use self::{
-    ancestry::{check_ancestry, read_whole},
+    ancestry::{check_ancestry, read_unsharded},
     columns::{AXES, Extent, axes},
     file::{Decoded, Encoded, decode, read, read_if_artifact},
     meta::{Meta, Shard, VECTORS},

@@ -63,7 +63,7 @@ fn check_round_trip_without_copies(weights: &Weights) {
 
     let bytes = Buffer::from_vec(file.words).slice_with_length(0, file.length);
     let decoded = decode(bytes.clone()).unwrap().unwrap();
-    let read = Weights::within(&decoded.artifact).unwrap();
+    let read = Weights::from_artifact(&decoded.artifact).unwrap();
     assert!(bytes.as_ptr_range().contains(&read.weights.as_ptr().cast()));
     assert!(bytes.as_ptr_range().contains(&read.centers.values().as_ptr().cast()));
     assert!(read == weights);

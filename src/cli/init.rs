@@ -15,7 +15,7 @@ use crate::{
     commands::CommandReport,
     engine::Plan,
     error::{IoContext, Result, invalid},
-    files::{self, Output, Watched},
+    files::{self, Output, WatchedFiles},
     input,
     schema::{Form, Key},
     settings::PIPELINE,
@@ -63,7 +63,7 @@ impl Init {
         resolved["input"] = resolved["quantize"]["space"].take();
         resolved["input"]["labels"] = "label".into();
 
-        let output = Output::new(&self.output, &Watched::default())?;
+        let output = Output::new(&self.output, &WatchedFiles::default())?;
         output.check_writable()?;
         // The user gave paths from the working folder, and the file needs them from its own folder.
         let to_here = files::relative(&self.output.with_file_name(""), here).writing(&self.output)?;

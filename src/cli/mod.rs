@@ -116,7 +116,7 @@ pub fn main() -> ! {
     }
     signals::exit(match outcome {
         Ok(()) => 0,
-        Err(error) if error.is_callers() => 2,
+        Err(error) if error.is_user_error() => 2,
         Err(_) => 1,
     })
 }

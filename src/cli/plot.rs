@@ -8,7 +8,7 @@ use super::{options::Invocation, summary};
 use crate::{
     commands::CommandReport,
     error::{Result, invalid},
-    files::{Output, Watched},
+    files::{Output, WatchedFiles},
     input::{self, Selection},
     report::{self, Picture},
     timing::timed,
@@ -38,7 +38,7 @@ impl PlotCommand {
         let labels = Selection { labels: options.color.clone(), ..Selection::default() };
         let mut inputs = maps.iter().map(|map| input::files(map)).collect::<Result<Vec<_>>>()?.concat();
         inputs.extend(input::side_files(&labels, Path::new("")).into_iter().chain(options.font.clone()));
-        let output = Output::new(&path, &Watched::new(inputs)?)?;
+        let output = Output::new(&path, &WatchedFiles::new(inputs)?)?;
 
         let engine = &qvis.engine;
         let memory = engine.host_memory();

@@ -16,7 +16,7 @@ use signal_hook::{
     low_level,
 };
 
-use crate::{Engine, files::discard_temps};
+use crate::{Engine, files::remove_temp_files};
 
 /// Schedulers and `timeout` signal both the process and its group, so a repeat within this time is no new request.
 const REPEAT_WINDOW: Duration = Duration::from_secs(1);
@@ -64,7 +64,7 @@ fn is_ignored(signal: libc::c_int) -> bool {
 /// No destructors run, since the kernel frees the memory and unloads the CUDA driver faster than they would.
 pub fn exit(status: i32) -> ! {
     // While the guard lives, no other thread can make another temporary file.
-    let _guard = discard_temps();
+    let _guard = remove_temp_files();
     if is_stop_requested() {
         let _ = low_level::emulate_default_handler(SIGNAL.load(SeqCst));
     }

@@ -14,7 +14,7 @@ use crate::{
     artifact::{Kind, Shard},
     commands::{self, Goal, StageFiles},
     error::Result,
-    files::Watched,
+    files::WatchedFiles,
     stage::{Description, STAGES, UserInput},
 };
 
@@ -94,7 +94,7 @@ pub fn run(qvis: &Invocation, stage: &'static Description, matches: &ArgMatches)
     }
     if let Some(pipeline) = &options.pipeline {
         if let Some(output) = &options.output {
-            commands::artifact_output(output, stage.makes, &Watched::new([pipeline.clone()])?)?;
+            commands::artifact_output(output, stage.makes, &WatchedFiles::new([pipeline.clone()])?)?;
         }
         let jobs = qvis.jobs(pipeline, options.variant.as_slice())?;
         let store = qvis.store(Some(pipeline));

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     error::{Result, failed, invalid},
     settings::{Overrides, Pipeline},
-    store::{Policy, Store},
+    store::{GcPolicy, Store},
 };
 
 #[derive(Args)]
@@ -81,7 +81,7 @@ pub struct Gc {
 
 impl Gc {
     pub fn run(self, qvis: &Invocation) -> Result<()> {
-        let policy = Policy { older_than: self.older_than, max_bytes: self.max_size, dry_run: self.dry_run };
+        let policy = GcPolicy { older_than: self.older_than, max_bytes: self.max_size, dry_run: self.dry_run };
         let mut variants = BTreeMap::new();
         let outcome =
             self.choice.store(qvis)?.collect(policy, |owner, variant| is_current(&mut variants, owner, variant))?;

@@ -14,7 +14,7 @@ use crate::{
     engine::{Held, StageReport},
     error::{IoContext, Result},
     export,
-    files::{Output, Sidecar, Watched},
+    files::{Output, Sidecar, WatchedFiles},
     input,
     matrix::Matrix,
     settings::{Job, JobSpec},
@@ -38,7 +38,7 @@ pub fn atsne(
     wanted: &AtsneOutputs,
 ) -> Result<CommandReport> {
     let named = |ending: &str| PathBuf::from([wanted.save_path.as_os_str(), ending.as_ref()].join("".as_ref()));
-    let inputs = Watched::new([input::files(data)?, input::side_files(&spec.selection, Path::new(""))].concat())?;
+    let inputs = WatchedFiles::new([input::files(data)?, input::side_files(&spec.selection, Path::new(""))].concat())?;
     let output = |ending: &str| Output::new(&named(ending), &inputs);
     for ending in ["", ".coarse", ".args"] {
         output(ending)?.check_writable()?;
@@ -94,7 +94,7 @@ pub fn atsne(
     if wanted.measures_recall {
         operands.vectors = Some(input.vectors()?);
         let mut scoring =
-            engine.evaluate(&job.spec.settings, &mut operands, &mut Held(engine.counted(input.memory())))?;
+            engine.evaluate(&job.spec.settings, &mut operands, &mut Held(engine.budgeted(input.memory())))?;
         let mut headline = operands.get::<Scores>().report();
         headline.retain(|name, _| ["sample", "recall"].contains(&name.as_str()));
         report.stages.extend(scoring.pop().map(|stage| StageReport { headline, ..stage }));

@@ -13,7 +13,7 @@ use crate::{
     engine::free_in_background,
     error::Result,
     export::take_rows,
-    files::Watched,
+    files::WatchedFiles,
     input::{self, Classes, Columns, Input},
     recipe::Hash,
     settings::{Job, Selection},
@@ -53,11 +53,11 @@ pub struct Dataset<'a> {
     pub selection: &'a Selection,
     /// The paths in `selection` are relative to this folder.
     base: &'a Path,
-    vector_files: Watched,
+    vector_files: WatchedFiles,
     /// These files lie among the shards, but are not read.
     passed_over: Vec<String>,
     /// This covers the files of the vectors and any file of labels.
-    pub watched: Watched,
+    pub watched: WatchedFiles,
     opened: OnceLock<Input>,
     /// The vectors are kept here from when they are hashed until a stage takes them.
     vectors: Mutex<Option<Vectors>>,
@@ -67,8 +67,8 @@ impl<'a> Dataset<'a> {
     pub fn new(engine: &'a Engine, path: &Path, selection: &'a Selection, base: &'a Path) -> Result<Self> {
         let listing = input::list(path)?;
         let passed_over = listing.passed_over.iter().map(|(file, _)| file.display().to_string()).collect();
-        let vector_files = Watched::new(listing.files)?;
-        let watched = vector_files.and(&Watched::new(input::side_files(selection, base))?);
+        let vector_files = WatchedFiles::new(listing.files)?;
+        let watched = vector_files.and(&WatchedFiles::new(input::side_files(selection, base))?);
         Ok(Self {
             engine,
             path: path.into(),
@@ -150,7 +150,7 @@ impl<'a> Dataset<'a> {
 
     /// Returns the part of `--memory` that the decoded vectors take while they are held.
     pub fn vector_bytes(&self) -> usize {
-        self.engine.counted(self.opened.get().map_or(0, Input::memory))
+        self.engine.budgeted(self.opened.get().map_or(0, Input::memory))
     }
 
     /// Reads the labels and the carried columns that have these `names`, or all carried columns if there is no list.

@@ -13,10 +13,10 @@ use super::{
 };
 use crate::{
     Engine,
-    artifact::{Decoded, Kind, Provenance, check_ancestry, read_whole},
+    artifact::{Decoded, Kind, Provenance, check_ancestry, read_unsharded},
     error::{Result, invalid},
     export::{self, Format, MapRows},
-    files::Watched,
+    files::WatchedFiles,
     input::{self, Columns},
     recipe::Hash,
     region::Region,
@@ -37,14 +37,14 @@ pub struct ExportRequest {
 
 impl ExportRequest {
     /// Returns every file that is read, none of which the result may overwrite.
-    pub fn inputs(&self, engine: &Engine) -> Result<Watched> {
-        let others = Watched::new(self.graph.iter().chain(&self.anchors).cloned())?;
+    pub fn inputs(&self, engine: &Engine) -> Result<WatchedFiles> {
+        let others = WatchedFiles::new(self.graph.iter().chain(&self.anchors).cloned())?;
         let map_and_input = match self.origin() {
             Some(origin) => {
                 let (_, files) = origin.dataset(engine)?;
                 files
             }
-            None => Watched::new(input::files(&self.map.path)?)?,
+            None => WatchedFiles::new(input::files(&self.map.path)?)?,
         };
         Ok(others.and(&map_and_input))
     }
@@ -67,7 +67,7 @@ impl ExportRequest {
             None => (file.columns(engine, |_| false)?, None),
         };
         let read_related = |path: &Path, kind: Kind| -> Result<Decoded> {
-            let related = read_whole(path, kind)?;
+            let related = read_unsharded(path, kind)?;
             file.check_related(&related, path)?;
             let input = vectors_hash.zip(self.job.as_ref().map(|job| &*job.input));
             check_ancestry(input, &[(&related.meta, path)])?;

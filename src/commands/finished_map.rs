@@ -11,11 +11,11 @@ use super::{
 };
 use crate::{
     Engine,
-    artifact::{Centers, Kind, check_ancestry, read_whole},
+    artifact::{Centers, Kind, check_ancestry, read_unsharded},
     engine::StageState,
     error::{Result, invalid},
     export::MapRows,
-    files::Watched,
+    files::WatchedFiles,
     input,
     settings::{InputSettings, Job},
     stage::{Operands, Settings},
@@ -50,10 +50,10 @@ impl MapOrigin {
     }
 
     /// Returns the input, unread, and every file that a result must not overwrite.
-    pub(super) fn dataset<'a>(&'a self, engine: &'a Engine) -> Result<(Dataset<'a>, Watched)> {
+    pub(super) fn dataset<'a>(&'a self, engine: &'a Engine) -> Result<(Dataset<'a>, WatchedFiles)> {
         let dataset = Dataset::of_job(engine, &self.job)?;
         let others = input::files(&self.map.path)?.into_iter().chain(self.centers.clone()).chain(self.graph.clone());
-        let inputs = dataset.watched.and(&Watched::new(others.chain(self.job.pipeline().map(PathBuf::from)))?);
+        let inputs = dataset.watched.and(&WatchedFiles::new(others.chain(self.job.pipeline().map(PathBuf::from)))?);
         Ok((dataset, inputs))
     }
 }
@@ -71,7 +71,7 @@ impl FinishedMap {
     /// Reads the map, the input and any artifacts. Refuses files that do not belong with each other or with the input.
     pub fn read(engine: &Engine, origin: &MapOrigin, dataset: &Dataset) -> Result<Self> {
         dataset.warm_up()?;
-        let read = |path: &Option<PathBuf>, kind| path.as_deref().map(|path| read_whole(path, kind)).transpose();
+        let read = |path: &Option<PathBuf>, kind| path.as_deref().map(|path| read_unsharded(path, kind)).transpose();
         let (mut file, centers, graph) = timed("load", || {
             let file = MapFile::open(engine, &origin.map)?;
             Ok::<_, crate::Error>((file, read(&origin.centers, Kind::Centers)?, read(&origin.graph, Kind::Graph)?))

@@ -5,7 +5,7 @@ use crate::{
     Engine,
     engine::Inputs,
     error::Result,
-    files::Watched,
+    files::WatchedFiles,
     input::Columns,
     stage::{Operands, UserInput},
 };
@@ -14,7 +14,7 @@ pub struct FileInputs<'a, 'job> {
     engine: &'job Engine,
     dataset: Option<&'a Dataset<'job>>,
     side_files: &'a mut SideFiles<'job>,
-    watched: &'a Watched,
+    watched: &'a WatchedFiles,
     /// These results will be written after the last stage. They are checked before the first, so that no work is
     /// wasted.
     pub results: Option<&'a ResultFiles<'job>>,
@@ -28,7 +28,7 @@ impl<'a, 'job> FileInputs<'a, 'job> {
         engine: &'job Engine,
         dataset: Option<&'a Dataset<'job>>,
         side_files: &'a mut SideFiles<'job>,
-        watched: &'a Watched,
+        watched: &'a WatchedFiles,
     ) -> Self {
         Self { engine, dataset, side_files, watched, results: None, columns: None, has_vectors: false }
     }
@@ -54,13 +54,13 @@ impl Inputs for FileInputs<'_, '_> {
         dataset.free_vectors();
         let Some(results) = self.results else { return Ok(()) };
         let columns = results.columns(dataset, self.held(self.has_vectors))?;
-        let memory = self.engine.host_memory().saturating_sub(self.engine.counted(columns.bytes()));
+        let memory = self.engine.host_memory().saturating_sub(self.engine.budgeted(columns.bytes()));
         results.check(dataset.input()?.shape().rows, self.columns.insert(columns), memory)
     }
 
     fn held(&self, with_vectors: bool) -> usize {
         let vectors = self.dataset.filter(|_| with_vectors).map_or(0, Dataset::vector_bytes);
-        vectors + self.engine.counted(self.columns.as_ref().map_or(0, Columns::bytes))
+        vectors + self.engine.budgeted(self.columns.as_ref().map_or(0, Columns::bytes))
     }
 
     fn check_unchanged(&self) -> Result<()> {

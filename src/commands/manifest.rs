@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::{
     error::{IoContext, Result, invalid},
-    files::{Output, Watched},
+    files::{Output, WatchedFiles},
     input::MANIFEST,
     recipe::Hash,
 };
@@ -48,7 +48,7 @@ impl Manifest {
     }
 
     /// Writes the file, unless it says all this already.
-    pub fn save(&mut self, inputs: &Watched) -> Result<()> {
+    pub fn save(&mut self, inputs: &WatchedFiles) -> Result<()> {
         self.description["written"] = json!(self.written);
         let text = format!("{:#}\n", self.description);
         if self.text.as_ref() != Some(&text) {

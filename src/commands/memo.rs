@@ -2,14 +2,14 @@
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{error::Result, files::Watched, recipe::Hash, store::Store};
+use crate::{error::Result, files::WatchedFiles, recipe::Hash, store::Store};
 
 /// Returns what `compute` finds out about some `files`. A store caches the answer until one of the files changes. The
 /// `question` must hold everything else that the answer depends on.
 pub fn memoized<T: Serialize + DeserializeOwned>(
     store: Option<&Store>,
     question: impl Serialize,
-    files: &Watched,
+    files: &WatchedFiles,
     compute: impl FnOnce() -> Result<T>,
 ) -> Result<T> {
     // A pipe has no fingerprint, and so no entry.

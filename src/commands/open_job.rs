@@ -13,7 +13,7 @@ use crate::{
     artifact::Kind,
     engine::{Plan, StoreCache, StoreRun},
     error::{Result, invalid},
-    files::Watched,
+    files::WatchedFiles,
     recipe::Hash,
     settings::Job,
     stage::{Operands, Setup, UserInput},
@@ -46,7 +46,7 @@ pub struct OpenJob<'a> {
     pub dataset: Dataset<'a>,
     pub side_files: SideFiles<'a>,
     /// This covers every file of the user that the job reads.
-    pub watched: Watched,
+    pub watched: WatchedFiles,
     pub facts: InputFacts,
     pub input_hashes: BTreeMap<UserInput, Hash>,
     pub plan: Plan,

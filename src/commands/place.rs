@@ -15,7 +15,7 @@ use crate::{
     engine::{Held, Lineage, Plan, StageReport, Targets},
     error::Result,
     export::{self, Format, MapRows},
-    files::{Output, Watched},
+    files::{Output, WatchedFiles},
     input::{self, Selection},
     recipe::Hash,
     settings::QuantizeSettings,
@@ -34,7 +34,7 @@ pub fn place(
     let format = Format::of(output)?;
     let (mapped, inputs) = origin.dataset(engine)?;
     let new_files = input::files(path)?.into_iter().chain(input::side_files(&selection, Path::new("")));
-    let destination = Output::new(output, &inputs.and(&Watched::new(new_files)?))?;
+    let destination = Output::new(output, &inputs.and(&WatchedFiles::new(new_files)?))?;
     // This refuses bad settings before anything large is read. The real number of centers is known only later.
     origin.job.spec.settings.place.resolve(mapped.input()?.shape(), 1)?;
     destination.check_writable()?;
@@ -49,11 +49,11 @@ pub fn place(
     if let Some(join) = new.input.labels_join() {
         engine.note(&format!("{}: its labels are {join}", path.display()));
     }
-    let held = mapped.vector_bytes() + engine.counted(new.input.memory());
+    let held = mapped.vector_bytes() + engine.budgeted(new.input.memory());
     let memory = engine.host_memory().saturating_sub(held);
     let carried = if format.holds_columns() { new.input.columns(memory)? } else { Default::default() };
 
-    let held = held + engine.counted(carried.bytes());
+    let held = held + engine.budgeted(carried.bytes());
     let vectors = finished.operands.vectors().clone();
     let provenance = finished.map.provenance.clone();
     let recorded_centers = provenance.as_ref().and_then(|provenance| provenance.centers);

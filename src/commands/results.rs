@@ -23,13 +23,13 @@ use crate::{
     artifact::{Kind, Map, Provenance, Scores},
     error::{IoContext, Result, bad_setting},
     export::{self, Format, MapRows},
-    files::{self, Draft, Output, Sidecar, Watched, hash_of_file, remove_if_unchanged},
+    files::{self, Draft, Output, Sidecar, WatchedFiles, hash_of_file, remove_if_unchanged},
     input::Columns,
     recipe::Hash,
     report::{Picture, Plot, PlotOptions},
     settings::{Destination, Job},
     stage::{Operands, STAGES},
-    store::{Record, Run, Store, Written},
+    store::{Record, Run, Store, WrittenResult},
     vectors::Shape,
 };
 
@@ -75,7 +75,7 @@ pub struct Drafts {
 pub struct ResultFiles<'a> {
     engine: &'a Engine,
     job: &'a Job,
-    inputs: Watched,
+    inputs: WatchedFiles,
     files: Vec<ResultFile>,
     /// Other settings would have written these results, so any that an earlier run left are removed.
     turned_off: Vec<PathBuf>,
@@ -84,7 +84,7 @@ pub struct ResultFiles<'a> {
 }
 
 impl<'a> ResultFiles<'a> {
-    pub fn new(engine: &'a Engine, job: &'a Job, inputs: &Watched) -> Result<Self> {
+    pub fn new(engine: &'a Engine, job: &'a Job, inputs: &WatchedFiles) -> Result<Self> {
         let pictures = job.spec.output.pictures();
         let snapshots = job.spec.settings.layout.snapshot_every() > 0;
         let possible = match &job.destination {
@@ -203,7 +203,7 @@ impl<'a> ResultFiles<'a> {
     ) -> Result<Drafts> {
         let provenance = Provenance { id: self.job.spec.selection.id.clone(), ..provenance };
         let rows = || MapRows::new(operands.get(), Some(provenance.clone()));
-        let memory = self.engine.host_memory().saturating_sub(self.engine.counted(columns.bytes()));
+        let memory = self.engine.host_memory().saturating_sub(self.engine.budgeted(columns.bytes()));
         let mut drafts = Drafts::default();
         for (index, file) in self.files.iter().enumerate() {
             if !stale.contains(&file.format.source()) {
@@ -230,7 +230,11 @@ impl<'a> ResultFiles<'a> {
 
     /// Puts the drafts in place, and removes the earlier results that would then describe another map. Returns, by file
     /// name, the records that [`Self::staleness`] goes by in a later run. Those need the artifacts' `hashes`.
-    pub fn publish(&mut self, drafts: Drafts, hashes: &BTreeMap<Kind, Hash>) -> Result<BTreeMap<String, Written>> {
+    pub fn publish(
+        &mut self,
+        drafts: Drafts,
+        hashes: &BTreeMap<Kind, Hash>,
+    ) -> Result<BTreeMap<String, WrittenResult>> {
         let has_drafts = !drafts.files.is_empty();
         if has_drafts {
             self.inputs.check_unchanged()?;
@@ -258,7 +262,7 @@ impl<'a> ResultFiles<'a> {
             let ResultFile { path, format, .. } = &self.files[index];
             let stamp = draft.publish()?;
             if let Some(source) = hashes.get(&format.source()).and_then(|&hash| self.fingerprint(hash)) {
-                written.insert(file_name(path), Written { source, stamp });
+                written.insert(file_name(path), WrittenResult { source, stamp });
             }
             if let Some(manifest) = &mut self.manifest {
                 manifest.written.insert(file_name(path), hash_of_file(path).ok());

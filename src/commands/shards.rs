@@ -12,7 +12,7 @@ use crate::{
     device::zeroed,
     engine::write_artifact,
     error::{Result, invalid},
-    files::Watched,
+    files::WatchedFiles,
     matrix::Matrix,
     timing::timed,
 };
@@ -26,7 +26,7 @@ struct ShardFile<'a> {
 
 /// Merges the shards at `paths`, which may come in any order.
 pub fn merge(paths: &[PathBuf], output: &Path) -> Result<CommandReport> {
-    let destination = artifact_output(output, Kind::Graph, &Watched::new(paths.to_vec())?)?;
+    let destination = artifact_output(output, Kind::Graph, &WatchedFiles::new(paths.to_vec())?)?;
     let mut parts = timed("load", || paths.iter().map(|path| read(path)).collect::<Result<Vec<_>>>())?;
     parts.sort_by_key(|part| part.shard.number);
     parts.iter().try_for_each(|part| check_alike(&parts[0], part))?;

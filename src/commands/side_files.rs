@@ -10,7 +10,7 @@ use super::{dataset::Dataset, memo::memoized};
 use crate::{
     Engine,
     error::{Result, bad_setting, invalid},
-    files::Watched,
+    files::WatchedFiles,
     input::{self, TableFile},
     matrix::Matrix,
     recipe::Hash,
@@ -24,7 +24,7 @@ pub struct SideFiles<'a> {
     neighbors: Option<PathBuf>,
     distances: Option<PathBuf>,
     start: Option<PathBuf>,
-    pub watched: Watched,
+    pub watched: WatchedFiles,
     /// What was read in order to hash it is kept here until a stage takes it.
     loaded: Operands,
 }
@@ -45,7 +45,7 @@ impl<'a> SideFiles<'a> {
             neighbors: in_base(&graph.neighbors),
             distances: in_base(&graph.distances),
             start: in_base(&spec.layout.start),
-            watched: Watched::new(files.concat())?,
+            watched: WatchedFiles::new(files.concat())?,
             loaded: Operands::default(),
         })
     }

@@ -12,10 +12,10 @@ use super::{
 };
 use crate::{
     Engine,
-    artifact::{Kind, Shard, check_ancestry, read_whole},
+    artifact::{Kind, Shard, check_ancestry, read_unsharded},
     engine::{FileCache, Lineage, Plan, Targets},
     error::{Result, invalid},
-    files::{Output, Watched},
+    files::{Output, WatchedFiles},
     input,
     recipe::Hash,
     settings::{JobSpec, Overrides},
@@ -52,7 +52,7 @@ pub fn run_on_files(engine: &Engine, files: &StageFiles, path: &Path, overrides:
     engine.warm_up(None);
     let dataset = files.input.as_ref().map(|path| Dataset::new(engine, path, &spec.selection, here)).transpose()?;
     let mut side_files = SideFiles::new(engine, &spec, here)?;
-    let mut watched = Watched::new(files.artifacts.iter().map(|(_, path)| path.clone()))?.and(&side_files.watched);
+    let mut watched = WatchedFiles::new(files.artifacts.iter().map(|(_, path)| path.clone()))?.and(&side_files.watched);
     if let Some(dataset) = &dataset {
         watched = watched.and(&dataset.watched);
         dataset.warm_up()?;
@@ -60,7 +60,7 @@ pub fn run_on_files(engine: &Engine, files: &StageFiles, path: &Path, overrides:
     let output = artifact_output(path, kind, &watched)?;
 
     let read = |(kind, path): &(Kind, PathBuf)| -> Result<_> {
-        let file = read_whole(path, *kind)?;
+        let file = read_unsharded(path, *kind)?;
         engine.warm_up(Some(file.meta.extent.input));
         Ok(file)
     };
@@ -103,7 +103,7 @@ pub fn run_on_files(engine: &Engine, files: &StageFiles, path: &Path, overrides:
 }
 
 /// Returns the output for an artifact, and refuses a name whose extension promises another format.
-pub fn artifact_output(path: &Path, kind: Kind, inputs: &Watched) -> Result<Output> {
+pub fn artifact_output(path: &Path, kind: Kind, inputs: &WatchedFiles) -> Result<Output> {
     let output = Output::new(path, inputs)?;
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
     if extension != kind.extension() && (extension == "arrow" || ResultFormat::of(path).is_ok()) {
@@ -124,5 +124,5 @@ pub fn fingerprint(input: Option<&Path>, spec: &JobSpec, reads_labels: bool) -> 
     if reads_labels {
         files.extend(input::side_files(&spec.selection, Path::new("")));
     }
-    Watched::new(files)?.fingerprint().ok_or_else(|| invalid!("a pipe has no fingerprint: save it to a file"))
+    WatchedFiles::new(files)?.fingerprint().ok_or_else(|| invalid!("a pipe has no fingerprint: save it to a file"))
 }

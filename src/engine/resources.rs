@@ -107,7 +107,7 @@ impl Engine {
 
     /// Returns what `bytes` that are held already take from [`Self::host_memory`]. Free memory leaves them out by
     /// itself.
-    pub(crate) fn counted(&self, bytes: usize) -> usize {
+    pub(crate) fn budgeted(&self, bytes: usize) -> usize {
         self.0.memory.map_or(0, |_| bytes)
     }
 

@@ -21,7 +21,7 @@ pub(super) fn too_deep() -> Error {
 
 /// Runs a decoder, and turns its panic into an error. Some libraries panic on a damaged file, which is bad input like
 /// any other.
-pub fn guarded<T>(read: impl FnOnce() -> Result<T>) -> Result<T> {
+pub fn catch_decoder_panic<T>(read: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| Err(damaged("its decoder gave up")))
 }
 

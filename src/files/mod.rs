@@ -17,7 +17,7 @@ mod watched;
 mod writers;
 
 pub use self::{
-    damage::{NESTING, check_nesting, damaged, guarded},
+    damage::{NESTING, catch_decoder_panic, check_nesting, damaged},
     footer::parquet_metadata,
     hash::{hash_of_file, links_to_hash},
     nested::{child_fields, map_leaf_types},
@@ -26,7 +26,7 @@ pub use self::{
     parquet::{read_parquet, write_parquet},
     paths::{relative, resolved},
     sidecar::{Sidecar, remove_if_unchanged},
-    stamp::Stamp,
-    temp::{TempFile, discard_temps},
-    watched::Watched,
+    stamp::FileStamp,
+    temp::{TempFile, remove_temp_files},
+    watched::WatchedFiles,
 };

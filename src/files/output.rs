@@ -7,19 +7,19 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Stamp, TempFile, Watched, links_to_hash};
+use super::{FileStamp, TempFile, WatchedFiles, links_to_hash};
 use crate::error::{IoContext, Result, failed, invalid};
 
 /// An output is a destination that is either replaced whole or left as it was.
 #[derive(Clone)]
 pub struct Output {
     path: PathBuf,
-    inputs: Watched,
+    inputs: WatchedFiles,
 }
 
 impl Output {
     /// Refuses a path that is write-protected, is no regular file, or is one of the inputs under any name.
-    pub fn new(path: &Path, inputs: &Watched) -> Result<Self> {
+    pub fn new(path: &Path, inputs: &WatchedFiles) -> Result<Self> {
         let mut output = Self { path: path.into(), inputs: inputs.clone() };
         let Ok(existing) = fs::metadata(path) else { return Ok(output) };
         let is_same_file = |input: &&Path| {
@@ -50,7 +50,7 @@ impl Output {
         &self.path
     }
 
-    pub fn inputs(&self) -> &Watched {
+    pub fn inputs(&self) -> &WatchedFiles {
         &self.inputs
     }
 
@@ -60,7 +60,7 @@ impl Output {
     }
 
     /// Writes a temporary file beside the destination, syncs it, and renames it unless the inputs have changed.
-    pub fn write(&self, content: impl FnOnce(&mut Sink) -> Result<()>) -> Result<Stamp> {
+    pub fn write(&self, content: impl FnOnce(&mut Sink) -> Result<()>) -> Result<FileStamp> {
         self.draft(content)?.publish()
     }
 
@@ -86,7 +86,7 @@ impl Output {
         Ok(Draft { output: self.clone(), temp })
     }
 
-    pub fn write_bytes(&self, bytes: &[u8]) -> Result<Stamp> {
+    pub fn write_bytes(&self, bytes: &[u8]) -> Result<FileStamp> {
         self.write(|sink| sink.write_all(bytes).writing(&self.path))
     }
 
@@ -106,7 +106,7 @@ pub struct Draft {
 
 impl Draft {
     /// Renames the draft to its destination unless the inputs have changed, and returns the new file's stamp.
-    pub fn publish(self) -> Result<Stamp> {
+    pub fn publish(self) -> Result<FileStamp> {
         let Output { path, inputs } = &self.output;
         inputs.check_unchanged()?;
         Ok(self.temp.publish(path).and_then(|file| file.metadata()).writing(path)?.into())

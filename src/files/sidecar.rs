@@ -8,7 +8,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Output, Watched, hash_of_file};
+use super::{Output, WatchedFiles, hash_of_file};
 use crate::{
     error::Result,
     recipe::{Hash, json},
@@ -36,7 +36,7 @@ impl Sidecar {
         result: &Path,
         metadata: BTreeMap<String, String>,
         companions: &[PathBuf],
-        inputs: &Watched,
+        inputs: &WatchedFiles,
     ) -> Result<Vec<String>> {
         let name = |path: &PathBuf| path.file_name().unwrap_or_default().display().to_string();
         let companions =
@@ -52,7 +52,7 @@ impl Sidecar {
         }
         if !metadata.is_empty() || !companions.is_empty() {
             let sidecar = Self { hash: hash_of_file(result)?, metadata, companions };
-            Output::new(&Self::path(result), &Watched::default())?
+            Output::new(&Self::path(result), &WatchedFiles::default())?
                 .write_bytes(format!("{}\n", json(&sidecar)).as_bytes())?;
         } else if earlier.is_some() {
             // A sidecar that cannot be removed is harmless, because its hash no longer matches the result.
@@ -74,7 +74,7 @@ impl Sidecar {
 /// Removes a result that describes an earlier map, and returns a note on what became of it, or `None` if there is no
 /// such file. A file is the user's, and stays, if it no longer has the `hash` that it was written with, or if it is a
 /// link, is write-protected or is now an input.
-pub fn remove_if_unchanged(path: &Path, hash: Option<Hash>, inputs: &Watched) -> Option<String> {
+pub fn remove_if_unchanged(path: &Path, hash: Option<Hash>, inputs: &WatchedFiles) -> Option<String> {
     let is_ours =
         path.symlink_metadata().ok()?.is_file() && Output::new(path, inputs).is_ok() && hash_of_file(path).ok() == hash;
     let shown = path.display();

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 /// A stamp changes whenever its file is replaced or edited, because no program can set a file's ctime. The exception is
 /// an edit through a shared mapping, which the module `writers` describes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stamp {
+pub struct FileStamp {
     size: u64,
     inode: u64,
     /// This is the mtime, in seconds and nanoseconds.
@@ -21,7 +21,7 @@ pub struct Stamp {
     changed: (i64, i64),
 }
 
-impl From<Metadata> for Stamp {
+impl From<Metadata> for FileStamp {
     fn from(file: Metadata) -> Self {
         let modified = (file.mtime(), file.mtime_nsec());
         let changed = (file.ctime(), file.ctime_nsec());
@@ -29,7 +29,7 @@ impl From<Metadata> for Stamp {
     }
 }
 
-impl Stamp {
+impl FileStamp {
     pub fn matches(&self, path: &Path) -> bool {
         fs::metadata(path).is_ok_and(|file| *self == file.into())
     }
@@ -52,7 +52,7 @@ mod tests {
     #[test]
     fn a_stamp_settles_one_tick_after_the_change() {
         let wait = |changed, now| {
-            let stamp = Stamp { size: 0, inode: 0, modified: (0, 0), changed };
+            let stamp = FileStamp { size: 0, inode: 0, modified: (0, 0), changed };
             stamp.settles_in(UNIX_EPOCH + Duration::from_millis(now)).as_millis()
         };
         assert_eq!(wait((100, 5_000_000), 100_010), 15);

@@ -36,7 +36,7 @@ fn own_files() -> MutexGuard<'static, Vec<PathBuf>> {
 
 /// Removes this process's temporary files, for when it is about to exit without running destructors. No more can be
 /// created while the returned guard lives.
-pub fn discard_temps() -> impl Sized {
+pub fn remove_temp_files() -> impl Sized {
     let mut own_files = own_files();
     for path in own_files.drain(..) {
         let _ = fs::remove_file(path);

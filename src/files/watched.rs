@@ -9,7 +9,7 @@ use std::{
 };
 
 use super::{
-    Stamp, hash_of_file,
+    FileStamp, hash_of_file,
     writers::{Writers, write_back},
 };
 use crate::{
@@ -19,13 +19,13 @@ use crate::{
 
 /// This records the state of the input files before a run read them, so that a later change can be detected.
 #[derive(Clone, Debug, Default)]
-pub struct Watched(Vec<Arc<WatchedFile>>);
+pub struct WatchedFiles(Vec<Arc<WatchedFile>>);
 
 #[derive(Debug)]
 struct WatchedFile {
     path: PathBuf,
     /// A pipe has no stamp.
-    stamp: Option<Stamp>,
+    stamp: Option<FileStamp>,
     writers: Writers,
     /// This caches the result of [`Self::content_hash`].
     content_hash: OnceLock<Option<Hash>>,
@@ -51,13 +51,13 @@ impl WatchedFile {
     }
 }
 
-impl Watched {
+impl WatchedFiles {
     /// Takes the stamps of the files. If a file has only just been written, this waits until any later edit is sure to
     /// change its stamp.
     pub fn new(paths: impl IntoIterator<Item = PathBuf>) -> Result<Self> {
         let watch = |path: PathBuf| {
             let metadata = fs::metadata(&path).reading(&path)?;
-            let stamp = metadata.is_file().then(|| Stamp::from(metadata));
+            let stamp = metadata.is_file().then(|| FileStamp::from(metadata));
             let writers = stamp.map_or(Writers::None, |_| Writers::of(&path));
             let file = WatchedFile { path, stamp, writers, content_hash: OnceLock::new() };
             // The content is hashed now, so that `has_changed` can compare it later.

@@ -3,7 +3,7 @@
 pub use crate::files::{NESTING, check_nesting};
 use crate::{
     Error, MemoryKind,
-    error::{Result, in_bytes, invalid},
+    error::{Result, format_bytes, invalid},
 };
 
 /// This limits the header of an npy array.
@@ -17,7 +17,7 @@ const MAX_COMPRESSION_RATIO: usize = 500;
 pub fn check_unpacked(unpacked: usize, stored: usize, memory: usize) -> Result<()> {
     if unpacked > memory.max(stored.saturating_mul(MAX_COMPRESSION_RATIO)) {
         return Err(Error::Memory {
-            task: format!("unpacking {}", in_bytes(stored)),
+            task: format!("unpacking {}", format_bytes(stored)),
             kind: MemoryKind::Host,
             need: unpacked,
             free: memory,

@@ -19,7 +19,7 @@ use super::{
 use crate::{
     Metric,
     error::{Result, invalid},
-    files::guarded,
+    files::catch_decoder_panic,
     vectors::{Shape, Vectors},
 };
 
@@ -58,7 +58,7 @@ impl Input {
         let own_id = if let IdColumn::Named(entry) = id { Some(entry) } else { None };
         let own_labels = selection.labels.as_deref().and_then(|name| NameIndex::new(shards.entries()).find(name));
         let reserved = Vec::from_iter(own_labels.into_iter().chain(own_id));
-        let choice = guarded(|| choose::vectors(&shards, selection.vectors.as_deref(), &reserved));
+        let choice = catch_decoder_panic(|| choose::vectors(&shards, selection.vectors.as_deref(), &reserved));
         let choice = choice.map_err(|error| shards.blame(error))?;
         let shape = shards.shape(&choice.entries)?;
         // This call and `own_ids` below are made for their errors, so that a bad input fails before any work is done.

@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     error::{Error, Result, invalid},
-    files::guarded,
+    files::catch_decoder_panic,
     mapped::map_file,
     vectors::{Block, Shape, Vectors, check_shape},
 };
@@ -225,7 +225,7 @@ impl Shards {
         shards: &[OpenShard],
         read: impl Fn(&OpenShard) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let read = |shard: &OpenShard| guarded(|| read(shard)).map_err(|error| error.in_file(&shard.path));
+        let read = |shard: &OpenShard| catch_decoder_panic(|| read(shard)).map_err(|error| error.in_file(&shard.path));
         shards.par_iter().map(read).collect::<Vec<_>>().into_iter().collect()
     }
 }

@@ -43,7 +43,7 @@ pub fn embed(vectors: Vec<f32>, dimension: usize, options: &Options) -> Result<V
     settings.weights.perplexity = options.perplexity;
     settings.layout.dimensions = Some(options.dimensions);
     let engine = Engine::new(EngineOptions { device: options.device, ..EngineOptions::default() })?;
-    engine.fit_transform(Data::from_vec(vectors, dimension)?, &settings).map_err(|error| match error.is_callers() {
+    engine.fit_transform(Data::from_vec(vectors, dimension)?, &settings).map_err(|error| match error.is_user_error() {
         true => Error::Invalid(error.to_string()),
         false => Error::Failed(error.to_string()),
     })

@@ -8,7 +8,7 @@ use super::fitted::Model;
 use crate::{
     artifact::Map,
     error::{Result, invalid},
-    files::{Output, Watched},
+    files::{Output, WatchedFiles},
     input::{Column, Columns},
     report::{Picture, Plot, PlotOptions},
 };
@@ -32,7 +32,7 @@ impl Model<'_> {
         engine.install(|| {
             let (plot, note) =
                 (Plot::of_map(&self.artifact::<Map>().positions, &columns, &[])?, |note: &str| engine.note(note));
-            let output = Output::new(path, &Watched::default())?;
+            let output = Output::new(path, &WatchedFiles::default())?;
             output
                 .write(|out| picture.write(&plot, &PlotOptions::default(), engine.host_memory(), out, &note))
                 .map(drop)

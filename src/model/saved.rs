@@ -7,10 +7,10 @@ use serde::Deserialize;
 use super::fitted::{History, KEPT, Model};
 use crate::{
     Data, Engine,
-    artifact::{Centers, Decoded, Kind, check_ancestry, read_whole},
+    artifact::{Centers, Decoded, Kind, check_ancestry, read_unsharded},
     engine::{Lineage, write_artifact},
     error::{Result, invalid},
-    files::{Output, Watched},
+    files::{Output, WatchedFiles},
     recipe::Hash,
     stage::{Settings, tables::LayoutSettings},
 };
@@ -34,7 +34,7 @@ impl Model<'_> {
                 }
             };
             metas.iter().try_for_each(|meta| {
-                let output = Output::new(&folder.join(meta.kind.file_name()), &Watched::default())?;
+                let output = Output::new(&folder.join(meta.kind.file_name()), &WatchedFiles::default())?;
                 write_artifact(&operands.artifacts[&meta.kind], meta, &output)
             })
         })
@@ -52,7 +52,7 @@ impl Engine {
         let (mut data, mut metas) = (data.clone(), Vec::new());
         self.install(|| {
             for (kind, path) in KEPT.into_iter().zip(&paths) {
-                let Decoded { artifact, meta, .. } = read_whole(path, kind)?;
+                let Decoded { artifact, meta, .. } = read_unsharded(path, kind)?;
                 data.operands.insert(artifact);
                 metas.push(meta);
             }

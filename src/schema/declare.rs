@@ -56,7 +56,7 @@ macro_rules! table {
 }
 
 /// Declares an enum whose variants are the words that a setting may be.
-macro_rules! words {
+macro_rules! choices {
     ($(#[doc = $about:literal])* $name:ident { $($(#[doc = $doc:literal])* $variant:ident,)* }) => {
         $(#[doc = $about])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -73,8 +73,8 @@ macro_rules! words {
     };
 }
 
+pub(crate) use choices;
 pub(crate) use table;
-pub(crate) use words;
 
 /// A type that a setting can have.
 pub trait SettingValue {

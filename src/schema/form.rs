@@ -174,7 +174,7 @@ impl Form {
     }
 
     /// Checks a whole file's tree against this form, and wraps single items into lists.
-    pub fn conform(&self, tree: &mut Value) -> Result<(), Violation> {
+    pub fn validate(&self, tree: &mut Value) -> Result<(), Violation> {
         self.conform_at(tree, &mut Vec::new(), self)
     }
 

@@ -6,7 +6,7 @@ mod declare;
 mod foreign;
 mod form;
 
-pub(crate) use self::declare::{table, words};
+pub(crate) use self::declare::{choices, table};
 pub use self::{
     checks::{at_most, refuse_idle},
     declare::{SettingValue, key, text_of},

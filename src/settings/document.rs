@@ -44,7 +44,7 @@ impl Document {
         let table: toml::Table =
             toml::from_str(&document.text).map_err(|error| document.error_at(error.span(), error.message()))?;
         let mut tree = json(&table);
-        if let Err(violation) = PIPELINE.conform(&mut tree) {
+        if let Err(violation) = PIPELINE.validate(&mut tree) {
             let spans = document.find(&violation.path);
             let span = spans.map(|spans| if violation.is_unknown_key { spans.key } else { spans.value });
             return Err(document.error_at(span, &Error::from(violation).to_string()));

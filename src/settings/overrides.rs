@@ -28,7 +28,7 @@ impl Overrides {
             let form = key.split('.').try_fold(&*PIPELINE, |form, name| form.child(name));
             let value = form.map_or(text.into(), |form| form.parse(text));
             let mut tree = key.rsplit('.').fold(value, |value, name| json!({ name: value }));
-            PIPELINE.conform(&mut tree)?;
+            PIPELINE.validate(&mut tree)?;
             overlay(&mut overrides.tree, &tree);
         }
         Ok(overrides)

@@ -46,7 +46,7 @@ macro_rules! stages {
                 wanted: impl Fn(&Description) -> bool,
             ) -> $crate::error::Result<Vec<Task>> {
                 use description::Stage;
-                Self::form().conform(&mut $crate::recipe::json(self))?;
+                Self::form().validate(&mut $crate::recipe::json(self))?;
                 setup.seed = self.seed;
                 $($module::$parameters::request(&self.$table, setup);)*
                 let mut tasks = Vec::new();

@@ -80,7 +80,7 @@ impl Operands {
     }
 
     pub fn find<T: ArtifactType>(&self) -> Option<&T> {
-        self.artifacts.get(&T::KIND).and_then(T::within)
+        self.artifacts.get(&T::KIND).and_then(T::from_artifact)
     }
 
     pub fn insert(&mut self, artifact: impl Into<Artifact>) {

@@ -51,7 +51,7 @@ pub struct PlaceParameters {
 impl PlaceSettings {
     /// Fills in the defaults for a map of this `shape` that has so many `centers`.
     pub(crate) fn resolve(&self, shape: Shape, centers: usize) -> Result<PlaceParameters> {
-        Form::Table(vec![Self::key("place")]).conform(&mut serde_json::json!({ "place": self }))?;
+        Form::Table(vec![Self::key("place")]).validate(&mut serde_json::json!({ "place": self }))?;
         let usual = self.perplexity.map_or(16, |perplexity| (3.0 * perplexity).ceil() as usize);
         let k = at_most("place.k", self.k, usual, shape.rows.max(2) - 1, "other mapped rows")?;
         let perplexity = self.perplexity.unwrap_or((k as f64 / 3.0).max(1.0));

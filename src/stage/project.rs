@@ -19,10 +19,10 @@ use crate::{
     artifact::{Anchors, Artifact, Centers, Kind},
     device::{Device, points_bytes, position_width},
     error::{Result, bad_setting},
-    schema::{at_most, table, words},
+    schema::{at_most, choices, table},
 };
 
-words! {
+choices! {
     /// Where the anchors start.
     AnchorStart {
         /// At the centers' principal components, which keeps the large-scale arrangement.

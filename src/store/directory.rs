@@ -92,7 +92,7 @@ impl Store {
     }
 
     pub fn checkpoint(&self, recipe: Recipe, device: &str) -> Checkpoint {
-        let path = self.path(Bucket::Checkpoints, Hash::of_value(&(recipe.spelled_out(), device)));
+        let path = self.path(Bucket::Checkpoints, Hash::of_value(&(recipe.with_defaults(), device)));
         Checkpoint::new(path, self.folder("tmp"), recipe, device)
     }
 

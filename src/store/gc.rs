@@ -25,7 +25,7 @@ const CHECKPOINT_LIFETIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 /// The policy says which unused objects are removed. With no limit, all of them are. With both limits, an object is
 /// removed if either limit calls for it.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Policy {
+pub struct GcPolicy {
     pub older_than: Option<Duration>,
     /// The least recently used objects are removed first, until the store is no larger than this.
     pub max_bytes: Option<u64>,
@@ -57,7 +57,7 @@ struct RecordFile {
 
 struct GarbageCollector<'a> {
     store: &'a Store,
-    policy: Policy,
+    policy: GcPolicy,
     /// These are the hashes of the objects that must stay, and the keys of the recipes whose checkpoints are pinned.
     used: BTreeSet<Hash>,
     report: GcReport,
@@ -66,7 +66,7 @@ struct GarbageCollector<'a> {
 impl Store {
     /// Removes what nothing uses, as far as the `policy` allows. `is_current` tells whether a run's owner, and the
     /// variant in it, still exist.
-    pub fn collect(&self, policy: Policy, is_current: impl FnMut(&Path, Option<&str>) -> bool) -> Result<GcReport> {
+    pub fn collect(&self, policy: GcPolicy, is_current: impl FnMut(&Path, Option<&str>) -> bool) -> Result<GcReport> {
         let _exclusive = self.locked(File::lock);
         let mut collector =
             GarbageCollector { store: self, policy, used: BTreeSet::new(), report: GcReport::default() };
@@ -153,7 +153,7 @@ impl GarbageCollector<'_> {
             self.report.kept_bytes += object.bytes;
         }
         objects.sort_by_key(|object| object.modified);
-        let Policy { older_than, max_bytes, .. } = self.policy;
+        let GcPolicy { older_than, max_bytes, .. } = self.policy;
         for object in objects {
             let unwanted = (older_than.is_none() && max_bytes.is_none())
                 || older_than.is_some_and(|limit| age(object.modified) > limit)

@@ -13,7 +13,7 @@ mod verify;
 pub use self::{
     checkpoint::Checkpoint,
     directory::Store,
-    gc::Policy,
+    gc::GcPolicy,
     lease::Lease,
-    records::{Record, Run, Written},
+    records::{Record, Run, WrittenResult},
 };

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 
 use super::{Store, directory::Bucket};
 use crate::{
-    files::{self, Stamp},
+    files::{self, FileStamp},
     recipe::{Hash, Recipe, json},
 };
 
@@ -39,15 +39,15 @@ pub struct Run {
     /// This maps each stage's name to its record.
     pub steps: BTreeMap<String, Record>,
     /// This maps each result's file name to the state in which it was left.
-    pub results: BTreeMap<String, Written>,
+    pub results: BTreeMap<String, WrittenResult>,
 }
 
 /// This describes a result as qvis left it, so that a later run can tell whether it is up to date.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Written {
+pub struct WrittenResult {
     /// This is the hash of everything that the result was made from.
     pub source: Hash,
-    pub stamp: Stamp,
+    pub stamp: FileStamp,
 }
 
 impl Run {

@@ -7,7 +7,7 @@ use crate::{
     artifact::{Artifact, Encoded, Kind, Meta, Shard},
     engine::{Cache, Lineage},
     error::{IoContext, Result},
-    files::{Output, Watched},
+    files::{Output, WatchedFiles},
     stage::Task,
     store::Checkpoint,
     timing::timed,
@@ -62,7 +62,7 @@ pub fn write_artifact(artifact: &Artifact, meta: &Meta, output: &Output) -> Resu
 
 struct BesideOutput {
     checkpoint: Checkpoint,
-    inputs: Watched,
+    inputs: WatchedFiles,
 }
 
 impl Checkpoints for BesideOutput {

@@ -16,7 +16,7 @@ use crate::{
     artifact::{Artifact, Kind},
     engine::{Cache, Plan},
     error::Result,
-    files::Watched,
+    files::WatchedFiles,
     recipe::{Hash, Recipe},
     stage::{Task, UserInput},
     store::{Lease, Record, Run, Store},
@@ -43,7 +43,7 @@ pub struct StoreRun {
     pub plan: Plan,
     pub input_hashes: BTreeMap<UserInput, Hash>,
     /// Nothing is published once one of these files has changed.
-    pub inputs: Watched,
+    pub inputs: WatchedFiles,
     /// These are computed even if they are cached, unless that has been done already and gave one of the `fresh`
     /// hashes.
     pub forced: Vec<Kind>,

@@ -17,7 +17,7 @@ use crate::{
     artifact::{Encoded, Kind, Meta},
     engine::StageReport,
     error::{Result, failed},
-    files::Watched,
+    files::WatchedFiles,
     recipe::{Hash, Recipe},
     stage::{Task, UserInput},
     store::{Lease, Record, Store},
@@ -69,7 +69,7 @@ pub(super) struct Filing {
     pub input_hashes: BTreeMap<UserInput, Hash>,
     pub shape: Shape,
     pub parents: BTreeMap<Kind, Arc<Receipt>>,
-    pub inputs: Watched,
+    pub inputs: WatchedFiles,
     pub store: Store,
     pub lease: Arc<Lease>,
 }

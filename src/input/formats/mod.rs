@@ -29,7 +29,7 @@ pub use self::{
 use super::format_reader::FormatReader;
 use crate::{
     error::{Result, invalid},
-    files::guarded,
+    files::catch_decoder_panic,
 };
 
 /// Opens `bytes`, the content of the file at `path`, with the reader for its format.
@@ -52,7 +52,7 @@ pub fn open(path: &Path, mut bytes: Bytes, options: ReadOptions) -> Result<Box<d
             )),
         };
     }
-    guarded(|| match InputFormat::of(&extension, &bytes) {
+    catch_decoder_panic(|| match InputFormat::of(&extension, &bytes) {
         InputFormat::Npy => npy::open(bytes, options),
         InputFormat::Zip => npz::open(bytes, options.memory),
         InputFormat::Parquet => parquet::open(bytes, options.memory),

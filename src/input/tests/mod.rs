@@ -46,7 +46,7 @@ impl Contents {
     /// Reads the input at `path`. `selection` is the `[input]` table in TOML.
     fn path(path: &Path, selection: &str) -> Result<Self> {
         let mut selection = crate::recipe::json(&selection.parse::<toml::Table>().unwrap());
-        Selection::key("input").form.conform(&mut selection).unwrap();
+        Selection::key("input").form.validate(&mut selection).unwrap();
         let input = open(path, &serde_json::from_value(selection).unwrap(), path.parent().unwrap(), MEMORY)?;
         let vectors = input.vectors()?;
         let mut rows = vec![vec![0.0; vectors.shape().dimension]; vectors.shape().rows];
@@ -87,7 +87,7 @@ impl Contents {
 #[track_caller]
 fn assert_refused(result: Result<Contents>, words: &[&str]) {
     let error = result.expect_err("not refused");
-    assert!(error.is_callers(), "not refused as bad input: {error:?}");
+    assert!(error.is_user_error(), "not refused as bad input: {error:?}");
     let message = error.to_string();
     assert!(words.iter().all(|word| message.contains(word)), "wanted {words:?} in: {message}");
 }

@@ -31,7 +31,7 @@ fn assert_no_panic(name: &str, bytes: &[u8]) {
     let has_library = ["parquet", "arrow", "arrows", "feather", "h5", "h5ad", "hdf5", "loom", "mat"]
         .contains(&name.rsplit('.').next().unwrap());
     for error in fuzz::read_all(name, bytes).into_iter().filter_map(Result::err) {
-        assert!(error.is_callers(), "{error}");
+        assert!(error.is_user_error(), "{error}");
         assert!(has_library || !error.to_string().contains("gave up"), "{name}: {}", bytes.escape_ascii());
     }
 }

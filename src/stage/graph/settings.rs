@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::{
     error::{Result, bad_setting},
-    schema::{at_most, refuse_idle, table, words},
+    schema::{at_most, choices, refuse_idle, table},
     stage::{
         Need,
         memory::{LEAST_BATCH, batch_bytes, vector_bytes},
@@ -17,7 +17,7 @@ pub const MOST_K: usize = 4096;
 /// Exact search is the default while rows² × dimension is under this.
 const EXACT_SEARCH_WORK: f64 = 4e9;
 
-words! {
+choices! {
     /// How neighbours are searched for.
     Index {
         /// Search the inverted lists of each point's nearest centers.

@@ -4,10 +4,10 @@ use serde::Serialize;
 
 use crate::{
     error::{Result, bad_setting},
-    schema::{refuse_idle, table, words},
+    schema::{choices, refuse_idle, table},
 };
 
-words! {
+choices! {
     /// Where the points start, before their noise is added.
     Start {
         /// Among their centers' anchors, by weight.
@@ -21,7 +21,7 @@ words! {
     }
 }
 
-words! {
+choices! {
     /// How the gradient becomes a step.
     Optimizer {
         /// Momentum, with each point's step divided by how stiffly its neighbours hold it.
@@ -33,7 +33,7 @@ words! {
     }
 }
 
-words! {
+choices! {
     /// How the repulsion between all points is summed.
     RepulsionMethod {
         /// By interpolation on a grid, or over all pairs for small inputs.
