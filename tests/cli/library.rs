@@ -57,7 +57,9 @@ fn a_model_is_what_a_run_makes(dir: Dir) {
 
     let scored = dir.json("evaluate --pipeline pipeline.toml");
     let scores = model.evaluate(&settings().evaluate).unwrap();
-    assert!(scores.len() > 3 && scores.iter().all(|(name, score)| scored[name] == json!(score)), "{scored} {scores:?}");
+    // The command prints six decimals.
+    let agrees = |(name, score): (&String, &f64)| (scored[name].as_f64().unwrap() - score).abs() < 1e-6;
+    assert!(scores.len() > 3 && scores.iter().all(agrees), "{scored} {scores:?}");
 }
 
 fn a_loaded_model_places_rows_as_the_program_does(dir: Dir) {
