@@ -1,7 +1,6 @@
 //! The library and the program must give the same bytes.
 
 use qvis::{Data, Engine, EngineOptions, Metric, Settings, settings::Selection};
-use serde_json::json;
 
 use crate::common::{Dir, on_each_device};
 
