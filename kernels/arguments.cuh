@@ -58,6 +58,16 @@ static_assert(sizeof(Blur) == 56);
 static_assert(offsetof(Blur, weight) == 0);
 static_assert(offsetof(Blur, taps) == 4);
 
+struct alignas(4) Stretch {
+    float center[4];
+    float rate;
+    float reach;
+};
+static_assert(sizeof(Stretch) == 24);
+static_assert(offsetof(Stretch, center) == 0);
+static_assert(offsetof(Stretch, rate) == 16);
+static_assert(offsetof(Stretch, reach) == 20);
+
 struct alignas(4) Step {
     float exaggeration;
     float momentum;
@@ -65,14 +75,16 @@ struct alignas(4) Step {
     float stress_weight;
     float softening;
     float limit;
+    Stretch stretch;
 };
-static_assert(sizeof(Step) == 24);
+static_assert(sizeof(Step) == 48);
 static_assert(offsetof(Step, exaggeration) == 0);
 static_assert(offsetof(Step, momentum) == 4);
 static_assert(offsetof(Step, learning_rate) == 8);
 static_assert(offsetof(Step, stress_weight) == 12);
 static_assert(offsetof(Step, softening) == 16);
 static_assert(offsetof(Step, limit) == 20);
+static_assert(offsetof(Step, stretch) == 24);
 
 struct alignas(4) Bounds {
     float low[4];
@@ -475,7 +487,7 @@ struct alignas(8) StepArguments {
     Bounds *boxes;
     Step step;
 };
-static_assert(sizeof(StepArguments) == 120);
+static_assert(sizeof(StepArguments) == 144);
 static_assert(offsetof(StepArguments, points) == 0);
 static_assert(offsetof(StepArguments, boxes) == 88);
 static_assert(offsetof(StepArguments, step) == 96);

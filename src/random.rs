@@ -18,6 +18,7 @@ pub enum Purpose {
     Batches,
     Pairs,
     Grid,
+    Size,
 }
 
 /// A stream of random numbers that can be read at any index.

@@ -7,7 +7,7 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 /// A BLAKE3 hash, written as 64 hexadecimal digits. A precision, as in `{:.12}`, shortens it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -81,35 +81,16 @@ pub struct Recipe {
 impl Recipe {
     /// Returns the key under which a store caches the result.
     pub fn key(&self) -> Hash {
-        Hash::of_value(&self.with_defaults())
-    }
-
-    /// Returns the recipe with defaults filled in for the settings that have no effect, which is the form that release
-    /// 0.1.0 writes. Keys are made from this form, so that the stores and checkpoints of that release are found.
-    pub fn with_defaults(&self) -> Self {
-        let preparation = json!({ "arcsinh": 0.0, "standardize": false, "pca": 0 });
-        let mut settings = match (self.stage.as_str(), self.version) {
-            ("prepare", 1) => preparation,
-            ("quantize", 1) => json!({ "code_bytes": 0, "code_bits": 8, "space": preparation }),
-            ("graph", 1) => json!({ "recall": 0.0, "probes": 0, "rerank": 3, "neighbors": null, "distances": null }),
-            ("weights", 1) => json!({ "more_perplexities": [] }),
-            ("layout", 1) => json!({
-                "start": null, "snapshot_every": 0, "snapshot_forces": false, "negatives": 100,
-                "center_pull": 0.0, "center_pull_iterations": 0, "center_perplexity": 50.0,
-            }),
-            _ => json!({}),
-        };
-        overlay(&mut settings, &self.settings);
-        Self { settings, ..self.clone() }
+        Hash::of_value(self)
     }
 
     /// Lists how this differs from an earlier recipe of its stage, such as `iterations 400 → 800`.
     pub fn changes_since(&self, earlier: &Recipe) -> Vec<String> {
-        let mut changes = Vec::new();
         if earlier.version != self.version {
-            changes.push(format!("algorithm version {} → {}", earlier.version, self.version));
+            return vec![format!("algorithm version {} → {}", earlier.version, self.version)];
         }
-        let [before, now] = [earlier, self].map(|recipe| BTreeMap::from_iter(recipe.with_defaults().named_settings()));
+        let mut changes = Vec::new();
+        let [before, now] = [earlier, self].map(|recipe| BTreeMap::from_iter(recipe.named_settings()));
         // A setting is declared before those whose defaults follow it. Going by the order of declaration therefore
         // lists the cause of a change before its effects.
         let mut seen = BTreeSet::new();

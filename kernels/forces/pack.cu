@@ -6,12 +6,14 @@ KERNEL pack_edges(const __grid_constant__ PackArguments args) {
     u64 row = warp_index();
     if (row >= args.count) return;
     u32 point = args.ranks[args.first_row + row];
+    if (point == MISSING) return;
     u32 edges = u32(args.offsets[row + 1] - args.offsets[row]);
     i64 first = args.offsets[row] - args.offsets[0];
     for (u32 edge = lane(); edge < (edges + 7) / 8 * 8; edge += WARP) {
         Packet& packet = args.packets[args.starts[point] + edge / 8];
-        // The last packet is padded with edges to the point itself. Weights are rounded to bfloat16.
-        packet.targets[edge % 8] = edge < edges ? args.ranks[args.columns[first + edge]] : point;
-        packet.weights[edge % 8] = edge < edges ? (__float_as_uint(args.weights[first + edge]) + 0x8000) >> 16 : 0;
+        const u32 target = edge < edges ? args.ranks[args.columns[first + edge]] : MISSING;
+        // The padding and the dropped edges lead to the point itself. Weights are rounded to bfloat16.
+        packet.targets[edge % 8] = target == MISSING ? point : target;
+        packet.weights[edge % 8] = target == MISSING ? 0 : (__float_as_uint(args.weights[first + edge]) + 0x8000) >> 16;
     }
 }

@@ -42,6 +42,12 @@ template <int D> INLINE Vector<D> accelerate(const StepArguments& args, u64 poin
     return velocity;
 }
 
+template <int D> INLINE void apply_stretch(const Stretch& stretch, Vector<D>& position) {
+    Vector<D> offset = {};
+    FOR_AXES(axis) offset[axis] = position[axis] - stretch.center[axis];
+    position.add(stretch.rate * fminf(stretch.reach * rsqrtf(offset.square()), 1), offset);
+}
+
 template <int D> INLINE void step(const StepArguments& args) {
     const PointsArguments& points = args.points;
     const i64 normalizer = *points.normalizer;
@@ -59,6 +65,7 @@ template <int D> INLINE void step(const StepArguments& args) {
         if (in_batch(points.batch, u32(point))) {
             const Vector<D> velocity = accelerate<D>(args, point, repulsion_factor);
             position.add(1, velocity);
+            if (args.step.stretch.rate > 0) apply_stretch(args.step.stretch, position);
             store(points.velocities, point, velocity);
             store(points.positions, point, position);
         }

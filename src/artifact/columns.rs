@@ -122,6 +122,10 @@ impl ColumnReader<'_> {
         Ok(ListColumn { offsets, values: values(name, lists.values(), valid)? })
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.table.column_by_name(name).is_some()
+    }
+
     pub fn text(&self, name: &str) -> Checked<Vec<String>> {
         let texts = self.column(name)?.as_string_opt::<i32>().ok_or_else(|| wrong_type(name))?;
         Ok(texts.iter().flatten().map(String::from).collect())
@@ -133,7 +137,7 @@ impl ColumnReader<'_> {
 
     /// Interleaves one column for each of the map's axes into a matrix. `name` gives the column's name for an axis.
     pub fn axes_named(&self, name: impl Fn(&str) -> String) -> Checked<Matrix<f32>> {
-        let width = if self.table.column_by_name("z").is_some() { 3 } else { 2 };
+        let width = if self.has("z") { 3 } else { 2 };
         let axes =
             AXES[..width].iter().map(|axis| self.plain(&name(axis), f32::is_finite)).collect::<Checked<Vec<_>>>()?;
         let indices = (0..self.table.num_rows() * width).into_par_iter().with_min_len(1 << 16);

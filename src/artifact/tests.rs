@@ -23,6 +23,7 @@ fn weights(edges: usize, centers_per_row: usize) -> Weights {
         values.into()
     }
     Weights {
+        originals: None,
         offsets: vec![0, edges as i64 - 1, edges as i64].into(),
         neighbors: ending_in(1, edges),
         weights: ending_in(0.5, edges),

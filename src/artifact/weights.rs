@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::{
-    columns::{ColumnReader, Extent, ListColumn, below, fixed_lists, is_weight, lists, require},
+    columns::{ColumnReader, Extent, ListColumn, below, fixed_lists, is_weight, lists, plain, require},
     statistics::spread,
     tabular::Tabular,
 };
@@ -23,17 +23,21 @@ pub struct Weights {
     pub centers: Matrix<u32>,
     /// Each row sums to 1, unless the weights were solved jointly with those of the neighbours.
     pub center_weights: Matrix<f32>,
+    /// For each row, the first row that equals it. This is `None` if no row is a copy.
+    pub originals: Option<ScalarBuffer<u32>>,
 }
 
 impl Tabular for Weights {
     fn columns(&self) -> Vec<(&'static str, ArrayRef)> {
         let offsets = OffsetBuffer::new(self.offsets.clone());
-        vec![
+        let mut columns = vec![
             ("neighbors", lists(&offsets, &self.neighbors)),
             ("weights", lists(&offsets, &self.weights)),
             ("centers", fixed_lists(&self.centers)),
             ("center_weights", fixed_lists(&self.center_weights)),
-        ]
+        ];
+        columns.extend(self.originals.iter().map(|originals| ("original", plain(originals))));
+        columns
     }
 
     fn read(file: &ColumnReader) -> Result<Self, String> {
@@ -44,7 +48,10 @@ impl Tabular for Weights {
         let centers = file.fixed_lists("centers", below(file.extent.centers))?;
         let center_weights = file.fixed_lists("center_weights", is_weight)?;
         require(centers.width() == center_weights.width(), "its centers and their weights do not pair up")?;
-        Ok(Self { offsets, neighbors, weights, centers, center_weights })
+        let originals = file.has("original").then(|| file.plain("original", below(file.points))).transpose()?;
+        let are_whole = |originals: &ScalarBuffer<u32>| originals.par_iter().all(|&row| originals[row as usize] == row);
+        require(originals.iter().all(are_whole), "a row's `original` is itself a copy")?;
+        Ok(Self { offsets, neighbors, weights, centers, center_weights, originals })
     }
 
     fn statistics(&self, _: Extent) -> Value {

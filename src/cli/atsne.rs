@@ -163,6 +163,7 @@ impl Atsne {
         }
         set("weights.perplexity", &perplexity);
         set("weights.joint", &true);
+        set("weights.reverse_edges", &false);
 
         set("project.perplexity", &center_perplexity);
         set("project.k", &other_centers);

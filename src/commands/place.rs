@@ -75,7 +75,7 @@ pub fn place(
         centers,
         positions: finished.map.positions,
         nearest: finished.map.centers.filter(is_usable),
-        dof: recorded_dof.unwrap_or(finished.settings.layout.tail()) as f32,
+        dof: recorded_dof.unwrap_or(finished.settings.layout.tail.unwrap_or(1.0)) as f32,
     };
     let (placer, indexing) = engine.placer(atlas, parameters, held)?;
     let (map, placing) = engine.place(&placer, &new.vectors)?;

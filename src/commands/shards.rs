@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::{report::CommandReport, stage::artifact_output};
 use crate::{
-    artifact::{self, Artifact, Graph, Kind, Meta, Shard},
+    artifact::{self, Artifact, CrowdedRow, Graph, Kind, Meta, Shard},
     device::zeroed,
     engine::write_artifact,
     error::{Result, invalid},
@@ -37,6 +37,7 @@ pub fn merge(paths: &[PathBuf], output: &Path) -> Result<CommandReport> {
         distances: stack(&parts, |graph| &graph.distances),
         centers: stack(&parts, |graph| &graph.centers),
         center_distances: stack(&parts, |graph| &graph.center_distances),
+        crowded: crowded_rows(&parts),
         search: parts[0].graph.search.clone(),
     });
     timed("writes", || write_artifact(&Artifact::Graph(whole), &parts[0].meta, &destination))?;
@@ -98,4 +99,14 @@ fn stack<T: ArrowNativeType + Pod>(parts: &[ShardFile], column: fn(&Graph) -> &M
         start += shard.len();
     }
     Matrix::new(values, column(&parts[0].graph).width())
+}
+
+/// Concatenates all shards' crowded rows, with the numbers that they have in the whole graph.
+fn crowded_rows(parts: &[ShardFile]) -> Vec<CrowdedRow> {
+    let (mut all, mut first) = (Vec::new(), 0);
+    for ShardFile { graph, .. } in parts {
+        all.extend(graph.crowded.iter().map(|crowded| CrowdedRow { row: first + crowded.row, ..crowded.clone() }));
+        first += graph.neighbors.rows();
+    }
+    all
 }

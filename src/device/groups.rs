@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use super::zeroed;
+use super::{MISSING, zeroed};
 
 /// Item numbers, grouped by key and ascending within each group.
 pub struct Groups {
@@ -52,9 +52,9 @@ impl Groups {
         self.offsets.windows(2).map(|ends| &self.members[ends[0] as usize..ends[1] as usize])
     }
 
-    /// Returns where each item stands in `members`, when each is in exactly one group.
-    pub fn ranks(&self) -> Vec<u32> {
-        let mut ranks = zeroed(self.members.len());
+    /// Returns where each of `items` stands in `members`, or [`MISSING`]. None may be in more than one group.
+    pub fn ranks(&self, items: usize) -> Vec<u32> {
+        let mut ranks = Vec::from_par_iter(rayon::iter::repeat_n(MISSING, items));
         let slots = shared(&mut ranks);
         let members = self.members.par_iter().enumerate();
         members.for_each(|(rank, &item)| slots[item as usize].store(rank as u32, Relaxed));

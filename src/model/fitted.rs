@@ -171,7 +171,7 @@ impl Model<'_> {
                     centers: centers.clone(),
                     positions: map.positions.clone(),
                     nearest: Some(map.centers.clone()),
-                    dof: self.settings.layout.tail() as f32,
+                    dof: self.settings.layout.dof(map.positions.width()) as f32,
                 };
                 Arc::new(self.engine.placer(atlas, parameters, 0)?.0)
             }

@@ -19,7 +19,7 @@ impl Stage for LayoutParameters {
         reads: &[Kind::Weights, Kind::Anchors],
         command: Some("Stage 5: place the points on the map"),
         further_keys: &["seed"],
-        ..Description::new("layout", 1, Kind::Map)
+        ..Description::new("layout", 2, Kind::Map)
     };
     type Settings = LayoutSettings;
 
@@ -87,7 +87,7 @@ impl Stage for LayoutParameters {
 
     fn run<D: Device>(&self, device: &D, context: &Context, operands: &Operands) -> Result<Artifact> {
         let (weights, anchors): (&Weights, &Anchors) = (operands.get(), operands.get());
-        let order = Order::by_centers(&weights.centers, &anchors.positions);
+        let order = Order::by_centers(weights, &anchors.positions);
         let start = initialization::positions(weights, anchors, operands.start.as_ref(), &order, self);
         let edges = order.edges(device, &weights.offsets, &weights.neighbors, &weights.weights)?;
         let clusters = Clusters::new(device, weights, anchors, &order, self)?;

@@ -20,7 +20,13 @@ const PARTS: usize = 16;
 pub fn components(vectors: &Matrix<f32>, count: usize, width: usize) -> Vec<f32> {
     let (mut rows, dimension) = (Vec::from_iter(vectors.values().iter().map(|&value| value.into())), vectors.width());
     center(&mut rows, dimension);
-    let axes = axes(&rows, dimension, count, ROUNDS);
+    let mut axes = axes(&rows, dimension, count, ROUNDS);
+    // An axis's sign is arbitrary. Pointing it at the rows' longer tail keeps the seed from mirroring the map.
+    for axis in axes.chunks_mut(dimension) {
+        if rows.chunks(dimension).map(|row| dot(row, axis).powi(3)).sum::<f64>() < 0.0 {
+            axis.iter_mut().for_each(|value| *value = -*value);
+        }
+    }
     let score = |row: &[f64], axis: usize| axes.chunks(dimension).nth(axis).map_or(0.0, |axis| dot(row, axis));
     let variance = rows.chunks(dimension).map(|row| score(row, 0).powi(2)).sum::<f64>() / vectors.rows() as f64;
     let deviation = variance.sqrt().max(f64::MIN_POSITIVE);

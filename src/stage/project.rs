@@ -37,7 +37,8 @@ table! {
     ProjectSettings {
         /// The map's dimensions. Default: `layout.dimensions`, and else 2.
         dimensions: usize, in 2..=3, as Common;
-        /// The effective number of neighbouring centers. Default: 50, or a quarter of the centers where that is less.
+        /// The effective number of neighbouring centers. Default: at most 50 and a quarter of the centers, and far
+        /// fewer along a trajectory.
         perplexity: f64, in 1..=2000, as Common;
         /// How many steps of gradient descent to take.
         iterations: usize = 250, in 0..=1_000_000;
@@ -59,6 +60,8 @@ table! {
 pub struct ProjectParameters {
     pub dimensions: usize,
     pub perplexity: f64,
+    /// Whether the perplexity is lowered where centers have few close neighbours.
+    pub narrows: bool,
     pub iterations: usize,
     pub scale: f64,
     pub k: usize,
@@ -74,7 +77,7 @@ impl Stage for ProjectParameters {
         reads: &[Kind::Centers],
         command: Some("Stage 4: place the centers on the map, as anchors"),
         further_keys: &["seed", "layout.dimensions"],
-        ..Description::new("project", 1, Kind::Anchors)
+        ..Description::new("project", 2, Kind::Anchors)
     };
     type Settings = ProjectSettings;
 
@@ -94,6 +97,7 @@ impl Stage for ProjectParameters {
         Ok(Self {
             dimensions: setup.dimensions,
             perplexity,
+            narrows: settings.perplexity.is_none(),
             iterations: settings.iterations(),
             scale: settings.scale(),
             k,
@@ -118,6 +122,8 @@ impl Stage for ProjectParameters {
             optimizer: Some(self.optimizer),
             step: Some(self.learning_rate),
             anchor_carry: Some(0.0),
+            separation: Some(0.0),
+            tail: Some(1.0),
             ..LayoutSettings::default()
         };
         let parameters = &descent.resolve(count, dimensions, self.seed)?;
@@ -126,7 +132,7 @@ impl Stage for ProjectParameters {
             AnchorStart::Noise => vec![0.0; count * width],
         };
         start.chunks_mut(width).enumerate().for_each(|(center, position)| jitter(parameters, center, position));
-        let edges = center_edges(device, &vectors, self.k, self.perplexity)?;
+        let edges = center_edges(device, &vectors, self.k, self.perplexity, self.narrows)?;
         let (mut end, _) = Descent { device, parameters, edges, clusters: None }.run(start, context.monitor)?;
         let factor = if self.scale > 0.0 { standardize(&mut end, dimensions, self.scale) } else { 1.0 };
         Ok(Anchors { positions: unpadded(end, width, dimensions), shares, variances, vectors, factor }.into())

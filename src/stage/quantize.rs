@@ -57,7 +57,7 @@ impl Stage for QuantizeParameters {
         reads: &[Kind::Preparation],
         command: Some("Stage 1: cluster the vectors into centers, by k-means"),
         further_keys: &["seed", "graph.index"],
-        ..Description::new("quantize", 1, Kind::Centers)
+        ..Description::new("quantize", 2, Kind::Centers)
     };
     type Settings = QuantizeSettings;
 

@@ -1,6 +1,9 @@
 //! An input's rows as a device needs them: in their space, as f32, and padded.
 
-use super::{prepare::read_rows, space::Role};
+use super::{
+    prepare::read_rows,
+    space::{LINEAR_UP_TO, Role},
+};
 use crate::{
     artifact::Space,
     device::{Device, DeviceMatrix, LANES},
@@ -8,9 +11,6 @@ use crate::{
     matrix::Matrix,
     vectors::Vectors,
 };
-
-/// Values are cut off at this many times the scale, so that sums of squares stay finite.
-const FARTHEST: f64 = 1e12;
 
 /// An input, seen in a [`Space`].
 #[derive(Clone, Copy)]
@@ -64,20 +64,44 @@ impl RowsInSpace<'_> {
         rest.chunks(own.len()).map(|other| square(own, other)).collect()
     }
 
+    /// Hands `take` each of `rows` in f64, as the metric sees it, but neither shifted, scaled nor narrowed.
+    pub(super) fn read_unrounded(&self, role: Role, rows: impl Iterator<Item = usize>, mut take: impl FnMut(&[f64])) {
+        let mut whole = Vec::new();
+        read_rows(self.vectors, self.space.preparation.as_ref(), rows, |values| {
+            let last = self.space.embed(values, role);
+            whole.clear();
+            whole.extend(values.iter().copied().chain(last));
+            take(&whole);
+        });
+    }
+
     fn fill_as(&self, role: Role, row: impl Fn(usize) -> usize, first: usize, out: &mut [f32]) {
         let Space { preparation, offset, scale, .. } = self.space;
         let (factor, mut outs) = (scale.recip(), out.chunks_exact_mut(self.width()));
-        let narrow =
-            |value: f64, offset: f64| (((value - offset) * factor) as f32).clamp(-FARTHEST as f32, FARTHEST as f32);
         read_rows(self.vectors, preparation.as_ref(), (first..first + outs.len()).map(row), |values| {
             let (last, out) = (self.space.embed(values, role), outs.next().expect("one for each row"));
-            out.iter_mut().zip(&*values).zip(offset).for_each(|((out, &value), &offset)| *out = narrow(value, offset));
-            out[values.len()..].fill(0.0);
+            let (out, padding) = out.split_at_mut(values.len());
+            let mut is_far = false;
+            for ((out, value), offset) in out.iter_mut().zip(&*values).zip(offset) {
+                *out = ((value - offset) * factor) as f32;
+                is_far |= out.abs() > LINEAR_UP_TO;
+            }
+            if is_far {
+                let far = out.iter_mut().zip(values.iter().zip(offset)).filter(|(out, _)| out.abs() > LINEAR_UP_TO);
+                far.for_each(|(out, (value, offset))| *out = compress(value - offset, *scale));
+            }
+            padding.fill(0.0);
             if let Some(last) = last {
-                out[values.len()] = narrow(last, offset[values.len()]);
+                padding[0] = ((last - offset[values.len()]) * factor) as f32;
             }
         });
     }
+}
+
+/// Narrows a difference that is more than [`LINEAR_UP_TO`] times the scale.
+fn compress(difference: f64, scale: f64) -> f32 {
+    let excess = difference.abs().min(f64::MAX).ln() - (scale * f64::from(LINEAR_UP_TO)).ln();
+    (LINEAR_UP_TO * (1.0 + excess as f32)).copysign(difference as f32)
 }
 
 /// Uploads vectors that are in a space already, padded for searching.

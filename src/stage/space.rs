@@ -12,6 +12,7 @@ use rayon::prelude::*;
 use super::{
     linear::{dot, normalize},
     prepare::read_rows,
+    rows::RowsInSpace,
 };
 use crate::{
     Metric,
@@ -26,6 +27,14 @@ use crate::{
 const SAMPLE: usize = 256;
 /// Distances are stored as f32 in the input's units, which bounds those.
 const SCALES: std::ops::Range<f64> = 1e-30..1e30;
+/// Beyond this many times the scale, a value grows only as its logarithm. Sums of squares then stay finite, and
+/// different values stay different.
+pub(super) const LINEAR_UP_TO: f32 = 1e12;
+/// The scale makes room for rows that are up to this many times as far out as the usual one. With more, the usual
+/// rows' squared distances would be too small for an f32.
+const WIDEST_RANGE: f64 = 1e24;
+/// It also makes room for rows that are this many times as far out as any in the sample.
+const HEADROOM: f64 = 100.0;
 /// Beside a row that is this many times the usual length, f32 cannot tell the others' inner products apart.
 const LONGEST_OVER_USUAL: f64 = 1e3;
 /// How many rows one task of a pass over the input takes.
@@ -47,11 +56,9 @@ impl Space {
             space.longest = space.longest(vectors)?;
         }
         let read = |row: usize| {
-            let mut all = Vec::new();
-            read_rows(vectors, preparation, row..row + 1, |values| {
-                let last = space.embed(values, Role::Candidate);
-                all.extend(values.iter().copied().chain(last));
-            });
+            let mut all = Vec::<f64>::new();
+            let source = RowsInSpace { vectors, space: &space };
+            source.read_unrounded(Role::Candidate, row..row + 1, |values| all.extend(values));
             all
         };
         let sample = Random::new(0, Purpose::Space).sample(SAMPLE, rows);
@@ -63,9 +70,13 @@ impl Space {
                 row.iter().zip(&offset).fold(0.0, |reach, (value, offset)| f64::max(reach, (value - offset).abs()));
             (reach > 0.0).then_some(reach)
         };
-        let reach = median(sample.iter().filter_map(|row| reach(row)))
+        let reaches = Vec::from_iter(sample.iter().filter_map(|row| reach(row)));
+        let usual = median(reaches.iter().copied())
             .or_else(|| (0..rows).into_par_iter().find_map_first(|row| reach(&read(row))))
             .ok_or_else(|| invalid!("all {rows} rows are identical, so there is nothing to map"))?;
+        // Where most rows are nearly equal, the scale must leave room for the others.
+        let far = reaches.into_iter().filter(|reach| reach / usual < WIDEST_RANGE).fold(usual, f64::max);
+        let reach = usual.max(far / (f64::from(LINEAR_UP_TO) / HEADROOM));
         if !SCALES.contains(&reach) {
             return Err(invalid!(
                 "the rows differ by about {reach:.0e}, and distances are kept as 32-bit floats: multiply the input by {:.0e}",

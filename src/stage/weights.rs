@@ -1,5 +1,8 @@
 //! Stage 3: distances become t-SNE's symmetric affinities, with each point's Gaussian calibrated to a perplexity.
 
+use std::iter::successors;
+
+use arrow_buffer::ScalarBuffer;
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -10,8 +13,8 @@ use super::{
 };
 use crate::{
     Metric,
-    artifact::{Artifact, Graph, Kind, Weights},
-    device::{Calibration, Device, zeroed},
+    artifact::{Artifact, CrowdedRow, Graph, Kind, Weights},
+    device::{Calibration, Csr, Device, zeroed},
     error::{Result, bad_setting},
     matrix::Matrix,
     schema::{refuse_idle, table},
@@ -40,6 +43,8 @@ table! {
         /// Solves `perplexity` over neighbours and centers together, and halves the centers' weights, as the paper
         /// does. The perplexity may then reach k.
         joint: bool = false, as Paper;
+        /// Keeps each edge in both directions. Without, a point is attracted only along its own k edges, as in the paper.
+        reverse_edges: bool = true, as Paper;
     }
 }
 
@@ -52,13 +57,14 @@ pub struct WeightsParameters {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub more_perplexities: Vec<f64>,
     joint: bool,
+    reverse_edges: bool,
 }
 
 impl Stage for WeightsParameters {
     const DESCRIPTION: &Description = &Description {
         reads: &[Kind::Graph],
         command: Some("Stage 3: turn the graph's distances into affinities"),
-        ..Description::new("weights", 1, Kind::Weights)
+        ..Description::new("weights", 2, Kind::Weights)
     };
     type Settings = WeightsSettings;
 
@@ -105,7 +111,13 @@ impl Stage for WeightsParameters {
             ));
         }
         setup.edges = ((rows * k) as f64 * EDGES_PER_NEIGHBOR) as usize;
-        Ok(Self { perplexity, center_perplexity: (!joint).then_some(center_perplexity), more_perplexities, joint })
+        Ok(Self {
+            perplexity,
+            center_perplexity: (!joint).then_some(center_perplexity),
+            more_perplexities,
+            joint,
+            reverse_edges: settings.reverse_edges(),
+        })
     }
 
     fn need(&self, setup: &Setup) -> Need {
@@ -143,6 +155,7 @@ fn affinities<D: Device>(
     graph: &Graph,
     parameters: &WeightsParameters,
 ) -> Result<Weights> {
+    let (originals, graph) = (originals(graph), &past_copies(graph));
     // One minus the cosine is half the squared distance between unit vectors.
     let squared = graph.search.metric != Metric::Euclidean;
     let calibrate = |distances: &Matrix<f32>, perplexity: f64| {
@@ -174,6 +187,7 @@ fn affinities<D: Device>(
     };
     context.monitor.advance(1, 3)?;
     let csr = device.symmetrize(&graph.neighbors, &probabilities)?;
+    let csr = if parameters.reverse_edges { csr } else { without_reverse_edges(&csr, k) };
     context.monitor.advance(3, 3)?;
     Ok(Weights {
         offsets: csr.offsets.into(),
@@ -181,7 +195,46 @@ fn affinities<D: Device>(
         weights: csr.values.into(),
         centers: graph.centers.clone(),
         center_weights: Matrix::new(center_weights, graph.centers.width()),
+        originals,
     })
+}
+
+/// Returns the first row that equals each row, if any is a copy.
+fn originals(graph: &Graph) -> Option<ScalarBuffer<u32>> {
+    let rows = (0..graph.neighbors.rows() as u32).into_par_iter().with_min_len(1 << 14);
+    let original = |row| successors(Some(row), |&row| graph.copy_of(row as usize)).last().unwrap_or(row);
+    (graph.copies() > 0).then(|| Vec::from_par_iter(rows.map(original)).into())
+}
+
+/// Returns the graph with the distinct neighbours of each crowded row in place of its nearest.
+fn past_copies(graph: &Graph) -> Graph {
+    if graph.crowded.is_empty() {
+        return graph.clone();
+    }
+    let k = graph.neighbors.width();
+    let (mut ids, mut distances) = (copied(graph.neighbors.values()), copied(graph.distances.values()));
+    for CrowdedRow { row, neighbors, distances: distinct } in &graph.crowded {
+        // Where there are fewer than k distinct rows, copies fill the remaining places, as far away as the last.
+        let copies = graph.neighbors.row(*row).iter().filter(|id| !neighbors.contains(id));
+        ids[row * k..][..k].iter_mut().zip(neighbors.iter().chain(copies)).for_each(|(id, &found)| *id = found);
+        distances[row * k..][..k].fill(distinct[distinct.len() - 1]);
+        distances[row * k..][..distinct.len()].copy_from_slice(distinct);
+    }
+    Graph { neighbors: Matrix::new(ids, k), distances: Matrix::new(distances, k), crowded: Vec::new(), ..graph.clone() }
+}
+
+fn copied<T: Copy + Send + Sync>(values: &[T]) -> Vec<T> {
+    values.par_iter().with_min_len(1 << 16).copied().collect()
+}
+
+/// Keeps each row's own `k` edges, which come first.
+fn without_reverse_edges(Csr { offsets, columns, values }: &Csr, k: usize) -> Csr {
+    let own = || offsets[..offsets.len() - 1].iter().flat_map(|&first| first as usize..first as usize + k);
+    Csr {
+        offsets: (0..offsets.len()).map(|row| (row * k) as i64).collect(),
+        columns: own().map(|entry| columns[entry]).collect(),
+        values: own().map(|entry| values[entry]).collect(),
+    }
 }
 
 /// Solves one distribution over neighbours and centers. Returns rows that begin with the neighbours' probabilities, and

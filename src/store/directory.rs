@@ -92,7 +92,7 @@ impl Store {
     }
 
     pub fn checkpoint(&self, recipe: Recipe, device: &str) -> Checkpoint {
-        let path = self.path(Bucket::Checkpoints, Hash::of_value(&(recipe.with_defaults(), device)));
+        let path = self.path(Bucket::Checkpoints, Hash::of_value(&(&recipe, device)));
         Checkpoint::new(path, self.folder("tmp"), recipe, device)
     }
 

@@ -20,8 +20,7 @@ fn write_input(dir: &Dir) {
 
 fn the_originals_files_hold_the_papers_pipelines_map(dir: Dir) {
     write_input(&dir);
-    let report =
-        dir.json(&format!("{COMMAND} -o r.txt -n 400 --lr 0.2 -v 1 --save_interval 10 --debug_grad --evalue_graph"));
+    let report = dir.json(&format!("{COMMAND} -o r.txt -n 400 -v 1 --save_interval 10 --debug_grad --evalue_graph"));
     assert!(
         report["stages"][5]["stage"] == "evaluate" && report["stages"][5]["recall"].as_f64() > Some(0.9),
         "{report}"
@@ -48,7 +47,7 @@ fn the_originals_files_hold_the_papers_pipelines_map(dir: Dir) {
     let labels = BTreeSet::from_iter(coarse.lines().filter_map(|line| line.split_whitespace().nth(2)));
     assert_eq!((coarse.lines().count(), labels.len()), (100, 5));
     // `--scale` changes the map, but not the `.coarse` file, whose anchors are unscaled.
-    dir.ok(&format!("{COMMAND} -o scaled.txt -n 400 --lr 0.2 --scale 3"));
+    dir.ok(&format!("{COMMAND} -o scaled.txt -n 400 --scale 3"));
     let numbers = |text: &str| Vec::from_iter(text.split_whitespace().map(|word| word.parse::<f64>().unwrap()));
     let mut pairs = numbers(&dir.text("scaled.txt.coarse")).into_iter().zip(numbers(&coarse));
     assert!(pairs.all(|(a, b)| (a - b).abs() < 1e-5) && dir.text("scaled.txt") != dir.text("r.txt"));

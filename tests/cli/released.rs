@@ -80,13 +80,13 @@ fn a_store_is_sound_and_serves_its_pipeline() {
 }
 
 #[test]
-fn checkpoints_resume() {
+fn a_checkpoint_of_an_earlier_algorithm_is_not_resumed() {
     for_each_release(&Dir::new(), |dir| {
         for command in [
             "run --store store --until layout --set layout.iterations=20000 --set layout.snapshot_every=10000",
             "layout loose/weights.arrow --anchors loose/anchors.parquet --iterations 20000 -o loose/long.parquet",
         ] {
-            assert_has(&dir.run(command).ok().stderr, &["resuming from a checkpoint"]);
+            assert!(!dir.run(command).ok().stderr.contains("resuming"));
         }
         for map in ["results/layout.parquet", "loose/long.parquet"].map(|name| points(dir, name)) {
             assert_among_their_clusters(&map, &map);

@@ -6,7 +6,7 @@ use super::{
     arguments::*,
     kernel::{ConstPointer, Kernel, MutPointer},
 };
-use crate::device::{Blur, Bounds, CenterWeight, ClusterGradient, MiniBatch, NegativeSample, Packet, Step};
+use crate::device::{Blur, Bounds, CenterWeight, ClusterGradient, MiniBatch, NegativeSample, Packet, Step, Stretch};
 
 const NOTICE: &str =
     "// Generated from src/device/cuda/arguments.rs, which describes the fields. Do not edit.\n#pragma once\n";
@@ -100,7 +100,8 @@ macro_rules! with_shared_types {
             MiniBatch { key, index, count } []
             NegativeSample { key, points, stride, size } []
             Blur { weight, taps } []
-            Step { exaggeration, momentum, learning_rate, stress_weight, softening, limit } []
+            Stretch { center, rate, reach } []
+            Step { exaggeration, momentum, learning_rate, stress_weight, softening, limit, stretch } []
             Bounds { low, high } []
             $($arguments)*
         }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 
-use crate::device::{DeviceMatrix, DeviceMemory, zeroed};
+use crate::device::{DeviceMatrix, DeviceMemory, MISSING, zeroed};
 
 /// A point with more packets than this is a hub, which a GPU spreads over more threads.
 pub const HUB_PACKETS: u64 = 64;
@@ -31,7 +31,7 @@ pub struct RenumberedCsr<'a> {
     pub weights: &'a [f32],
     /// Each point's row.
     pub rows: &'a [u32],
-    /// Each row's point.
+    /// Each row's point, or [`MISSING`] for a row that has none. Edges to such a row are dropped.
     pub ranks: &'a [u32],
 }
 
@@ -43,7 +43,7 @@ impl RenumberedCsr<'_> {
 
     /// Returns where each point's packets begin, with their total last, and the points that are hubs.
     pub(super) fn packet_offsets(&self) -> (Vec<u64>, Vec<u32>) {
-        assert!(self.ranks.par_iter().all(|&point| (point as usize) < self.rows.len()));
+        assert!(self.ranks.par_iter().all(|&point| point == MISSING || (point as usize) < self.rows.len()));
         let mut offsets: Vec<u64> = zeroed(self.rows.len() + 1);
         let counts = offsets[1..].par_iter_mut().enumerate();
         counts.for_each(|(point, count)| *count = self.entries(point).len().div_ceil(Packet::EDGES) as u64);

@@ -17,5 +17,5 @@ pub use self::{
     operations::{ClusterGradient, Forces, RepulsionPlan, StressGradients},
     points::{Points, points_bytes, position_width},
     sampling::{MiniBatch, NegativeSample},
-    step::{Bounds, Step},
+    step::{Bounds, Step, Stretch},
 };

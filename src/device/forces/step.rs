@@ -22,6 +22,18 @@ pub struct Step {
     pub softening: f32,
     /// The velocity is clipped to this length.
     pub limit: f32,
+    pub stretch: Stretch,
+}
+
+/// A stretch of the map, which follows the step and leaves the velocities as they are.
+///
+/// A point moves away from `center` by `rate` times its distance from there, or times `reach` if that is less.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Stretch {
+    pub center: [f32; 4],
+    pub rate: f32,
+    pub reach: f32,
 }
 
 /// The box around some points. It is not finite if any of them is not.

@@ -19,7 +19,10 @@ use crate::{
     error::Result,
     matrix::Matrix,
     random::Random,
-    stage::{graph::Corpus, tsne::GridPlanner},
+    stage::{
+        graph::Corpus,
+        tsne::{GridPlanner, Precision},
+    },
 };
 
 /// Up to this many rows, Z is summed exactly.
@@ -45,7 +48,12 @@ pub fn unnormalized<D: Device>(
 ) -> Result<f64> {
     let (device, k) = (&corpus.device, neighbors(perplexity, positions.rows()));
     let calibrate = |found: &ExactNeighbors| -> Result<_> {
-        let squares = Vec::from_iter((0..found.rows.len()).flat_map(|index| &found.squares.row(index)[..k]).copied());
+        // The probabilities do not depend on a row's unit, so each gets one in which its d² fit an f32.
+        let narrowed = |index: usize| {
+            let squares = &found.squares.row(index)[..k];
+            squares.iter().map(|square| (square / squares[k - 1].max(f64::MIN_POSITIVE)) as f32)
+        };
+        let squares = Vec::from_iter((0..found.rows.len()).flat_map(narrowed));
         let calibration =
             Calibration { distances: &Matrix::new(squares, k), squared: true, perplexity: perplexity as f32 };
         Ok(Matrix::new(device.download(&device.calibrate(calibration)?)?, k))
@@ -93,7 +101,9 @@ pub fn mean_similarity<D: Device>(device: &D, positions: &Matrix<f32>) -> Result
         RepulsionPlan::AllPairs
     } else {
         // No grid spans an extent whose square overflows.
-        let grid = (0..dimensions).all(|axis| bounds.extent(axis) < 1e9).then(|| planner.grid(&bounds, [0.0; 3]));
+        let grid = (0..dimensions)
+            .all(|axis| bounds.extent(axis) < 1e9)
+            .then(|| planner.grid(&bounds, [0.0; 3], Precision::Fine));
         let Some(grid) = grid.filter(|grid| grid.cell <= COARSEST_CELL) else { return Ok(None) };
         RepulsionPlan::Field(grid)
     };

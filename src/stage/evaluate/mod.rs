@@ -1,6 +1,7 @@
 //! Scores any map against its input, on a sample of rows that is searched for exactly among all rows.
 
 mod divergence;
+mod exact;
 mod labels;
 mod ranks;
 mod sample;
@@ -8,7 +9,7 @@ mod sample;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use self::sample::{ExactNeighbors, Subject};
+use self::{exact::ExactNeighbors, sample::Subject};
 use super::{
     Context, Description, Need, Operands, Setup, UserInput,
     description::Stage,
@@ -59,7 +60,7 @@ impl Stage for EvaluateParameters {
         reads: &[Kind::Preparation, Kind::Map],
         reads_if_made: &[Kind::Graph],
         further_keys: &["seed"],
-        ..Description::new("evaluate", 2, Kind::Scores)
+        ..Description::new("evaluate", 3, Kind::Scores)
     };
     type Settings = EvaluateSettings;
 
@@ -109,7 +110,7 @@ impl EvaluateParameters {
         // The repulsion is summed once the search is over, and so shares its memory.
         let repulsion = points_bytes(shape.rows, dimensions) + grid_bytes(shape.rows, dimensions);
         let batches = batch_bytes(shape, depth, 0).max(repulsion);
-        let host = 32 * (shape.rows + self.sample * depth);
+        let host = 32 * shape.rows + 48 * self.sample * depth;
         Need { task: "evaluate", host, buffers: pairs + batches, batches, remedy: "lower evaluate.sample" }
     }
 }

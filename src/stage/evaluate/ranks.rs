@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use super::{
     ExactNeighbors, Subject,
+    exact::true_squares,
     sample::{map_distance, mean},
 };
 use crate::{
@@ -17,8 +18,8 @@ use crate::{
 const RUN: usize = 256;
 /// About how many pairs the rank correlation is taken over.
 const PAIRS: usize = 1 << 18;
-/// A d² must be under this share of another to count as less: f32 sums in another order differ by nearly as much.
-const TIE: f32 = 1.0 - 2e-5;
+/// A d² must be under this share of another to count as less: a device's sums in f32 are off by nearly as much.
+const TIE: f64 = 1.0 - 2e-5;
 
 /// What is found for one sampled row.
 struct RowRanks {
@@ -39,7 +40,7 @@ pub fn scores<D: Device>(
 ) -> Result<Vec<(String, f64)>> {
     let (device, source, all) = (&corpus.device, corpus.source(), corpus.source().rows());
     let stride = (truth.rows.len() * paired.len()).div_ceil(PAIRS);
-    let measure = |scratch: &mut Vec<f32>, index: usize, distances: &mut [f32]| {
+    let measure = |index: usize, distances: &mut [f32]| {
         let row = truth.rows[index];
         let pairs =
             paired.iter().zip(&*distances).skip(index % stride).step_by(stride).filter(|(other, _)| **other != row);
@@ -48,29 +49,27 @@ pub fn scores<D: Device>(
         let own = paired.binary_search(&row).inspect(|&own| distances[own] = f32::INFINITY);
 
         let others = [on_map.row(index), subject.graph.map_or(&[], |graph| graph.neighbors.row(row as usize))].concat();
-        let rank = |(square, other): (f32, &u32)| {
+        let rank = |(square, other): (f64, &u32)| {
             let nearer = truth.squares.row(index).partition_point(|&nearer| nearer < square * TIE);
             if nearer < truth.squares.width() {
                 return nearer as f32 + 1.0;
             }
-            let limit = (square * TIE).sqrt();
+            let limit = (square * TIE).sqrt() as f32;
             let ahead: u32 = distances.iter().map(|&distance| u32::from(distance < limit)).sum();
             let among = paired.len() - usize::from(own.is_ok()) - usize::from(paired.binary_search(other).is_ok());
             (ahead as f32 * (all - 2) as f32 / among as f32).max(nearer as f32) + 1.0
         };
-        RowRanks {
-            ranks: source.squares(row as usize, &others, scratch).into_iter().zip(&others).map(rank).collect(),
-            pairs,
-        }
+        RowRanks { ranks: true_squares(source, row, &others).into_iter().zip(&others).map(rank).collect(), pairs }
     };
     let (table, mut rows) = (source.load(device, paired.len(), |index| paired[index] as usize)?, Vec::new());
     for run in truth.rows.chunks(RUN) {
         let found = device.distances(&corpus.gather(run)?.table, &table)?;
         let (mut distances, first) = (device.download(&found)?, rows.len());
         rows.par_extend(
-            distances.par_chunks_mut(found.width).enumerate().map_init(Vec::new, |scratch, (index, distances)| {
-                measure(scratch, first + index, &mut distances[..paired.len()])
-            }),
+            distances
+                .par_chunks_mut(found.width)
+                .enumerate()
+                .map(|(index, distances)| measure(first + index, &mut distances[..paired.len()])),
         );
     }
 

@@ -2,10 +2,7 @@
 
 use crate::{
     artifact::{Graph, Space},
-    device::Device,
-    error::Result,
     matrix::Matrix,
-    stage::graph::Corpus,
     vectors::Vectors,
 };
 
@@ -17,20 +14,6 @@ pub struct Subject<'a> {
     /// Each row's class, numbered from 1; 0 for a row that has none.
     pub labels: Option<&'a [u32]>,
     pub graph: Option<&'a Graph>,
-}
-
-/// Some rows' exact nearest other rows, with their d².
-pub struct ExactNeighbors {
-    pub rows: Vec<u32>,
-    pub ids: Matrix<u32>,
-    pub squares: Matrix<f32>,
-}
-
-impl ExactNeighbors {
-    pub fn search<D: Device>(corpus: &Corpus<D>, rows: &[u32], k: usize) -> Result<Self> {
-        let (ids, squares) = corpus.search_rows(rows, k, None)?;
-        Ok(Self { rows: rows.into(), ids: Matrix::new(ids, k), squares: Matrix::new(squares, k) })
-    }
 }
 
 /// Returns the distance between two rows on the map.

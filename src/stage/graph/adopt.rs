@@ -74,7 +74,7 @@ pub fn adopt<D: Device>(
             distances.iter_mut().zip(hits.1).for_each(|(distance, &square)| *distance = source.space.distance(square));
         }
     }
-    Ok(builder.into_graph(SearchSummary { metric: source.space.metric, lists, probes: 0, recall }))
+    Ok(builder.into_graph(Vec::new(), SearchSummary { metric: source.space.metric, lists, probes: 0, recall }))
 }
 
 /// Fills `neighbors` with the given rows from `first` on, and pads those that are short with [`MISSING`].

@@ -8,7 +8,7 @@ use super::{
     inverted_lists::probe_on,
 };
 use crate::{
-    artifact::{Graph, SearchSummary},
+    artifact::{CrowdedRow, Graph, SearchSummary},
     device::{Device, TopK, zeroed},
     error::Result,
     matrix::Matrix,
@@ -54,13 +54,14 @@ impl GraphBuilder {
         builder
     }
 
-    pub fn into_graph(self, search: SearchSummary) -> Graph {
+    pub fn into_graph(self, crowded: Vec<CrowdedRow>, search: SearchSummary) -> Graph {
         let Self { neighbors, centers, .. } = self;
         Graph {
             neighbors: Matrix::new(neighbors.ids, neighbors.width),
             distances: Matrix::new(neighbors.distances, neighbors.width),
             centers: Matrix::new(centers.ids, centers.width),
             center_distances: Matrix::new(centers.distances, centers.width),
+            crowded,
             search,
         }
     }

@@ -133,18 +133,22 @@ impl<D: Device> Corpus<D> {
         self.coded.is_some()
     }
 
-    /// Puts each row into the list of its center, or into none if that is [`MISSING`].
+    /// Puts each row into the list of its center, or into none if that is [`MISSING`], and encodes it under IVF-PQ.
     pub fn index(&mut self, assignment: &[u32]) -> Result<()> {
-        for (first, block) in (0..).step_by(self.block_rows).zip(assignment.chunks(self.block_rows)) {
-            if let Some(coded) = &mut self.coded {
-                let source = RowsInSpace { vectors: &self.vectors, space: &self.space };
-                coded.push(
-                    &self.device,
-                    &source.load(&self.device, block.len(), |row| first + row)?,
-                    &self.centers,
-                    block,
-                )?;
+        if let Some(coded) = &mut self.coded {
+            let source = RowsInSpace { vectors: &self.vectors, space: &self.space };
+            for (first, block) in (0..).step_by(self.block_rows).zip(assignment.chunks(self.block_rows)) {
+                let rows = source.load(&self.device, block.len(), |row| first + row)?;
+                coded.push(&self.device, &rows, &self.centers, block)?;
             }
+        }
+        self.set_lists(assignment)
+    }
+
+    /// Replaces the lists, and leaves any codes as they are.
+    pub fn set_lists(&mut self, assignment: &[u32]) -> Result<()> {
+        self.lists.clear();
+        for block in assignment.chunks(self.block_rows) {
             let center = |row: usize| Some(block[row]).filter(|&center| center != MISSING);
             self.lists.push(InvertedLists::new(&self.device, &Groups::new(block.len(), self.centers.rows, center))?);
         }
@@ -247,7 +251,11 @@ impl<D: Device> Corpus<D> {
 
     /// Returns the `k` nearest other rows to each of `rows`, and their d²: in `nprobe` lists, or among all rows.
     pub fn search_rows(&self, rows: &[u32], k: usize, nprobe: Option<usize>) -> Result<(Vec<u32>, Vec<f32>)> {
-        let nprobe = nprobe.filter(|&nprobe| nprobe < self.centers.rows);
+        self.search_rows_in_lists(rows, k, nprobe.filter(|&nprobe| nprobe < self.centers.rows))
+    }
+
+    /// Does as [`Self::search_rows`], but goes through the lists even to search them all.
+    pub fn search_rows_in_lists(&self, rows: &[u32], k: usize, nprobe: Option<usize>) -> Result<(Vec<u32>, Vec<f32>)> {
         let (mut ids, mut squares) = (vec![0; rows.len() * (k + 1)], vec![0.0; rows.len() * (k + 1)]);
         let batch = self.gathered_rows(k, nprobe);
         for (rows, out) in

@@ -1,14 +1,12 @@
 //! Puts a corpus's rows into their centers' lists, and follows up the searches that those leave short.
 
-use std::hash::{DefaultHasher, Hasher};
-
 use rayon::prelude::*;
 
-use super::{corpus::Corpus, nprobe, settings::Nprobe};
+use super::{copies::drop_copies, corpus::Corpus, nprobe, settings::Nprobe};
 use crate::{
-    device::{Device, Groups, MISSING, TopK, zeroed},
+    device::{Device, MISSING, TopK, zeroed},
     error::Result,
-    stage::{Monitor, rows::RowsInSpace},
+    stage::Monitor,
 };
 
 /// How far each query's search goes, and what comes of that.
@@ -28,14 +26,17 @@ impl Routing {
     /// Indexes the corpus by each row's nearest center, and chooses nprobe.
     pub fn through_lists<D: Device>(
         corpus: &mut Corpus<D>,
-        mut assignment: Vec<u32>,
+        assignment: &mut [u32],
         k: usize,
         nprobe: Nprobe,
         monitor: &dyn Monitor,
     ) -> Result<Self> {
-        let length = drop_surplus_copies(corpus.source(), &mut assignment, corpus.centers.rows, k + 1);
-        corpus.index(&assignment)?;
-        let (nprobe, recall) = nprobe::choose(corpus, &assignment, length, k, nprobe, monitor)?;
+        // Ties break by id, so later copies are nobody's neighbours. Left in, their list would cost its length squared.
+        let (lists, keep) = (corpus.centers.rows, k + 1);
+        let long = (4 * assignment.len() / lists).max(8 * keep);
+        let length = drop_copies(corpus.source(), assignment, lists, long, keep);
+        corpus.index(assignment)?;
+        let (nprobe, recall) = nprobe::choose(corpus, assignment, length, k, nprobe, monitor)?;
         Ok(Self { nprobe: Some(nprobe), recall, candidates: length * nprobe as f64 })
     }
 }
@@ -53,34 +54,6 @@ pub fn assign<D: Device>(corpus: &Corpus<D>, nprobe: usize) -> Result<(Vec<u32>,
         probes.read_into(&corpus.device, 1, (nearest, &mut squares), |square| square)?;
     }
     Ok((assignment, None))
-}
-
-/// Takes out of the long lists all but the first `keep` copies of any row, and returns the length of the
-/// average row's list.
-///
-/// Ties break by id, so later copies are nobody's neighbours; left in, their list would cost its length squared.
-fn drop_surplus_copies(source: RowsInSpace, assignment: &mut [u32], lists: usize, keep: usize) -> f64 {
-    let long = (4 * assignment.len() / lists).max(8 * keep);
-    let fingerprint = |values: &mut Vec<f32>, &row: &u32| {
-        source.fill(|row| row, row as usize, values);
-        let mut hasher = DefaultHasher::new();
-        hasher.write(bytemuck::cast_slice(values));
-        (hasher.finish(), row)
-    };
-    let mut work = 0.0;
-    for list in Groups::new(assignment.len(), lists, |row| [assignment[row]]).iter() {
-        let mut length = list.len();
-        if length > long {
-            let mut rows: Vec<_> = list.par_iter().map_init(|| vec![0.0; source.width()], fingerprint).collect();
-            rows.par_sort_unstable();
-            for (_, row) in rows.chunk_by(|a, b| a.0 == b.0).flat_map(|copies| copies.iter().skip(keep)) {
-                assignment[*row as usize] = MISSING;
-                length -= 1;
-            }
-        }
-        work += list.len() as f64 * length as f64;
-    }
-    work / assignment.len() as f64
 }
 
 /// Searches ever more lists for the queries that found fewer than `k` in `nprobe`, until none is left.

@@ -38,11 +38,11 @@ impl<D: Device> Lookup<D> {
         monitor: &dyn Monitor,
     ) -> Result<Self> {
         let Some(nprobe) = index.nprobe() else { return Ok(Self { corpus, nprobe: None }) };
-        let assignment = match nearest.filter(|_| corpus.source().space.is_symmetric()) {
+        let mut assignment = match nearest.filter(|_| corpus.source().space.is_symmetric()) {
             Some(nearest) => nearest.to_vec(),
             None => assign(&corpus, 1)?.0,
         };
-        let Routing { nprobe, .. } = Routing::through_lists(&mut corpus, assignment, k, nprobe, monitor)?;
+        let Routing { nprobe, .. } = Routing::through_lists(&mut corpus, &mut assignment, k, nprobe, monitor)?;
         Ok(Self { corpus, nprobe })
     }
 

@@ -2,6 +2,7 @@
 
 mod adopt;
 mod builder;
+mod copies;
 mod corpus;
 mod inverted_lists;
 mod ivf_pq;

@@ -8,6 +8,7 @@ use std::{
 use super::{
     Corpus, GraphParameters,
     builder::GraphBuilder,
+    copies::search_past_copies,
     inverted_lists::{Routing, assign},
 };
 use crate::{
@@ -37,11 +38,12 @@ pub fn search<D: Device>(
     let code_bytes = centers.codebook.as_ref().map_or(0, |codebook| codebook.subspaces);
     let room = parameters.need_for(vectors.shape(), rows.len(), lists, code_bytes).spare(device, context)?;
     let mut corpus = Corpus::for_index(device, source, centers, room, parameters.k, parameters.index)?;
-    let (routing, kept) = match parameters.index.nprobe() {
-        None => (Routing::exact(&corpus), None),
+    let (routing, assignment, kept) = match parameters.index.nprobe() {
+        None => (Routing::exact(&corpus), None, None),
         Some(nprobe) => {
-            let (assignment, kept) = assign(&corpus, KEPT_PROBES.max(parameters.nearest_centers).min(lists))?;
-            (Routing::through_lists(&mut corpus, assignment, parameters.k, nprobe, context.monitor)?, kept)
+            let (mut assignment, kept) = assign(&corpus, KEPT_PROBES.max(parameters.nearest_centers).min(lists))?;
+            let routing = Routing::through_lists(&mut corpus, &mut assignment, parameters.k, nprobe, context.monitor)?;
+            (routing, Some(assignment), kept)
         }
     };
     let search = SearchSummary {
@@ -74,7 +76,9 @@ pub fn search<D: Device>(
             builder.save(context.monitor)?;
         }
     }
-    Ok(builder.into_graph(search))
+    let assign = |corpus: &Corpus<D>| assignment.map_or_else(|| Ok(assign(corpus, 1)?.0), Ok);
+    let crowded = search_past_copies(corpus, assign, &builder.neighbors, rows.start, routing.nprobe.unwrap_or(0))?;
+    Ok(builder.into_graph(crowded, search))
 }
 
 fn announce(monitor: &dyn Monitor, SearchSummary { probes, lists, recall, .. }: &SearchSummary, left: Duration) {

@@ -20,7 +20,7 @@ impl Stage for GraphParameters {
         command: Some("Stage 2: find each point's nearest neighbours and centers"),
         further_keys: &["weights.perplexity", "weights.more_perplexities"],
         has_shards: true,
-        ..Description::new("graph", 1, Kind::Graph)
+        ..Description::new("graph", 2, Kind::Graph)
     };
     type Settings = GraphSettings;
 

@@ -14,7 +14,7 @@ use crate::{
 
 impl Stage for PrepareParameters {
     const DESCRIPTION: &Description =
-        &Description { inputs: &[UserInput::Vectors], ..Description::new("prepare", 1, Kind::Preparation) };
+        &Description { inputs: &[UserInput::Vectors], ..Description::new("prepare", 2, Kind::Preparation) };
     type Settings = InputSettings;
 
     fn request(settings: &InputSettings, setup: &mut Setup) {

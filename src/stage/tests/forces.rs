@@ -3,10 +3,10 @@
 use super::*;
 use crate::{
     device::{
-        Bounds, CenterWeight, Device, DeviceMemory, MiniBatch, NegativeSample, Points, RepulsionPlan, Step,
+        Bounds, CenterWeight, Device, DeviceMemory, MiniBatch, NegativeSample, Points, RepulsionPlan, Step, Stretch,
         position_width,
     },
-    stage::tsne::{GridPlanner, Order, phase},
+    stage::tsne::{GridPlanner, Order, Precision, phase},
 };
 
 on_each_device!(
@@ -55,7 +55,8 @@ fn repulsion_errors<D: Device>(
     let pushes: Vec<f32> = pushes.into_iter().map(|push| push as f32).collect();
 
     let mut planner = GridPlanner::new(count, dimensions, tail);
-    let field = [RepulsionPlan::Field(planner.grid(&Bounds::of(positions.values(), width), [0.0, 0.4, 0.9]))];
+    let field =
+        [RepulsionPlan::Field(planner.grid(&Bounds::of(positions.values(), width), [0.0, 0.4, 0.9], Precision::Fine))];
     let ways = if ways.is_empty() { &field[..] } else { &ways };
     let (mut points, mut workspace) =
         (Points::new(device, positions.values(), dimensions, tail as f32)?, D::Workspace::default());
@@ -114,7 +115,7 @@ fn the_field_matches_exact_sums(context: &Context) {
 /// push.
 fn no_island_can_ride_the_grid(context: &Context) {
     let settings = LayoutSettings::default().resolve(2, 2, 0).unwrap();
-    let shifts = Vec::from_iter((0..settings.iterations).map(|iteration| phase(&settings, iteration).grid_shift));
+    let shifts = Vec::from_iter((0..settings.iterations).map(|iteration| phase(&settings, iteration, 1.0).grid_shift));
     let pushes = on_device!(context, |device| own_pushes(device, &mut GridPlanner::new(2, 2, 1.0), &shifts)).unwrap();
     let worst = pushes.iter().fold(0.0, |worst, push| push.abs().max(worst));
     let mean = pushes.iter().sum::<f32>() / pushes.len() as f32;
@@ -126,7 +127,7 @@ fn own_pushes<D: Device>(device: &D, planner: &mut GridPlanner, shifts: &[[f32; 
     let positions = [0.2, 0.0, 0.0, 100.0];
     let (mut points, mut workspace) = (Points::new(device, &positions, 2, 1.0)?, D::Workspace::default());
     let push = |&shift: &[f32; 3]| {
-        let grid = planner.grid(&Bounds::of(&positions, 2), shift);
+        let grid = planner.grid(&Bounds::of(&positions, 2), shift, Precision::Fine);
         device.repel(&RepulsionPlan::Field(grid), &mut points, &mut workspace)?;
         Ok(device.download(&points.repulsion)?[0])
     };
@@ -208,12 +209,13 @@ fn check_step<D: Device>(device: &D, weights: &Weights, dimensions: usize) -> Re
         (device.upload(velocities.values(), width)?, device.upload(drifts.values(), width)?);
     let (pull, push) = (device.download(&points.attraction)?, device.download(&points.repulsion)?);
     let repulsion = (300.0 * points.normalizer_unit() / device.download(&points.normalizer)?[0] as f64) as f32 / 2.0;
-    let step =
-        Step { exaggeration: 2.0, momentum: 0.7, learning_rate: 1.5, stress_weight: 0.1, softening: 0.02, limit: 3.0 };
+    let stretch = Stretch { center: [0.5, -1.0, 0.0, 0.0], rate: 0.1, reach: 2.0 };
+    let (exaggeration, momentum, learning_rate) = (2.0, 0.7, 1.5);
+    let step = Step { exaggeration, momentum, learning_rate, stress_weight: 0.1, softening: 0.02, limit: 3.0, stretch };
     let bounds = device.step(&step, &mut points)?;
     let end = Matrix::new(device.download(&points.positions)?, width);
 
-    let mut braked = 0;
+    let (mut braked, mut beyond_reach) = (0, 0);
     for point in 0..300 {
         let edge = |edge: i64| {
             f64::from(weights.weights[edge as usize])
@@ -227,11 +229,15 @@ fn check_step<D: Device>(device: &D, weights: &Weights, dimensions: usize) -> Re
             .collect();
         let brake = (3.0 / distance(&velocity, &[0.0; 4]) as f32).min(1.0);
         braked += usize::from(brake < 1.0);
-        let expected: Vec<f32> =
+        let moved: Vec<f32> =
             start.row(point).iter().zip(velocity).map(|(position, velocity)| position + brake * velocity).collect();
+        let slowing = (2.0 / distance(&moved, &stretch.center) as f32).min(1.0);
+        beyond_reach += usize::from(slowing < 1.0);
+        let expected: Vec<f32> =
+            moved.iter().zip(stretch.center).map(|(moved, center)| moved + 0.1 * slowing * (moved - center)).collect();
         assert!(distance(end.row(point), &expected) < 0.02, "point {point}: {:?}, not {expected:?}", end.row(point));
     }
-    assert!(0 < braked && braked < 300);
+    assert!([braked, beyond_reach].iter().all(|count| (1..300).contains(count)));
     for axis in 0..dimensions {
         let values = || end.values()[axis..].iter().step_by(width).copied();
         assert_eq!(
@@ -319,7 +325,15 @@ fn check_gains<D: Device>(device: &D) -> Result<()> {
         (every([1.0, 1.0])?, every([-1.0, 1.0])?, every([2.0, 2.0])?);
     points.batch = MiniBatch { key: 7, index: 3, count: 16 };
     device.step(
-        &Step { exaggeration: 2.0, momentum: 0.5, learning_rate: 0.1, stress_weight: 0.0, softening: 0.0, limit: 5.0 },
+        &Step {
+            exaggeration: 2.0,
+            momentum: 0.5,
+            learning_rate: 0.1,
+            stress_weight: 0.0,
+            softening: 0.0,
+            limit: 5.0,
+            stretch: Stretch::default(),
+        },
         &mut points,
     )?;
     let (positions, gains) = (device.download(&points.positions)?, device.download(&points.gains)?);

@@ -10,7 +10,7 @@ use crate::error::failed;
 on_each_device!(
     the_descent_turns_a_poor_map_into_a_good_one,
     a_small_map_of_noise_settles,
-    many_copies_of_a_row_do_not_shake_the_map,
+    many_near_copies_of_a_row_do_not_shake_the_map,
     anchors_keep_the_order_of_a_line,
     the_carry_keeps_large_distances,
     diffuse_clusters_lie_outside_tight_ones,
@@ -68,9 +68,10 @@ fn a_small_map_of_noise_settles(context: &Context) {
     assert!(kept > 0.37, "{kept}");
 }
 
-fn many_copies_of_a_row_do_not_shake_the_map(context: &Context) {
+fn many_near_copies_of_a_row_do_not_shake_the_map(context: &Context) {
     let rows = blobs(2000, 30, 10, 1.0);
-    let data = Matrix::new([&rows.values()[..], &rows.row(0).repeat(900)].concat(), 30);
+    let near_copies = (0..900 * 30).map(|at| rows.row(0)[at % 30] + 1e-4 * noise(9)(at));
+    let data = Matrix::new(Vec::from_iter(rows.values().iter().copied().chain(near_copies)), 30);
     let job = Job::new(&data, |settings| settings.layout.snapshot_every = Some(399));
     let map = layout(context, &job.weights(context), &job.anchors(context), None, &job.settings.layout).unwrap();
     let last_step = |row: usize| distance(map.positions.row(row), map.snapshots[1].positions.row(row));
@@ -81,7 +82,10 @@ fn many_copies_of_a_row_do_not_shake_the_map(context: &Context) {
 fn anchors_keep_the_order_of_a_line(context: &Context) {
     let line = Matrix::new((0..2000 * 9).map(|at| (at / 9) as f32 + noise(4)(at)).collect::<Vec<_>>(), 9);
     let anchors = Job::new(&line, |settings| settings.project.scale = Some(7.0)).anchors(context);
-    assert!(distance_correlation(&anchors.vectors, &anchors.positions) > 0.95);
+    let mut order = Vec::from_iter(0..anchors.vectors.rows());
+    order.sort_by(|&a, &b| anchors.vectors.row(a)[0].total_cmp(&anchors.vectors.row(b)[0]));
+    let apart = |a: usize, b: usize| distance(anchors.positions.row(a), anchors.positions.row(b));
+    assert!(order.array_windows().all(|&[a, b, c]| apart(a, c) > apart(a, b).max(apart(b, c))));
     let values = anchors.positions.values();
     assert!((distance(values, &vec![0.0; values.len()]) / (values.len() as f64).sqrt() - 7.0).abs() < 1e-3);
 }

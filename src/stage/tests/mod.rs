@@ -24,8 +24,8 @@ macro_rules! on_each_device {
     )*};
 }
 
+mod copies;
 mod forces;
-
 mod golden;
 mod maps;
 mod neighbors;
@@ -33,6 +33,7 @@ mod options;
 mod placing;
 mod precomputed;
 mod scores;
+mod shapes;
 mod spaces;
 mod weights;
 

@@ -66,9 +66,9 @@ fn no_layout_setting_is_ignored(context: &Context) {
         "neighbor_repulsion": 0.5, "neighbor_pull": 0.5, "center_pull": 1, "center_pull_iterations": 11, "center_perplexity": 2,
     });
     let scene = Scene::new(context);
-    each_matters("layout", changes, &["dimensions", "snapshot_every", "snapshot_forces"], |settings| {
-        scene.map(settings)
-    });
+    let elsewhere = ["dimensions", "separation", "snapshot_every", "snapshot_forces"];
+    each_matters("layout", changes, &elsewhere, |settings| scene.map(settings));
+    assert!(scene.map(json!({ "separation": 1.5 })) != scene.map(json!({})));
 }
 
 fn no_project_setting_is_ignored(context: &Context) {

@@ -20,7 +20,7 @@ fn placer<'a>(
     let centers = job.centers(context);
     move |new, settings| {
         let parameters = settings.resolve(job.vectors.shape(), centers.vectors.rows()).unwrap();
-        let dof = job.settings.layout.tail() as f32;
+        let dof = job.settings.layout.dof(2) as f32;
         let atlas = Atlas {
             vectors: job.vectors.clone(),
             centers: centers.clone(),

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use arrow_buffer::Buffer;
+
 use super::*;
+use crate::vectors::{Block, Element};
 
 on_each_device!(
     rank_scores_are_exact_on_all_rows_and_close_on_a_sample,
@@ -10,6 +13,7 @@ on_each_device!(
     label_scores_pass_over_missing_labels,
     stray_is_the_farthest_radius_over_the_usual,
     recall_counts_a_tie_as_a_hit,
+    rows_that_f32_cannot_tell_apart_are_scored_as_they_are,
     a_wide_map_has_no_divergence,
 );
 
@@ -22,9 +26,12 @@ struct Given<'a> {
 }
 
 fn score(context: &Context, data: &Matrix<f32>, positions: &Matrix<f32>, given: Given) -> BTreeMap<String, f64> {
+    score_vectors(context, &data.clone().into(), positions, given)
+}
+
+fn score_vectors(context: &Context, vectors: &Vectors, positions: &Matrix<f32>, given: Given) -> BTreeMap<String, f64> {
     let map = Map { positions: positions.clone(), centers: Vec::new().into(), snapshots: Vec::new() };
-    let mut operands =
-        Operands { labels: given.labels.map(Into::into), ..operands(Some(&data.clone().into()), [map.into()]) };
+    let mut operands = Operands { labels: given.labels.map(Into::into), ..operands(Some(vectors), [map.into()]) };
     given.graph.into_iter().for_each(|graph| operands.insert(graph.clone()));
     let settings = Settings { seed: given.seed, evaluate: given.settings, ..Settings::default() };
     make::<crate::artifact::Scores>(context, &settings, 0, operands).unwrap().values.into_iter().collect()
@@ -135,6 +142,17 @@ fn recall_counts_a_tie_as_a_hit(context: &Context) {
         let scores = score(context, &data, &shadow(&data, 2, 1.0), Given { graph: Some(&graph), ..Given::default() });
         assert_eq!(scores["recall"], expected);
     }
+}
+
+fn rows_that_f32_cannot_tell_apart_are_scored_as_they_are(context: &Context) {
+    // Three clusters of 300 rows, each a billionth as wide as they are apart. The good map shows them as they are.
+    let (inner, corner) = (blobs(900, 2, 1, 0.0), |at: usize| [1.0, 5.0, 2.0, 1.0, 6.0, 3.0][at % 6]);
+    let values = (0..1800).map(|at| corner(at) + 1e-9 * f64::from(inner.values()[at]));
+    let vectors = Vectors::new(vec![Block::packed(Buffer::from_iter(values), Element::F64, 2)], 2);
+    let good = Matrix::new(Vec::from_iter((0..1800).map(|at| 100.0 * corner(at) as f32 + inner.values()[at])), 2);
+    let graph = Job { vectors: vectors.clone(), settings: Settings::default() }.graph(context);
+    let scores = score_vectors(context, &vectors, &good, Given { graph: Some(&graph), ..Given::default() });
+    assert!(scores["nn10"] > 0.999 && scores["recall"] < 0.7, "{scores:?}");
 }
 
 fn a_wide_map_has_no_divergence(context: &Context) {

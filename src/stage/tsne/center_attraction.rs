@@ -19,7 +19,10 @@ pub struct CenterAttraction<D: Device> {
 impl<D: Device> CenterAttraction<D> {
     pub fn new(device: &D, anchors: &Anchors, perplexity: f64) -> Result<Self> {
         let k = neighbors_for(perplexity, anchors.vectors.rows());
-        Ok(Self { edges: center_edges(device, &anchors.vectors, k, perplexity)?, anchors: anchors.positions.clone() })
+        Ok(Self {
+            edges: center_edges(device, &anchors.vectors, k, perplexity, false)?,
+            anchors: anchors.positions.clone(),
+        })
     }
 
     /// Returns the centers' positions, one step on from their clusters' `means`.

@@ -27,7 +27,9 @@ impl<D: Device> Clusters<D> {
         order: &Order,
         parameters: &LayoutParameters,
     ) -> Result<Option<Self>> {
-        let stress = (parameters.stress_weight > 0.0).then(|| ClusterStress::new(device, anchors)).transpose()?;
+        let lasting = parameters.lasting_stress(order.rows.len());
+        let stress =
+            (parameters.stress_weight > 0.0).then(|| ClusterStress::new(device, anchors, lasting)).transpose()?;
         let attraction = parameters
             .center_attraction
             .map(|own| CenterAttraction::new(device, anchors, own.perplexity))

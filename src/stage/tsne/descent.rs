@@ -1,21 +1,27 @@
 //! The optimiser's loop: sum the forces, take a step.
 
+use bytemuck::{Pod, Zeroable};
+
 use super::{
     LayoutParameters, Repulsion,
     clusters::Clusters,
     grid::GridPlanner,
-    schedule::{Phase, phase},
+    schedule::{Phase, eased_exaggeration, phase, stretching},
     settings::Update,
     snapshots::SnapshotRecorder,
+    stretch::Stretcher,
 };
 use crate::{
-    device::{Bounds, Device, DeviceMatrix, Edges, MiniBatch, NegativeSample, Points, RepulsionPlan, position_width},
+    device::{
+        Bounds, Device, DeviceMatrix, Edges, MiniBatch, NegativeSample, Points, RepulsionPlan, Stretch, position_width,
+    },
     error::{Result, failed},
     random::{Purpose, Random},
     stage::Monitor,
 };
 
-/// The gradient of the clusters' stress is worked out afresh this often. Only then is the state whole without it.
+/// The stretch and the gradient of the clusters' stress are worked out afresh this often. Only then is the state whole
+/// without them.
 const PERIOD: usize = 5;
 /// SGD moves the points in this many shuffled batches an iteration.
 const SGD_BATCHES: u32 = 16;
@@ -30,6 +36,8 @@ pub struct Descent<'a, D: Device> {
 /// All that changes as the descent goes on.
 struct DescentState<D: Device> {
     iteration: usize,
+    measured: Measured,
+    stretch: Stretch,
     points: Points<D>,
     bounds: Bounds,
     snapshots: SnapshotRecorder,
@@ -37,13 +45,25 @@ struct DescentState<D: Device> {
     workspace: D::Workspace,
 }
 
+/// What earlier iterations have found out about the map.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Measured {
+    /// This is Z / N, which is about the number of points that are close to each.
+    crowding: f64,
+    /// The early exaggeration that the map bears.
+    early_exaggeration: f64,
+}
+
 impl<D: Device> Descent<'_, D> {
     /// Moves the points from `start`, or from the last checkpoint, and returns where they end.
     pub fn run(&self, start: Vec<f32>, monitor: &dyn Monitor) -> Result<(Vec<f32>, SnapshotRecorder)> {
         let mut state = self.begin(start, monitor)?;
         let (first, last) = (state.iteration, self.parameters.iterations);
+        let (stretching, stretcher) = (stretching(self.parameters), Stretcher::new(self.device, state.points.count())?);
         loop {
-            let (iteration, phase) = (state.iteration, phase(self.parameters, state.iteration));
+            let iteration = state.iteration;
+            let mut phase = phase(self.parameters, iteration, state.measured.early_exaggeration);
             if iteration.is_multiple_of(PERIOD) && (first + 1..last).contains(&iteration) && monitor.checkpoint_due() {
                 self.save(&state, monitor)?;
             }
@@ -61,7 +81,17 @@ impl<D: Device> Descent<'_, D> {
             if iteration == last {
                 return Ok((self.device.download(&state.points.positions)?, state.snapshots));
             }
+            if stretching.contains(&iteration) {
+                if iteration == stretching.start || iteration.is_multiple_of(PERIOD) {
+                    let (crowding, remaining) = (state.measured.crowding, stretching.end - iteration);
+                    state.stretch = stretcher.plan(self.device, &state.points, self.parameters, crowding, remaining)?;
+                }
+                phase.step.stretch = state.stretch;
+            }
             self.iterate(&mut state, &phase, centers.as_ref())?;
+            if state.iteration < stretching.end {
+                self.measure(&mut state)?;
+            }
             monitor.advance(state.iteration, last)?;
         }
     }
@@ -79,6 +109,16 @@ impl<D: Device> Descent<'_, D> {
             }
         }
         state.iteration += 1;
+        Ok(())
+    }
+
+    /// Reads the last iteration's Z. The paper's optimizers keep the exaggeration that they are given.
+    fn measure(&self, DescentState { iteration, measured, points, .. }: &mut DescentState<D>) -> Result<()> {
+        let count = points.count() as f64;
+        measured.crowding = self.device.download(&points.normalizer)?[0] as f64 / points.normalizer_unit() / count;
+        if *iteration < self.parameters.early_iterations && matches!(self.parameters.update, Update::Scaled { .. }) {
+            measured.early_exaggeration = eased_exaggeration(self.parameters, *iteration, measured.crowding / count);
+        }
         Ok(())
     }
 
@@ -112,7 +152,9 @@ impl<D: Device> Descent<'_, D> {
             Repulsion::Field if count <= D::ALL_PAIRS_UP_TO[parameters.dimensions - 2] => {
                 (RepulsionPlan::AllPairs, 1.0)
             }
-            Repulsion::Field => (RepulsionPlan::Field(state.planner.grid(&state.bounds, phase.grid_shift)), 1.0),
+            Repulsion::Field => {
+                (RepulsionPlan::Field(state.planner.grid(&state.bounds, phase.grid_shift, phase.grid_precision)), 1.0)
+            }
             Repulsion::Sampled { negatives } => (RepulsionPlan::Sampled(sample(negatives)), sample(negatives).weight()),
             // An empty sample clears the repulsion, which the neighbours may then add to.
             Repulsion::Off => (RepulsionPlan::Sampled(sample(0)), 1.0),
@@ -128,20 +170,23 @@ impl<D: Device> Descent<'_, D> {
     fn begin(&self, start: Vec<f32>, monitor: &dyn Monitor) -> Result<DescentState<D>> {
         let (device, parameters, saved) = (self.device, self.parameters, monitor.restore());
         let (width, positions) =
-            (position_width(parameters.dimensions), saved.as_ref().map_or(&*start, |parts| parts[1].typed_data()));
+            (position_width(parameters.dimensions), saved.as_ref().map_or(&*start, |parts| parts[2].typed_data()));
         let points = Points::new(device, positions, parameters.dimensions, parameters.dof as f32)?;
         let (bounds, planner) =
             (Bounds::of(positions, width), GridPlanner::new(points.count(), parameters.dimensions, parameters.dof));
         let mut state = DescentState {
             iteration: 0,
+            measured: Measured { crowding: 0.0, early_exaggeration: parameters.early_exaggeration },
+            stretch: Stretch::default(),
             points,
             bounds,
             snapshots: SnapshotRecorder::default(),
             planner,
             workspace: D::Workspace::default(),
         };
-        if let Some([iteration, _, velocities, gains, snapshots @ ..]) = saved.as_deref() {
+        if let Some([iteration, measured, _, velocities, gains, snapshots @ ..]) = saved.as_deref() {
             state.iteration = iteration.typed_data::<u64>()[0] as usize;
+            state.measured = bytemuck::pod_read_unaligned(measured);
             state.points.velocities = device.upload(velocities.typed_data(), width)?;
             state.points.gains = device.upload(gains.typed_data(), width)?;
             state.snapshots.tables = snapshots.iter().map(|table| table.typed_data().to_vec()).collect();
@@ -157,6 +202,7 @@ impl<D: Device> Descent<'_, D> {
             [self.device.download(positions)?, self.device.download(velocities)?, self.device.download(gains)?];
         let floats = tables.iter().chain(&state.snapshots.tables).map(|values| bytemuck::cast_slice(values));
         let iteration = state.iteration as u64;
-        monitor.save(&[bytemuck::bytes_of(&iteration)].into_iter().chain(floats).collect::<Vec<_>>())
+        let scalars = [bytemuck::bytes_of(&iteration), bytemuck::bytes_of(&state.measured)];
+        monitor.save(&scalars.into_iter().chain(floats).collect::<Vec<_>>())
     }
 }

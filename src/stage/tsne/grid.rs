@@ -10,13 +10,28 @@ const CELL: f32 = 0.75;
 const LEAST_CELLS: f32 = 64.0;
 /// Spacings go in steps of 2^(1/4), so that their fits can be kept.
 const STEPS_PER_OCTAVE: i32 = 4;
+/// A rough grid's spacing is at least this many steps above the usual, in 2D and in 3D.
+const ROUGH_STEP: [i32; 2] = [4, 5];
+/// A grid with no more nodes than this costs too little to be made rough.
+const FEW_NODES: usize = 100_000;
 /// The Gaussians' deviations, in cells of their level.
 const NARROW: f64 = 0.75;
 const WIDE: f64 = 1.5;
 
+/// How closely a grid follows the repulsion between points that are near each other.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Precision {
+    /// This is enough to arrange the map, at a fraction of the cost.
+    Rough,
+    Fine,
+}
+
 /// Returns the most nodes that the finest level may have. A map that outgrows them gets larger cells.
 fn most_nodes(points: usize, dimensions: usize) -> usize {
-    if dimensions == 2 { points.max(1 << 20) } else { (8 * points).clamp(1 << 21, 1 << 25) }
+    match dimensions {
+        2 => (3 * points).max(1 << 20),
+        _ => (100 * points).clamp(1 << 21, 1 << 23).max(16 * points).min(1 << 26),
+    }
 }
 
 /// Returns the most memory that a pyramid of grids takes.
@@ -39,7 +54,7 @@ impl GridPlanner {
 
     /// Returns a grid that covers the `bounds`. Its nodes lie `shift` cells past the multiples of their spacing, along
     /// each axis.
-    pub fn grid(&mut self, bounds: &Bounds, shift: [f32; 3]) -> &Grid {
+    pub fn grid(&mut self, bounds: &Bounds, shift: [f32; 3], precision: Precision) -> &Grid {
         let (dimensions, dof) = (self.dimensions, self.dof);
         let extents = [0, 1, 2].map(|axis| if axis < dimensions { bounds.extent(axis) } else { 0.0 });
         // A heavy tail comes with a narrow core.
@@ -53,8 +68,12 @@ impl GridPlanner {
         while step > -2 * STEPS_PER_OCTAVE && widest < LEAST_CELLS * spacing(step) {
             step -= 1;
         }
-        while nodes(step).into_iter().fold(1, usize::saturating_mul) > self.most_nodes {
+        let count = |step| nodes(step).into_iter().fold(1, usize::saturating_mul);
+        while count(step) > self.most_nodes {
             step += 1;
+        }
+        if precision == Precision::Rough && count(step) > FEW_NODES {
+            step = step.max(ROUGH_STEP[dimensions - 2]);
         }
         // The widest Gaussian spans the map, and q's own core however small the map is.
         let (cell, diameter) = (spacing(step), extents.iter().map(|extent| extent * extent).sum::<f32>().sqrt());

@@ -11,6 +11,7 @@ mod schedule;
 mod settings;
 mod snapshots;
 mod stress;
+mod stretch;
 
 #[cfg(test)]
 pub use self::schedule::phase;
@@ -18,7 +19,7 @@ pub use self::{
     center_edges::center_edges,
     clusters::Clusters,
     descent::Descent,
-    grid::{GridPlanner, grid_bytes},
+    grid::{GridPlanner, Precision, grid_bytes},
     order::Order,
     settings::{LayoutParameters, LayoutSettings, Optimizer, Repulsion, RepulsionMethod, Start},
 };

@@ -1,42 +1,48 @@
 //! Renumbers the points so that neighbours are near in memory, and packs their edges in that order.
 
+use arrow_buffer::ScalarBuffer;
 use rayon::prelude::*;
 
 use crate::{
+    artifact::Weights,
     device::{Bounds, Device, Edges, Groups, RenumberedCsr, position_width, zeroed},
     error::Result,
     matrix::Matrix,
 };
 
-/// A renumbering of the input's rows as points.
+/// A renumbering of the input's rows as points. The copies of a row share its point.
 pub struct Order {
     /// Each point's row.
     pub rows: Vec<u32>,
-    /// Each row's point.
-    pub ranks: Vec<u32>,
+    /// Each row's point, or `MISSING` for a copy.
+    ranks: Vec<u32>,
+    originals: Option<ScalarBuffer<u32>>,
 }
 
 impl Order {
     pub fn unchanged(rows: usize) -> Self {
         let rows: Vec<u32> = (0..rows as u32).collect();
-        Self { ranks: rows.clone(), rows }
+        Self { ranks: rows.clone(), rows, originals: None }
     }
 
     /// Sorts by nearest center and then by second nearest, with the centers in the Morton order of their anchors.
-    pub fn by_centers(centers: &Matrix<u32>, anchors: &Matrix<f32>) -> Self {
+    pub fn by_centers(Weights { centers, originals, .. }: &Weights, anchors: &Matrix<f32>) -> Self {
         let places = morton_ranks(anchors);
         let place = |row: usize, rank: usize| [places[centers.row(row)[rank.min(centers.width() - 1)] as usize]];
-        let by_second = Groups::new(centers.rows(), places.len(), |row| place(row, 1)).members;
+        let is_original = |row: usize| originals.as_ref().is_none_or(|originals| originals[row] as usize == row);
+        let second = |row: usize| is_original(row).then(|| place(row, 1)[0]);
+        let by_second = Groups::new(centers.rows(), places.len(), second).members;
         let nearest: Vec<_> = by_second.par_iter().map(|&row| place(row as usize, 0)).collect();
-        let mut sorted = Groups::new(centers.rows(), places.len(), |index| nearest[index]);
+        let mut sorted = Groups::new(nearest.len(), places.len(), |index| nearest[index]);
         sorted.members.par_iter_mut().for_each(|index| *index = by_second[*index as usize]);
-        Self { ranks: sorted.ranks(), rows: sorted.members }
+        Self { ranks: sorted.ranks(centers.rows()), rows: sorted.members, originals: originals.clone() }
     }
 
     /// Returns a table of the points' vectors, as a device has it, in the order of the rows.
     pub fn by_row(&self, table: &[f32], dimensions: usize) -> Matrix<f32> {
         let mut values = zeroed(self.ranks.len() * dimensions);
-        values.par_chunks_mut(dimensions).zip(&self.ranks).for_each(|(vector, &rank)| {
+        values.par_chunks_mut(dimensions).enumerate().for_each(|(row, vector)| {
+            let rank = self.ranks[self.originals.as_ref().map_or(row, |originals| originals[row] as usize)];
             vector.copy_from_slice(&table[rank as usize * position_width(dimensions)..][..dimensions]);
         });
         Matrix::new(values, dimensions)
@@ -61,5 +67,5 @@ fn morton_ranks(anchors: &Matrix<f32>) -> Vec<u32> {
     };
     let mut members: Vec<u32> = (0..anchors.rows() as u32).collect();
     members.sort_by_cached_key(|&anchor| code(anchor));
-    Groups { offsets: Vec::new(), members }.ranks()
+    Groups { offsets: Vec::new(), members }.ranks(anchors.rows())
 }

@@ -52,22 +52,25 @@ table! {
         dimensions: usize, in 2..=3, as Common;
         /// How many steps of gradient descent to take.
         iterations: usize = 400, in 0..=1_000_000, as Common;
-        /// The factor on attraction in the early iterations.
-        early_exaggeration: f64 = 4.0, in 0.1..=100.0;
+        /// How far the map is stretched, which widens the gaps between clusters. 0 gives the classic t-SNE map.
+        /// Default: 1, or 0 without the scaled optimizer, early iterations or a fade.
+        separation: f64, in 0..=2, as Common;
+        /// The factor on attraction in the early iterations. A separated map starts at up to four times this, and the
+        /// scaled optimizer eases it where the map would shrink to a point. Default: 3.3, or 4 for the classic map.
+        early_exaggeration: f64, in 0.1..=100.0;
         /// The factor on attraction at the end. Above 1, clusters are tighter and further apart, as in UMAP.
         exaggeration: f64 = 1.0, in 0.1..=100.0, as Common;
         /// The degrees of freedom of the Student-t kernel, (1 + d² / tail)^−tail, which openTSNE calls dof. Below 1,
-        /// heavier tails split clusters more finely.
-        tail: f64 = 1.0, in 0.25..=4.0;
+        /// heavier tails split clusters more finely. Default: 1, or 1.5 in 3D under the scaled optimizer.
+        tail: f64, in 0.25..=4.0;
         /// The learning rate. Under the scaled optimizer, 1 would balance a point's attraction in one step. Default:
         /// 1.6 for that optimizer, and else 0.2.
         step: f64, in 0.0001..=1000.0;
         /// The momentum after the early iterations. The last twentieth of the iterations have at most 0.8. Default:
-        /// from 0.97 for small inputs to 0.985 at ten million rows; in 3D from 0.9 to 0.96; and 0.8 with gains.
+        /// 0.83 to 0.88 by the rows; for the classic map, 0.9 to 0.985 by its rows and dimensions; and 0.8 with gains.
         momentum: f64, in 0.0..=0.999;
         /// How firmly the clusters are held at the distances that they have in the input. 0 turns that off.
-        /// Default: 0.003, falling above a hundred thousand rows to 0.0005 at ten million.
-        anchor_carry: f64, in 0..=1;
+        anchor_carry: f64 = 0.0025, in 0..=1;
         /// Where the points start, unless coordinates are given. Default: anchors.
         start_from: Start;
         /// The standard deviation of the noise that is added to the start. Default: 0.015, or 3 for a start from noise.
@@ -76,13 +79,15 @@ table! {
         snapshot_every: usize = 0;
         /// Keeps each point's attraction and repulsion with the snapshots.
         snapshot_forces: bool = false;
-        /// How many iterations have the early exaggeration. Default: a tenth.
+        /// How many iterations have the early exaggeration. Default: a quarter, or a tenth for the classic map.
         early_iterations: usize, in 0..=1_000_000;
-        /// Over how many iterations after those the early exaggeration fades. Default: a fifth.
+        /// Over how many iterations after those the early exaggeration fades. Default: a quarter to three fifths by
+        /// the rows, or a fifth for the classic map.
         fade_iterations: usize, in 0..=1_000_000;
         /// In how many last iterations the neighbours attract twice as strongly, which tightens clusters.
         late_iterations: usize = 0, in 0..=1_000_000, as Paper;
-        /// The momentum of the early iterations. Default: at most 0.9, or 0.5 with gains.
+        /// The momentum of the early iterations. Default: 0.97, or `momentum` with no early exaggeration; at most 0.9
+        /// for the classic map; and 0.5 with gains.
         early_momentum: f64, in 0.0..=0.999;
         /// How the gradient becomes a step. Default: scaled, or gains under sampled repulsion, which is too noisy for
         /// that.
@@ -108,6 +113,7 @@ table! {
 pub struct LayoutParameters {
     pub dimensions: usize,
     pub iterations: usize,
+    pub separation: f64,
     pub early_exaggeration: f64,
     pub exaggeration: f64,
     #[serde(rename = "tail")]
@@ -180,27 +186,46 @@ impl Optimizer {
     }
 }
 
+impl LayoutParameters {
+    /// Returns the share of its weight that the clusters' stress keeps however large a map of so many `points` grows.
+    /// A classic map's clusters keep moving to the end, so they must be held that long.
+    pub(super) fn lasting_stress(&self, points: usize) -> f64 {
+        by_separation(self.separation, by_rows(points, [1.2, 0.6, 0.2]), 0.0)
+    }
+}
+
 impl LayoutSettings {
     /// Fills in the defaults for a descent of `rows` points. docs/method.md gives the reasons for them.
     pub(crate) fn resolve(&self, rows: usize, dimensions: usize, seed: u64) -> Result<LayoutParameters> {
         let (iterations, optimizer) = (self.iterations(), self.optimizer()?);
         let start_from = self.start_from.unwrap_or(Start::Anchors);
+        let can_stretch =
+            optimizer == Optimizer::Scaled && self.early_iterations != Some(0) && self.fade_iterations != Some(0);
+        let (stretches, idle) = (
+            self.separation.filter(|&separation| separation > 0.0),
+            "without the scaled optimizer, early iterations and a fade",
+        );
+        refuse_idle("layout.separation", &stretches, can_stretch, idle)?;
+        let separation = self.separation.unwrap_or(if can_stretch { 1.0 } else { 0.0 });
+        let share =
+            |classic, separated| (iterations as f64 * by_separation(separation, classic, separated)).ceil() as usize;
         let parameters = LayoutParameters {
             dimensions,
             iterations,
-            early_exaggeration: self.early_exaggeration(),
+            separation,
+            early_exaggeration: self.early_exaggeration.unwrap_or(by_separation(separation, 4.0, 3.3)),
             exaggeration: self.exaggeration(),
-            dof: self.tail(),
+            dof: self.dof(dimensions),
             learning_rate: self.step.unwrap_or(optimizer.usual_learning_rate()),
-            stress_weight: self.anchor_carry.unwrap_or(by_rows(rows, [0.003, 0.0015, 0.0005])),
+            stress_weight: self.anchor_carry(),
             start_from: Some(start_from),
             start_noise: self.start_noise.unwrap_or(if start_from == Start::Noise { 3.0 } else { 0.015 }),
             snapshots: (self.snapshot_every() > 0)
                 .then(|| SnapshotParameters { every: self.snapshot_every(), has_forces: self.snapshot_forces() }),
-            early_iterations: self.early_iterations.unwrap_or(iterations.div_ceil(10)),
-            fade_iterations: self.fade_iterations.unwrap_or(iterations / 5),
+            early_iterations: self.early_iterations.unwrap_or(share(0.1, 0.25)),
+            fade_iterations: self.fade_iterations.unwrap_or(share(0.2, fade_share(rows))),
             late_iterations: self.late_iterations(),
-            update: self.update(optimizer, rows, dimensions),
+            update: self.update(optimizer, separation, rows, dimensions),
             repulsion: match self.repulsion() {
                 RepulsionMethod::Field => Repulsion::Field,
                 RepulsionMethod::Sampled => Repulsion::Sampled { negatives: self.negatives() },
@@ -218,6 +243,12 @@ impl LayoutSettings {
         self.refuse_idle(&parameters).map(|()| parameters)
     }
 
+    /// Returns the kernel's degrees of freedom. With a light tail, a 3D map keeps more neighbours and stays smaller.
+    pub(crate) fn dof(&self, dimensions: usize) -> f64 {
+        let is_scaled = matches!(self.optimizer(), Ok(Optimizer::Scaled));
+        self.tail.unwrap_or(if dimensions == 3 && is_scaled { 1.5 } else { 1.0 })
+    }
+
     /// A sample's noise would throw a loosely held point across the map, were its step scaled.
     fn optimizer(&self) -> Result<Optimizer> {
         match (self.optimizer, self.repulsion()) {
@@ -230,16 +261,18 @@ impl LayoutSettings {
         }
     }
 
-    fn update(&self, optimizer: Optimizer, rows: usize, dimensions: usize) -> Update {
-        // With gains these are van der Maaten and Hinton's (2008). Otherwise, a larger map has further to expand in
-        // the same iterations. In 3D there is more room, and a map that expanded as far would outgrow its grid.
+    fn update(&self, optimizer: Optimizer, separation: f64, rows: usize, dimensions: usize) -> Update {
+        // With gains these are van der Maaten and Hinton's (2008). A classic map expands by its momentum, and a larger
+        // one has further to go in the same iterations. In 3D, one that expanded as far would outgrow its grid.
         let (early, late) = match (optimizer, dimensions) {
             (Optimizer::Gains, _) => (0.5, 0.8),
             (_, 2) => (0.9, by_rows(rows, [0.97, 0.975, 0.985])),
             _ => (0.9, by_rows(rows, [0.9, 0.93, 0.96])),
         };
-        let momentum = self.momentum.unwrap_or(late);
-        let early_momentum = self.early_momentum.unwrap_or(momentum.min(early));
+        // A stretched map needs a high momentum early, to arrange its clusters, and a low one later, to keep its gaps.
+        let momentum = self.momentum.unwrap_or(by_separation(separation, late, by_rows(rows, [0.83, 0.88, 0.88])));
+        let arranging = if self.early_exaggeration.is_some_and(|early| early <= 1.0) { momentum } else { 0.97 };
+        let early_momentum = self.early_momentum.unwrap_or(by_separation(separation, momentum.min(early), arranging));
         match optimizer {
             Optimizer::Scaled => Update::Scaled { momentum, early_momentum },
             Optimizer::Gains => Update::Gains { momentum, early_momentum },
@@ -266,10 +299,19 @@ impl LayoutSettings {
     }
 }
 
-/// Interpolates in log(rows) between the values for a hundred thousand rows, a million and ten million, to five
-/// decimals.
+/// Returns the share of the iterations that a separated map's fade takes. Large clusters need long to find their inner
+/// order, and a small map gains more from the iterations that follow.
+fn fade_share(rows: usize) -> f64 {
+    (0.3 + 0.15 * (rows as f64 / 1e4).log10()).clamp(0.25, 0.6)
+}
+
+/// Interpolates between the value for the classic map and that for a separation of 1 or more, to five decimals.
+fn by_separation(separation: f64, classic: f64, separated: f64) -> f64 {
+    ((classic + separation.min(1.0) * (separated - classic)) * 1e5).round() / 1e5
+}
+
+/// Interpolates in log(rows) between the values for a hundred thousand rows, a million and ten million.
 fn by_rows(rows: usize, [small, medium, large]: [f64; 3]) -> f64 {
     let decades = (rows as f64 / 1e6).log10().clamp(-1.0, 1.0);
-    let value = medium + decades * if decades < 0.0 { medium - small } else { large - medium };
-    (value * 1e5).round() / 1e5
+    medium + decades * if decades < 0.0 { medium - small } else { large - medium }
 }

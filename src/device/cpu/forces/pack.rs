@@ -2,7 +2,7 @@
 
 use crate::{
     device::{
-        DeviceMatrix, Packet, RenumberedCsr,
+        DeviceMatrix, MISSING, Packet, RenumberedCsr,
         cpu::{Cpu, simd::prefetch},
         memory::DeviceMemory,
     },
@@ -21,10 +21,13 @@ pub fn pack(cpu: &Cpu, affinities: RenumberedCsr, starts: &[u64], count: usize) 
                 }
             }
             let entries = affinities.entries(point).skip((index - starts[point]) as usize * Packet::EDGES);
-            packet.targets.fill(point as u32);
+            *packet = Packet { targets: [point as u32; Packet::EDGES], weights: [0; Packet::EDGES] };
             for (edge, entry) in entries.take(Packet::EDGES).enumerate() {
-                packet.targets[edge] = affinities.ranks[affinities.columns[entry] as usize];
-                packet.weights[edge] = ((affinities.weights[entry].to_bits() + 0x8000) >> 16) as u16;
+                let target = affinities.ranks[affinities.columns[entry] as usize];
+                if target != MISSING {
+                    packet.targets[edge] = target;
+                    packet.weights[edge] = ((affinities.weights[entry].to_bits() + 0x8000) >> 16) as u16;
+                }
             }
         }
     })

@@ -5,7 +5,7 @@ use fearless_simd_macros::simd;
 use rayon::prelude::*;
 
 use super::view::POINTS_PER_TASK;
-use crate::device::{Bounds, MiniBatch, Points, Step, cpu::Cpu};
+use crate::device::{Bounds, MiniBatch, Points, Step, Stretch, cpu::Cpu};
 
 const RUN: usize = 8 * POINTS_PER_TASK;
 
@@ -66,6 +66,9 @@ fn step_run<S: Simd, const W: usize, const PLAIN: bool>(
         let (positions, velocities) = (&mut positions[members.clone()], &mut velocities[members.clone()]);
         advance::<W, PLAIN>(step, forces, PointRun { first: first + members.start, positions, velocities, gains });
     }
+    if step.stretch.rate > 0.0 {
+        stretch(step.stretch, positions);
+    }
     Bounds::of(positions.as_flattened(), W)
 }
 
@@ -99,5 +102,15 @@ fn advance<const W: usize, const PLAIN: bool>(step: Step, forces: &Terms<W>, run
             velocities[point][axis] = brake * velocity[axis];
             positions[point][axis] += brake * velocity[axis];
         }
+    }
+}
+
+#[inline(always)]
+fn stretch<const W: usize>(Stretch { center, rate, reach }: Stretch, positions: &mut [[f32; W]]) {
+    for position in positions {
+        let offset: [f32; W] = std::array::from_fn(|axis| position[axis] - center[axis]);
+        let distance = offset.iter().map(|offset| offset * offset).sum::<f32>().sqrt();
+        let factor = rate * (reach / distance).min(1.0);
+        (0..W).for_each(|axis| position[axis] += factor * offset[axis]);
     }
 }
