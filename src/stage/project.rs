@@ -43,7 +43,7 @@ table! {
         /// How many steps of gradient descent to take.
         iterations: usize = 250, in 0..=1_000_000;
         /// The anchors' standard deviation. 0 leaves them as t-SNE places them.
-        scale: f64 = 3.0, in 0..=1000;
+        scale: f64 = 4.0, in 0..=1000;
         /// How many neighbours each center has. With all the others, the t-SNE is exact. Default: about 1.5 times the
         /// perplexity.
         k: usize, in 1..=4096;

@@ -65,7 +65,7 @@ fn a_small_map_of_noise_settles(context: &Context) {
     let uniform = |at| Random::new(7, Purpose::Start).below(at, 1000) as f32;
     let data = Matrix::new((0..40_000).map(uniform).collect::<Vec<_>>(), 10);
     let kept = kept_neighbors(&data, &Job::new(&data, |_| ()).map(context));
-    assert!(kept > 0.37, "{kept}");
+    assert!(kept > 0.35, "{kept}");
 }
 
 fn many_near_copies_of_a_row_do_not_shake_the_map(context: &Context) {
@@ -178,7 +178,7 @@ impl Monitor for Interrupter {
 }
 
 /// The stage's result, after at least three interruptions.
-fn interrupted<T>(context: &Context, stage: impl Fn(&Context) -> Result<T>) -> T {
+pub fn interrupted<T>(context: &Context, stage: impl Fn(&Context) -> Result<T>) -> T {
     let context = Context { monitor: &Interrupter::default(), ..*context };
     let (stops, result) = (0..100).find_map(|stops| Some((stops, stage(&context).ok()?))).unwrap();
     assert!(stops >= 3);

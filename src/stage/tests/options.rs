@@ -60,9 +60,9 @@ fn each_matters(table: &str, changes: Value, elsewhere: &[&str], result: impl Fn
 
 fn no_layout_setting_is_ignored(context: &Context) {
     let changes = json!({
-        "iterations": 30, "early_exaggeration": 6, "exaggeration": 2, "tail": 0.7, "step": 0.5, "momentum": 0.6,
+        "iterations": 30, "fade_iterations": 2, "early_exaggeration": 6, "exaggeration": 2, "tail": 0.7, "step": 0.5, "momentum": 0.6,
         "early_momentum": 0.3, "anchor_carry": 0.1, "start_from": "principal", "start_noise": 0.5, "early_iterations": 9,
-        "fade_iterations": 2, "late_iterations": 4, "optimizer": "gains", "repulsion": "sampled", "negatives": 7,
+        "late_iterations": 4, "optimizer": "gains", "repulsion": "sampled", "negatives": 7,
         "neighbor_repulsion": 0.5, "neighbor_pull": 0.5, "center_pull": 1, "center_pull_iterations": 11, "center_perplexity": 2,
     });
     let scene = Scene::new(context);

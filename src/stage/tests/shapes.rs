@@ -6,6 +6,7 @@ use crate::quantile::{median, quantile};
 on_each_device!(
     separation_widens_gaps_and_keeps_neighbors,
     data_without_clusters_stays_in_one_piece,
+    a_long_gradient_does_not_snap,
     a_trajectory_is_not_torn,
     heavy_tails_leave_room_for_the_bulk,
     a_small_remote_cluster_stays_near_the_map,
@@ -81,6 +82,17 @@ fn data_without_clusters_stays_in_one_piece(context: &Context) {
         let [separated, classic] = maps.map(|map| spacing(&map, 200) / spacing(&map, 10));
         assert!(separated < 1.1 * classic, "{name} is clumped by {separated}, and by {classic} in t-SNE");
     }
+}
+
+fn a_long_gradient_does_not_snap(context: &Context) {
+    let data =
+        table(20_000, 20, |row, column| if column == 0 { row as f32 / 200.0 } else { noise(8)(row * 20 + column) });
+    let map = Job::new(&data, |_| ()).map(context);
+    let middle =
+        |part: usize| [0, 1].map(|axis| (0..400).map(|row| map.row(400 * part + row)[axis] / 400.0).sum::<f32>());
+    let steps = Vec::from_iter((1..50).map(|part| distance(&middle(part - 1), &middle(part))));
+    let usual = median(steps.iter().copied()).unwrap();
+    assert!(steps.iter().all(|&step| step < 1.7 * usual), "{steps:?}");
 }
 
 fn a_trajectory_is_not_torn(context: &Context) {

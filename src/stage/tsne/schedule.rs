@@ -20,6 +20,9 @@ const MOST_MEAN_SIMILARITY: f64 = 1.0 / 6.0;
 /// share of the early iterations.
 const MOST_BOOST: f64 = 4.0;
 const BOOSTED_SHARE: f64 = 0.7;
+/// The map first springs out to its natural size. For this share of the early iterations the momentum is not high, or a
+/// long, thin cluster would overshoot and snap.
+const UNFOLDING_SHARE: f64 = 0.2;
 /// The map is stretched during this share of the fade. The rest lets the clusters fill out again.
 const STRETCHED_SHARE: f64 = 0.6;
 /// A separated map has a rough grid until this share of the iterations. The classic map's momentum would add up its errors.
@@ -54,6 +57,11 @@ pub fn phase(parameters: &LayoutParameters, iteration: usize, early_exaggeration
         Update::Sgd => (0.0, 0.0),
     };
     let (fade, momentum) = match iteration.checked_sub(parameters.early_iterations) {
+        None if parameters.separation > 0.0
+            && (iteration as f64) < UNFOLDING_SHARE * parameters.early_iterations as f64 =>
+        {
+            (0.0, early_momentum.min(HIGH_MOMENTUM))
+        }
         None => (0.0, early_momentum),
         Some(since) if since < parameters.fade_iterations => {
             (since as f64 / parameters.fade_iterations as f64, momentum)

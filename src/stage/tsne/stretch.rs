@@ -10,13 +10,14 @@ use crate::{
     random::{Purpose, Random},
 };
 
-/// At a separation of 1, the stretching ends when the average axis has this standard deviation, in units of N^(1/4) in
-/// 2D and of N^(1/6) in 3D. A larger map is thus denser: as sparse as a small one, it would crumble into specks.
-const SIZE: [f64; 2] = [9.0, 6.2];
-/// It ends earlier if Z / N falls to this, in 2D and in 3D. A map without gaps is then as sparse as t-SNE would make it.
+/// At a separation of 1, the stretching ends when the average axis has this standard deviation, in 2D and in 3D, on a
+/// map of [`USUAL_POINTS`].
+const SIZE: [f64; 2] = [118.0, 34.5];
+/// It ends earlier if Z / N falls to this. A map without gaps is then as sparse as t-SNE would make it.
 const LEAST_CROWDING: [f64; 2] = [25.0, 12.0];
-/// Beyond this many points, that limit grows as √N.
-const SMALL_MAP: f64 = 30_000.0;
+/// Smaller maps are as dense as one of this many points. On larger ones the density grows as √N, since their clusters
+/// would otherwise crumble into specks.
+const USUAL_POINTS: f64 = 30_000.0;
 /// Points beyond this many times the root mean square radius move no faster than those at it, so that a small, remote
 /// island does not end far out.
 const REACH: f64 = 2.0;
@@ -56,9 +57,10 @@ impl<D: Device> Stretcher<D> {
 
         // An exaggeration that stays keeps the map small, and stretching it further would shred its clusters.
         let scale = parameters.separation / parameters.exaggeration.max(1.0).powi(2);
-        let total = points.count() as f64;
-        let size = SIZE[points.dimensions - 2] * total.powf(0.5 / dimensions);
-        let least_crowding = LEAST_CROWDING[points.dimensions - 2] * (total / SMALL_MAP).sqrt().max(1.0);
+        let relative = points.count() as f64 / USUAL_POINTS;
+        let density = relative.sqrt().max(1.0);
+        let size = SIZE[points.dimensions - 2] * (relative / density).powf(dimensions.recip());
+        let least_crowding = LEAST_CROWDING[points.dimensions - 2] * density;
         let by_size = size / (variance / dimensions).sqrt();
         let by_crowding = (crowding / least_crowding).powf(dimensions.recip());
         let factor = (scale * by_size.min(by_crowding)).max(1.0);
