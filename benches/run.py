@@ -54,7 +54,8 @@ def embed(command: list[str]) -> Row:
     row |= {"finish": seconds - sum(list(row.values())[1:]), "host GiB": host.result() / GIB}
     if peak := summary["device"]["peak_memory"]:
         row["GPU GiB"] = peak / GIB
-    return row | {"probes": next(stage["probes"] for stage in summary["stages"] if stage["stage"] == "graph")}
+    graph = next(stage for stage in summary["stages"] if stage["stage"] == "graph")
+    return row | {"probes": graph["probes"], "rounds": graph.get("rounds", 0)}
 
 
 def graph_recall(store: Path, scorer: Scorer) -> float:

@@ -2,6 +2,8 @@
 
 mnist, fashion, glove    as published
 sentences, cytometry     25,000 sentence embeddings, and one flow cytometry sample
+lines, tokens, tokens1m  embeddings of 776,123 lines of dictionaries, of their 9.7 million word pieces, and of the first
+                         million of those; making them takes PyTorch, transformers and a GPU
 mnist-1mx128 and such    randomly deformed copies of either kind of image, in the manner of MNIST8M: projected on
                          their leading principal components under 784 dimensions, and turned at random above
 skewed-1mx32 and such    200 Gaussian clusters whose sizes fall as 1 / rank^2, and whose widths span a factor of 100
@@ -15,6 +17,7 @@ from typing import Any
 
 import numpy as np
 import sources
+import texts
 from sources import SIDE, Array
 
 # CuPy makes 20 million rows in seconds, where NumPy takes a minute a million.
@@ -37,7 +40,13 @@ def make(folder: Path, name: str) -> Path:
     if name in ("glove", "cytometry"):
         np.save(partial, sources.glove() if name == "glove" else sources.cytometry())
         return partial.rename(path)
-    if name in ("mnist", "fashion", "sentences"):
+    if name in ("lines", "tokens", "tokens1m"):
+        vectors, pieces = texts.embeddings(folder / "raw", name)
+        np.save(partial, vectors)
+        if pieces is None:
+            return partial.rename(path)
+        labels = pieces
+    elif name in ("mnist", "fashion", "sentences"):
         vectors, labels = sources.sentences() if name == "sentences" else sources.images(folder / "raw", name)
         np.save(partial, vectors)
     elif spec := re.fullmatch(r"(mnist|fashion|skewed)-(\d+)([km])x(\d+)", name):
