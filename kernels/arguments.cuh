@@ -156,6 +156,40 @@ static_assert(offsetof(ScanArguments, first_share) == 116);
 static_assert(offsetof(ScanArguments, share_rows) == 120);
 static_assert(offsetof(ScanArguments, tolerance) == 124);
 
+struct alignas(8) RefineArguments {
+    const float *queries;
+    const float *candidates;
+    const u32 *order;
+    const u32 *starts;
+    const u32 *links;
+    const u32 *assignment;
+    const u64 *probes;
+    u64 *keys;
+    u32 first_candidate;
+    u32 candidate_count;
+    u32 width;
+    u32 nprobe;
+    u32 probe_stride;
+    u32 k;
+    u32 key_stride;
+};
+static_assert(sizeof(RefineArguments) == 96);
+static_assert(offsetof(RefineArguments, queries) == 0);
+static_assert(offsetof(RefineArguments, candidates) == 8);
+static_assert(offsetof(RefineArguments, order) == 16);
+static_assert(offsetof(RefineArguments, starts) == 24);
+static_assert(offsetof(RefineArguments, links) == 32);
+static_assert(offsetof(RefineArguments, assignment) == 40);
+static_assert(offsetof(RefineArguments, probes) == 48);
+static_assert(offsetof(RefineArguments, keys) == 56);
+static_assert(offsetof(RefineArguments, first_candidate) == 64);
+static_assert(offsetof(RefineArguments, candidate_count) == 68);
+static_assert(offsetof(RefineArguments, width) == 72);
+static_assert(offsetof(RefineArguments, nprobe) == 76);
+static_assert(offsetof(RefineArguments, probe_stride) == 80);
+static_assert(offsetof(RefineArguments, k) == 84);
+static_assert(offsetof(RefineArguments, key_stride) == 88);
+
 struct alignas(8) RouteVisitorsArguments {
     const u64 *probes;
     u32 *cursors;

@@ -15,6 +15,7 @@
 #include "search/codes.cu"
 #include "search/distances.cu"
 #include "search/means.cu"
+#include "search/refine.cu"
 #include "search/route.cu"
 #include "search/scan.cu"
 #include "transfer.cu"

@@ -5,6 +5,7 @@
 static_assert(std::is_same_v<decltype(take_columns), void(TakeColumnsArguments)>);
 static_assert(std::is_same_v<decltype(scan_narrow), void(ScanArguments)>);
 static_assert(std::is_same_v<decltype(scan_wide), void(ScanArguments)>);
+static_assert(std::is_same_v<decltype(refine), void(RefineArguments)>);
 static_assert(std::is_same_v<decltype(route_visitors), void(RouteVisitorsArguments)>);
 static_assert(std::is_same_v<decltype(route_offsets), void(RouteOffsetsArguments)>);
 static_assert(std::is_same_v<decltype(distances), void(DistancesArguments)>);

@@ -8,7 +8,7 @@
 constexpr int TAPS = sizeof(Blur::taps) / sizeof(float);
 
 // Returns a tap of the B-spline's refinement filter, [1 4 6 4 1] / 8.
-INLINE float refine(int tap) { return tap == 2 ? 0.75f : tap % 2 ? 0.5f : 0.125f; }
+INLINE float refinement_tap(int tap) { return tap == 2 ? 0.75f : tap % 2 ? 0.5f : 0.125f; }
 
 // Sums `source` over TERMS nodes along each axis. term(coordinate, index) gives the source's coordinate and the weight.
 template <int D, int TERMS, class Term>
@@ -50,7 +50,7 @@ template <int D> INLINE void coarsen(const PyramidArguments& args) {
             args.to[to.start + node] =
                 resample<D, 5>(args.to, args.slots[slot - 1], to, node, [](int place, int tap, int& at, float& weight) {
                     at = 2 * place + tap - 4;
-                    weight = refine(tap);
+                    weight = refinement_tap(tap);
                 });
         }
         __syncthreads();
@@ -66,7 +66,7 @@ template <int D> INLINE void refine_levels(const PyramidArguments& args) {
                                        [](int place, int index, int& at, float& weight) {
                                            int tap = place % 2 + 2 * index;
                                            at = (place + 4 - tap) / 2;
-                                           weight = tap < 5 ? refine(tap) : 0;
+                                           weight = tap < 5 ? refinement_tap(tap) : 0;
                                        });
             args.to[to.start + node] += sum + (slot == 1 ? args.to[node] : 0);
         }

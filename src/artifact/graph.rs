@@ -42,6 +42,9 @@ pub struct SearchSummary {
     pub lists: usize,
     /// Each point searched this many lists (faiss's nprobe).
     pub probes: usize,
+    /// So many rounds of refinement followed.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub rounds: usize,
     /// This is the fraction of the true neighbours that were found, as measured on a sample.
     pub recall: f64,
 }
@@ -88,11 +91,14 @@ impl Tabular for Graph {
     }
 
     fn headline(&self) -> Figures {
-        let SearchSummary { recall, probes, lists, .. } = self.search;
+        let SearchSummary { recall, probes, lists, rounds, .. } = self.search;
         let mut figures = Figures::new();
         figures.insert("recall".into(), recall.into());
         figures.insert("probes".into(), probes.into());
         figures.insert("lists".into(), lists.into());
+        if rounds > 0 {
+            figures.insert("rounds".into(), rounds.into());
+        }
         if let copies @ 1.. = self.copies() {
             figures.insert("copies".into(), copies.into());
         }
@@ -104,6 +110,7 @@ impl Tabular for Graph {
             "recall": self.search.recall,
             "probes": self.search.probes,
             "lists": self.search.lists,
+            "rounds": self.search.rounds,
             "nearest_distances": spread(self.distances.column(0)),
             "farthest_distances": spread(self.distances.column(self.distances.width() - 1)),
             "in_degrees": spread(tally(self.neighbors.values(), extent.input.rows)),
@@ -125,6 +132,10 @@ impl Graph {
     pub fn copies(&self) -> usize {
         (0..self.neighbors.rows()).into_par_iter().with_min_len(1 << 14).filter_map(|row| self.copy_of(row)).count()
     }
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 fn read_crowded(file: &ColumnReader) -> Result<Vec<CrowdedRow>, String> {

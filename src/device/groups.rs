@@ -63,7 +63,7 @@ impl Groups {
 }
 
 /// Lets many threads scatter into one slice.
-pub(super) fn shared(values: &mut [u32]) -> &[AtomicU32] {
+pub fn shared(values: &mut [u32]) -> &[AtomicU32] {
     // SAFETY: AtomicU32 has the size, alignment and validity of u32, and the borrow is exclusive.
     unsafe { &*(std::ptr::from_mut(values) as *const [AtomicU32]) }
 }

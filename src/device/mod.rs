@@ -19,7 +19,7 @@ pub use self::{
     affinities::{Affinities, Calibration, Csr},
     backend::{Backend, Device, shorten_gpu_start, survey},
     forces::*,
-    groups::Groups,
+    groups::{Groups, shared},
     host::{free_host_memory, process_room, zeroed},
     memory::{DeviceMatrix, DeviceMemory},
     search::*,

@@ -24,6 +24,9 @@ pub const MISSING: u32 = u32::MAX;
 /// The usual [`Scan::tolerance`]. It bounds the worst case, and independent rounding errors stay far below it.
 pub const USUAL_TOLERANCE: f32 = 1.0 / 32.0;
 
+/// How many links each row has in [`Hops`].
+pub const LINKS: usize = 48;
+
 pub trait NeighborSearch: DeviceMemory {
     /// A batch of queries keeps the device busy once it has this many rows, or this many multiply-adds.
     const BATCH_ROWS: usize;
@@ -31,6 +34,10 @@ pub trait NeighborSearch: DeviceMemory {
 
     /// Improves each query's `nearest` with the candidates that it is routed to.
     fn scan(&self, scan: &Scan<Self>, nearest: &mut TopK<Self>) -> Result<()>;
+
+    /// Improves each query's `nearest` with its neighbours' neighbours, as in NN-descent (Dong and others, 2011). Those in
+    /// the lists that it is routed to are passed over, since a scan has met them. Their d² come from differences.
+    fn refine(&self, scan: &Scan<Self>, hops: &Hops<Self>, nearest: &mut TopK<Self>) -> Result<()>;
 
     /// Returns the distance from each row of `from` to each row of `to`, in rows padded with zeros to [`LANES`].
     fn distances(&self, from: &DeviceMatrix<Self>, to: &DeviceMatrix<Self>) -> Result<DeviceMatrix<Self>>;
@@ -83,13 +90,26 @@ pub struct Route<'a, D: NeighborSearch> {
     pub lists: &'a InvertedLists<D>,
     pub probes: &'a TopK<D>,
     pub nprobe: usize,
+    /// So many of the nearest lists have been searched already, and a scan passes over them.
+    pub searched: usize,
 }
 
 impl<D: NeighborSearch> Route<'_, D> {
     /// Divides the probes into two passes. A query's own list goes first, so that the others meet a tight limit.
     pub(super) fn passes(&self) -> impl Iterator<Item = Range<usize>> {
-        [0..1, 1..self.nprobe].into_iter().filter(|ranks| !ranks.is_empty())
+        [self.searched..1, self.searched.max(1)..self.nprobe].into_iter().filter(|ranks| !ranks.is_empty())
     }
+}
+
+/// The way from each query to its neighbours' neighbours. Both tables are [`LINKS`] wide, and padded with [`MISSING`].
+pub struct Hops<'a, D: NeighborSearch> {
+    /// From its row `first_start` on, this has for each query the rows of `links` to follow.
+    pub starts: &'a DeviceMatrix<D, u32>,
+    pub first_start: usize,
+    /// These are candidates' ids.
+    pub links: &'a DeviceMatrix<D, u32>,
+    /// This has the list of each id, or [`MISSING`] for one that is no candidate.
+    pub assignment: &'a DeviceMatrix<D, u32>,
 }
 
 /// The rows of each center, in a device's memory.
@@ -123,6 +143,26 @@ pub struct TopK<D: NeighborSearch> {
 impl<D: NeighborSearch> TopK<D> {
     pub fn new(device: &D, queries: usize, k: usize) -> Result<Self> {
         Ok(Self { keys: device.filled(queries, k.next_multiple_of(LANES), u8::MAX)?, k })
+    }
+
+    /// Takes up an earlier search, from the ids and the d² that it `found` for each query.
+    pub fn resume<'a>(
+        device: &D,
+        queries: usize,
+        k: usize,
+        found: impl Fn(usize) -> (&'a [u32], &'a [f32]) + Sync,
+    ) -> Result<Self> {
+        let width = k.next_multiple_of(LANES);
+        let keys = device.build(queries, width, |first, rows: &mut [u64]| {
+            for (query, keys) in (first..).zip(rows.chunks_exact_mut(width)) {
+                let (ids, squares) = found(query);
+                for ((key, &id), square) in keys.iter_mut().zip(ids).zip(squares) {
+                    *key = u64::from(square.to_bits()) << 32 | u64::from(id);
+                }
+                keys[k..].fill(u64::MAX);
+            }
+        })?;
+        Ok(Self { keys, k })
     }
 
     /// Writes each query's first `columns` ids, and `unit(d²)` for each.

@@ -89,6 +89,26 @@ arguments! {
     const SCAN_NARROW = "scan_narrow";
     const SCAN_WIDE = "scan_wide";
 
+    struct RefineArguments {
+        queries: ConstPointer<f32>,
+        candidates: ConstPointer<f32>,
+        /// This has each block's query.
+        order: ConstPointer<u32>,
+        starts: ConstPointer<u32>,
+        links: ConstPointer<u32>,
+        assignment: ConstPointer<u32>,
+        probes: ConstPointer<u64>,
+        keys: MutPointer<u64>,
+        first_candidate: u32,
+        candidate_count: u32,
+        width: u32,
+        nprobe: u32,
+        probe_stride: u32,
+        k: u32,
+        key_stride: u32,
+    }
+    const REFINE = "refine";
+
     struct RouteVisitorsArguments {
         probes: ConstPointer<u64>,
         cursors: MutPointer<u32>,

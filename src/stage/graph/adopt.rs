@@ -38,7 +38,7 @@ pub fn adopt<D: Device>(
     let (k, lists, note) = (parameters.k, centers.vectors.rows(), |line: &str| context.monitor.note(line));
     // Only the few rows that lack neighbours are searched for, so codes would save nothing.
     let index = parameters.index.nprobe().map_or(SearchIndex::Exact, |nprobe| SearchIndex::Ivf { nprobe });
-    let parameters = &GraphParameters { index, ..parameters.clone() };
+    let parameters = &GraphParameters { index, rounds: Some(0), ..parameters.clone() };
     let sample = Random::new(0, Purpose::Recall).sample(SAMPLE, source.rows());
     let unit = precomputed.unit(source, &sample);
     match unit {
@@ -48,7 +48,7 @@ pub fn adopt<D: Device>(
     }
     let room = parameters.need_for(vectors.shape(), rows.len(), lists, 0).spare(device, context)?;
 
-    let mut builder = GraphBuilder::new(rows.len(), parameters, &());
+    let mut builder = GraphBuilder::new(rows.len(), parameters);
     let GraphBuilder { neighbors, centers: nearest, .. } = &mut builder;
     copy(precomputed, source, unit, rows.start, neighbors).map_err(|error| invalid!("in graph.neighbors, {error}"))?;
 
@@ -74,7 +74,8 @@ pub fn adopt<D: Device>(
             distances.iter_mut().zip(hits.1).for_each(|(distance, &square)| *distance = source.space.distance(square));
         }
     }
-    Ok(builder.into_graph(Vec::new(), SearchSummary { metric: source.space.metric, lists, probes: 0, recall }))
+    Ok(builder
+        .into_graph(Vec::new(), SearchSummary { metric: source.space.metric, lists, probes: 0, rounds: 0, recall }))
 }
 
 /// Fills `neighbors` with the given rows from `first` on, and pads those that are short with [`MISSING`].

@@ -2,27 +2,25 @@
 
 use std::ops::Range;
 
-use super::{
-    GraphParameters,
-    corpus::{Corpus, Queries},
-    inverted_lists::probe_on,
-};
+use arrow_buffer::Buffer;
+use rayon::prelude::*;
+
+use super::GraphParameters;
 use crate::{
     artifact::{CrowdedRow, Graph, SearchSummary},
     device::{Device, TopK, zeroed},
     error::Result,
     matrix::Matrix,
-    stage::Monitor,
 };
 
-/// A graph whose first `rows` rows are done.
+/// A graph whose first `rows` rows are filled in.
 pub struct GraphBuilder {
     pub rows: usize,
     pub neighbors: Ranking,
     pub centers: Ranking,
 }
 
-/// Each row has `width` ids, nearest first, and their distances.
+/// Each row has `width` ids, nearest first, and their distances. During a search those are d².
 pub struct Ranking {
     pub width: usize,
     pub ids: Vec<u32>,
@@ -30,28 +28,59 @@ pub struct Ranking {
 }
 
 impl Ranking {
+    pub fn row(&self, row: usize) -> (&[u32], &[f32]) {
+        (&self.ids[row * self.width..][..self.width], &self.distances[row * self.width..][..self.width])
+    }
+
     pub fn rows(&mut self, rows: Range<usize>) -> (&mut [u32], &mut [f32]) {
         let values = rows.start * self.width..rows.end * self.width;
         (&mut self.ids[values.clone()], &mut self.distances[values])
     }
+
+    /// Uploads the rows `row(0)` to `row(count - 1)`, for a search to go on from.
+    pub fn resume<D: Device>(&self, device: &D, count: usize, row: impl Fn(usize) -> usize + Sync) -> Result<TopK<D>> {
+        TopK::resume(device, count, self.width, |query| self.row(row(query)))
+    }
 }
 
 impl GraphBuilder {
-    /// Makes room for `rows` rows, and fills in those of the last checkpoint.
-    pub fn new(rows: usize, parameters: &GraphParameters, monitor: &dyn Monitor) -> Self {
+    pub fn new(rows: usize, parameters: &GraphParameters) -> Self {
         let ranking = |width| Ranking { width, ids: zeroed(rows * width), distances: zeroed(rows * width) };
-        let mut builder =
-            Self { rows: 0, neighbors: ranking(parameters.k), centers: ranking(parameters.nearest_centers) };
-        for (table, parts) in [&mut builder.neighbors, &mut builder.centers]
-            .into_iter()
-            .zip(monitor.restore().unwrap_or_default().chunks_exact(2))
-        {
-            builder.rows = parts[0].typed_data::<u32>().len() / table.width;
-            let (ids, distances) = table.rows(0..builder.rows);
+        Self { rows: 0, neighbors: ranking(parameters.k), centers: ranking(parameters.nearest_centers) }
+    }
+
+    /// Returns the rows that are filled in, as parts of a checkpoint.
+    pub fn parts(&self) -> impl Iterator<Item = &[u8]> {
+        [&self.neighbors, &self.centers].into_iter().flat_map(|Ranking { width, ids, distances }| {
+            [bytemuck::cast_slice(&ids[..self.rows * width]), bytemuck::cast_slice(&distances[..self.rows * width])]
+        })
+    }
+
+    /// Fills in the rows that [`Self::parts`] gave.
+    pub fn restore(&mut self, parts: &[Buffer]) {
+        for (table, parts) in [&mut self.neighbors, &mut self.centers].into_iter().zip(parts.chunks_exact(2)) {
+            self.rows = parts[0].typed_data::<u32>().len() / table.width;
+            let (ids, distances) = table.rows(0..self.rows);
             ids.copy_from_slice(parts[0].typed_data());
             distances.copy_from_slice(parts[1].typed_data());
         }
-        builder
+    }
+
+    /// Drops all but the given `rows`.
+    pub fn keep(&mut self, rows: Range<usize>) {
+        for table in [&mut self.neighbors, &mut self.centers].into_iter().filter(|_| rows.len() < self.rows) {
+            let (ids, distances) = table.rows(rows.clone());
+            (table.ids, table.distances) = (ids.to_vec(), distances.to_vec());
+        }
+        self.rows = rows.len();
+    }
+
+    /// Turns each d² into a `distance`.
+    pub fn convert(&mut self, distance: impl Fn(f32) -> f32 + Sync) {
+        for table in [&mut self.neighbors, &mut self.centers] {
+            let runs = table.distances.par_chunks_mut(1 << 14);
+            runs.for_each(|squares| squares.iter_mut().for_each(|square| *square = distance(*square)));
+        }
     }
 
     pub fn into_graph(self, crowded: Vec<CrowdedRow>, search: SearchSummary) -> Graph {
@@ -64,42 +93,5 @@ impl GraphBuilder {
             crowded,
             search,
         }
-    }
-
-    pub fn save(&mut self, monitor: &dyn Monitor) -> Result<()> {
-        let tables = [&mut self.neighbors, &mut self.centers].into_iter().map(|table| table.rows(0..self.rows));
-        let parts =
-            tables.flat_map(|(ids, distances)| [bytemuck::cast_slice(&*ids), bytemuck::cast_slice(&*distances)]);
-        monitor.save(&parts.collect::<Vec<_>>())
-    }
-
-    /// Searches for the next batch, in `nprobe` lists each or in all.
-    pub fn extend<D: Device>(
-        &mut self,
-        corpus: &Corpus<D>,
-        queries: &Queries<D>,
-        probes: &TopK<D>,
-        nprobe: Option<usize>,
-    ) -> Result<()> {
-        let Self { neighbors, centers, .. } = self;
-        let (k, batch) = (neighbors.width, self.rows..self.rows + queries.len());
-        let unit = |square| corpus.source().space.distance(square);
-        let (first, (ids, distances)) =
-            (queries.first_id.expect("a batch is a range of rows"), neighbors.rows(batch.clone()));
-        corpus.search_into(
-            queries,
-            |index| first + index,
-            nprobe.map(|nprobe| (probes, nprobe)),
-            (ids, distances),
-            unit,
-        )?;
-        probes.read_into(&corpus.device, centers.width, centers.rows(batch.clone()), unit)?;
-        self.rows = batch.end;
-
-        probe_on(k, nprobe, ids, distances, |short, nprobe| {
-            let rows = Vec::from_iter(short.iter().map(|query| (first + query) as u32));
-            let (ids, squares) = corpus.search_rows(&rows, k, Some(nprobe))?;
-            Ok((ids, squares.into_iter().map(unit).collect()))
-        })
     }
 }

@@ -155,13 +155,25 @@ impl<D: Device> Corpus<D> {
         Ok(())
     }
 
+    /// Takes `bytes` from the room for batches, unless that is more than half of it.
+    pub fn reserve(&mut self, bytes: usize) -> bool {
+        let fits = bytes <= self.room / 2;
+        self.room -= if fits { bytes } else { 0 };
+        fits
+    }
+
     /// Returns how many queries to take at once, if each has `probes` probes and meets `candidates` rows.
     pub fn batch_rows(&self, probes: usize, candidates: f64) -> usize {
+        self.batch_rows_beside(0, probes, candidates)
+    }
+
+    /// Does as [`Self::batch_rows`], for queries that each take some `further_bytes`.
+    pub fn batch_rows_beside(&self, further_bytes: usize, probes: usize, candidates: f64) -> usize {
         let (most_rows, most_work) = (D::BATCH_ROWS, D::BATCH_WORK);
         let copy =
             if self.resident.is_some() && self.source().space.is_symmetric() { 0 } else { 4 * self.source().width() };
         // A quarter is kept for the rows that must probe on.
-        let by_memory = self.room / 4 * 3 / (copy + query_bytes(self.k, probes));
+        let by_memory = self.room / 4 * 3 / (copy + further_bytes + query_bytes(self.k, probes));
         let by_work = (most_work / (candidates * self.source().width() as f64)) as usize;
         // A device counts a batch's probes in 32 bits.
         let most = by_memory.min(by_work.max(LEAST_BATCH)).min(most_rows).min(u32::MAX as usize / probes.max(1)).max(1);
@@ -207,7 +219,19 @@ impl<D: Device> Corpus<D> {
 
     /// Returns each query's `k` nearest rows: in the lists of its first so many probes, or among all rows.
     pub fn search(&self, queries: &Queries<D>, k: usize, probes: Option<(&TopK<D>, usize)>) -> Result<TopK<D>> {
-        let (mut nearest, rows) = (TopK::new(&self.device, queries.len(), k)?, self.source().rows());
+        let mut nearest = TopK::new(&self.device, queries.len(), k)?;
+        let probes = probes.map(|(probes, nprobe)| (probes, 0..nprobe));
+        self.for_each_block(queries, probes, |scan| self.device.scan(scan, &mut nearest)).map(|()| nearest)
+    }
+
+    /// Hands `run` a scan of each block: of the lists of the probes that have the given ranks, or of all its rows.
+    pub fn for_each_block(
+        &self,
+        queries: &Queries<D>,
+        probes: Option<(&TopK<D>, Range<usize>)>,
+        mut run: impl FnMut(&Scan<D>) -> Result<()>,
+    ) -> Result<()> {
+        let rows = self.source().rows();
         for (block, first) in (0..rows).step_by(self.block_rows).enumerate() {
             let candidates = match self.coded.as_ref().filter(|_| probes.is_some()) {
                 Some(coded) => Arc::new(coded.decode(&self.device, block, &self.centers)?),
@@ -216,36 +240,36 @@ impl<D: Device> Corpus<D> {
             let scan = Scan {
                 first_candidate: first,
                 first_query: queries.first_id,
-                route: probes.map(|(probes, nprobe)| Route {
+                route: probes.clone().map(|(probes, ranks)| Route {
                     centers: &self.centers,
                     lists: &self.lists[block],
                     probes,
-                    nprobe,
+                    nprobe: ranks.end,
+                    searched: ranks.start,
                 }),
                 tolerance: self.tolerance,
                 ..Scan::all(&queries.table, queries.rows.clone(), &candidates)
             };
-            self.device.scan(&scan, &mut nearest)?;
+            run(&scan)?;
         }
-        Ok(nearest)
+        Ok(())
     }
 
     /// Searches for queries that are the corpus's rows `row(0)`, `row(1)` and so on, and writes their
-    /// neighbours with `unit(d²)` for each.
+    /// neighbours and the d² to each.
     pub fn search_into(
         &self,
         queries: &Queries<D>,
         row: impl Fn(usize) -> usize + Sync,
         probes: Option<(&TopK<D>, usize)>,
         out: (&mut [u32], &mut [f32]),
-        unit: impl Fn(f32) -> f32 + Sync,
     ) -> Result<()> {
         let k = out.0.len() / queries.len();
         let Some(coded) = self.coded.as_ref().filter(|_| probes.is_some()) else {
-            return self.search(queries, k, probes)?.read_into(&self.device, k, out, unit);
+            return self.search(queries, k, probes)?.read_into(&self.device, k, out, |square| square);
         };
         let (shortlists, _) = self.search(queries, k * coded.rerank, probes)?.read(&self.device, k * coded.rerank)?;
-        rerank(self.source(), row, &Matrix::new(shortlists, k * coded.rerank), out, unit);
+        rerank(self.source(), row, &Matrix::new(shortlists, k * coded.rerank), out);
         Ok(())
     }
 
@@ -264,13 +288,7 @@ impl<D: Device> Corpus<D> {
             let queries = self.gather(rows)?;
             let probes = nprobe.map(|nprobe| self.probe(&queries, nprobe)).transpose()?;
 
-            self.search_into(
-                &queries,
-                |index| rows[index] as usize,
-                probes.as_ref().zip(nprobe),
-                out,
-                |square| square,
-            )?;
+            self.search_into(&queries, |index| rows[index] as usize, probes.as_ref().zip(nprobe), out)?;
         }
         Ok(without_themselves(rows, k, &ids, &squares))
     }

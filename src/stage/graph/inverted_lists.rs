@@ -2,7 +2,12 @@
 
 use rayon::prelude::*;
 
-use super::{copies::drop_copies, corpus::Corpus, nprobe, settings::Nprobe};
+use super::{
+    copies::drop_copies,
+    corpus::Corpus,
+    nprobe::{self, Refinement},
+    settings::Nprobe,
+};
 use crate::{
     device::{Device, MISSING, TopK, zeroed},
     error::Result,
@@ -14,21 +19,22 @@ pub struct Routing {
     /// How many lists it reads; `None` if it reads the rows without them.
     pub nprobe: Option<usize>,
     pub recall: f64,
-    /// How many rows the average query meets.
-    pub candidates: f64,
+    /// How many rows the average query meets for each probe, or in all if it has none.
+    pub length: f64,
+    pub refinement: Option<Refinement>,
 }
 
 impl Routing {
     pub fn exact<D: Device>(corpus: &Corpus<D>) -> Self {
-        Self { nprobe: None, recall: 1.0, candidates: corpus.source().rows() as f64 }
+        Self { nprobe: None, recall: 1.0, length: corpus.source().rows() as f64, refinement: None }
     }
 
-    /// Indexes the corpus by each row's nearest center, and chooses nprobe.
+    /// Indexes the corpus by each row's nearest center, and chooses nprobe and the rounds of refinement.
     pub fn through_lists<D: Device>(
         corpus: &mut Corpus<D>,
         assignment: &mut [u32],
         k: usize,
-        nprobe: Nprobe,
+        effort: (Nprobe, Option<usize>),
         monitor: &dyn Monitor,
     ) -> Result<Self> {
         // Ties break by id, so later copies are nobody's neighbours. Left in, their list would cost its length squared.
@@ -36,8 +42,8 @@ impl Routing {
         let long = (4 * assignment.len() / lists).max(8 * keep);
         let length = drop_copies(corpus.source(), assignment, lists, long, keep);
         corpus.index(assignment)?;
-        let (nprobe, recall) = nprobe::choose(corpus, assignment, length, k, nprobe, monitor)?;
-        Ok(Self { nprobe: Some(nprobe), recall, candidates: length * nprobe as f64 })
+        let (nprobe, recall, refinement) = nprobe::choose(corpus, assignment, length, k, effort, monitor)?;
+        Ok(Self { nprobe: Some(nprobe), recall, length, refinement })
     }
 }
 

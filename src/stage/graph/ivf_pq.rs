@@ -64,13 +64,12 @@ impl<D: Device> EncodedRows<D> {
     }
 }
 
-/// Writes the `k` truly nearest of each shortlist, and `unit(d²)` for each. Query `i` is row `row(i)` of the source.
+/// Writes the `k` truly nearest of each shortlist, and the d² to each. Query `i` is row `row(i)` of the source.
 pub fn rerank(
     source: RowsInSpace,
     row: impl Fn(usize) -> usize + Sync,
     shortlists: &Matrix<u32>,
     (ids, distances): (&mut [u32], &mut [f32]),
-    unit: impl Fn(f32) -> f32 + Sync,
 ) {
     let k = ids.len() / shortlists.rows();
     let scratch = || (Vec::new(), Vec::new());
@@ -85,7 +84,7 @@ pub fn rerank(
             ranked.sort_unstable();
             ranked.resize(k, (f32::NAN.to_bits(), MISSING));
             for (&(square, found), (id, distance)) in ranked.iter().zip(ids.iter_mut().zip(distances)) {
-                (*id, *distance) = (found, unit(f32::from_bits(square)));
+                (*id, *distance) = (found, f32::from_bits(square));
             }
         },
     );

@@ -42,7 +42,8 @@ impl<D: Device> Lookup<D> {
             Some(nearest) => nearest.to_vec(),
             None => assign(&corpus, 1)?.0,
         };
-        let Routing { nprobe, .. } = Routing::through_lists(&mut corpus, &mut assignment, k, nprobe, monitor)?;
+        let Routing { nprobe, .. } =
+            Routing::through_lists(&mut corpus, &mut assignment, k, (nprobe, Some(0)), monitor)?;
         Ok(Self { corpus, nprobe })
     }
 

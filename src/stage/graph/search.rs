@@ -1,29 +1,25 @@
-//! Searches for every row's neighbours, a batch of rows at a time.
+//! Searches for every row's neighbours.
 
-use std::{
-    ops::Range,
-    time::{Duration, Instant},
-};
+use std::ops::Range;
 
 use super::{
     Corpus, GraphParameters,
     builder::GraphBuilder,
     copies::search_past_copies,
-    inverted_lists::{Routing, assign},
+    inverted_lists::{Routing, assign, probe_on},
+    passes::{Pass, Passes},
 };
 use crate::{
     artifact::{Centers, Graph, SearchSummary},
     device::Device,
     error::Result,
-    stage::{Context, Monitor, rows::RowsInSpace},
+    stage::{Context, rows::RowsInSpace},
     vectors::Vectors,
 };
 
 /// The lists are made before the probes are chosen. If one batch holds all rows, that pass keeps this
 /// many probes, which most data finds enough.
 const KEPT_PROBES: usize = 32;
-/// A search that will take longer than this says so.
-const LONG: Duration = Duration::from_secs(10);
 
 /// Returns the given `rows` of the graph, which are the same whichever other rows are asked for with them.
 pub fn search<D: Device>(
@@ -42,48 +38,32 @@ pub fn search<D: Device>(
         None => (Routing::exact(&corpus), None, None),
         Some(nprobe) => {
             let (mut assignment, kept) = assign(&corpus, KEPT_PROBES.max(parameters.nearest_centers).min(lists))?;
-            let routing = Routing::through_lists(&mut corpus, &mut assignment, parameters.k, nprobe, context.monitor)?;
+            let routing = Routing::through_lists(
+                &mut corpus,
+                &mut assignment,
+                parameters.k,
+                (nprobe, parameters.rounds),
+                context.monitor,
+            )?;
             (routing, Some(assignment), kept)
         }
     };
-    let search = SearchSummary {
-        metric: centers.space.metric,
-        lists,
-        probes: routing.nprobe.unwrap_or(lists),
-        recall: routing.recall,
-    };
+    let passes =
+        Passes::new(&mut corpus, &routing, assignment.as_deref().unwrap_or(&[]), rows.clone(), context.monitor)?;
+    let held = passes.held();
+    let mut builder = GraphBuilder::new(held.len(), parameters);
+    let Pass { nprobe, round, recall, .. } = passes.run(&mut builder, kept)?;
+    drop(passes);
+    builder.keep(rows.start - held.start..rows.end - held.start);
 
-    let mut builder = GraphBuilder::new(rows.len(), parameters, context.monitor);
-    let width = routing.nprobe.unwrap_or(0).max(parameters.nearest_centers);
-    let (resumed, batch_rows) = (rows.start + builder.rows, corpus.batch_rows(width, routing.candidates));
-    let is_one_batch = (resumed..rows.end) == (0..source.rows()) && batch_rows >= source.rows();
-    let (mut kept, started) = (kept.filter(|kept| is_one_batch && kept.k >= width), Instant::now());
-    for first in (resumed..rows.end).step_by(batch_rows) {
-        let batch = first..rows.end.min(first + batch_rows);
-        let queries = corpus.queries(batch.clone())?;
-        let probes = kept.take().map_or_else(|| corpus.probe(&queries, width), Ok)?;
-        builder.extend(&corpus, &queries, &probes, routing.nprobe)?;
-
-        if first == resumed {
-            announce(
-                context.monitor,
-                &search,
-                started.elapsed().mul_f64((rows.end - batch.end) as f64 / batch.len() as f64),
-            );
-        }
-        context.monitor.advance(builder.rows, rows.len())?;
-        if builder.rows < rows.len() && context.monitor.checkpoint_due() {
-            builder.save(context.monitor)?;
-        }
-    }
+    let (k, (ids, squares)) = (parameters.k, builder.neighbors.rows(0..rows.len()));
+    probe_on(k, routing.nprobe.and(Some(nprobe)), ids, squares, |short, nprobe| {
+        corpus.search_rows(&Vec::from_iter(short.iter().map(|query| (rows.start + query) as u32)), k, Some(nprobe))
+    })?;
+    builder.convert(|square| source.space.distance(square));
     let assign = |corpus: &Corpus<D>| assignment.map_or_else(|| Ok(assign(corpus, 1)?.0), Ok);
-    let crowded = search_past_copies(corpus, assign, &builder.neighbors, rows.start, routing.nprobe.unwrap_or(0))?;
-    Ok(builder.into_graph(crowded, search))
-}
-
-fn announce(monitor: &dyn Monitor, SearchSummary { probes, lists, recall, .. }: &SearchSummary, left: Duration) {
-    if left > LONG {
-        let left = humantime::format_duration(Duration::from_secs(left.as_secs()));
-        monitor.note(&format!("searching {probes} of {lists} lists for a recall of {recall:.3}: about {left} more"));
-    }
+    let crowded = search_past_copies(corpus, assign, &builder.neighbors, rows.start, nprobe)?;
+    let probes = if routing.nprobe.is_some() { nprobe } else { lists };
+    Ok(builder
+        .into_graph(crowded, SearchSummary { metric: centers.space.metric, lists, probes, rounds: round, recall }))
 }

@@ -2,11 +2,13 @@
 
 use serde::Serialize;
 
+use super::links::LINK_BYTES;
 use crate::{
+    Metric,
     error::{Result, bad_setting},
     schema::{at_most, choices, refuse_idle, table},
     stage::{
-        Need,
+        Need, Setup,
         memory::{LEAST_BATCH, batch_bytes, vector_bytes},
     },
     vectors::Shape,
@@ -16,6 +18,8 @@ pub const USUAL_K: usize = 32;
 pub const MOST_K: usize = 4096;
 /// Exact search is the default while rows² × dimension is under this.
 const EXACT_SEARCH_WORK: f64 = 4e9;
+/// Among fewer rows than this, searching more lists is faster than refining.
+const LEAST_REFINED: usize = 50_000;
 
 choices! {
     /// How neighbours are searched for.
@@ -46,6 +50,9 @@ table! {
         /// How many inverted lists to search for each point, which faiss calls nprobe. With 0, it is as many as
         /// `recall` needs.
         probes: usize = 0;
+        /// How many times each point is then compared with its neighbours' neighbours, which lets fewer probes reach the
+        /// recall. Default: 1 where that saves time and `probes` is not set, and else 0.
+        rounds: usize, in 0..=4;
         /// Under ivf_pq, this many candidates for each neighbour are ranked again by their true distances.
         rerank: usize = 3, in 1..=64;
     }
@@ -57,6 +64,9 @@ pub struct GraphParameters {
     pub nearest_centers: usize,
     #[serde(flatten)]
     pub index: SearchIndex,
+    /// This is `None` where the search chooses.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rounds: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -125,6 +135,16 @@ impl GraphSettings {
             Index::IvfPq => SearchIndex::IvfPq { nprobe, rerank: self.rerank() },
         })
     }
+
+    /// Returns the rounds of refinement, unless the search is to choose them.
+    pub(crate) fn rounds_for(&self, index: SearchIndex, setup: &Setup) -> Result<Option<usize>> {
+        let is_plain = setup.space.metric != Metric::InnerProduct && setup.precomputed_k.is_none();
+        let can_refine = is_plain && matches!(index, SearchIndex::Ivf { .. });
+        let idle = "unless graph.index is \"ivf\", nor with graph.neighbors or under inner_product";
+        refuse_idle("graph.rounds", &self.rounds.filter(|&rounds| rounds > 0), can_refine, idle)?;
+        let may_pay = can_refine && self.probes() == 0 && setup.shape.rows >= LEAST_REFINED;
+        Ok(self.rounds.or((!may_pay).then_some(0)))
+    }
 }
 
 impl SearchIndex {
@@ -147,12 +167,19 @@ impl GraphParameters {
             _ => (self.k, 0),
         };
         let batches = batch_bytes(shape, kept, centers);
+        // A refinement holds every row's neighbours and links, even for a shard, and the device has each row's list.
+        let refined = if self.rounds == Some(0) { 0 } else { shape.rows };
+        let held = if refined > rows { refined + rows } else { rows };
         Need {
             task: "graph",
-            host: 8 * rows * (self.k + self.nearest_centers) + 8 * shape.rows,
-            buffers: centers * (vector_bytes(shape) + 8 * LEAST_BATCH) + 4 * shape.rows + codes + batches,
+            host: 8 * held * (self.k + self.nearest_centers) + 8 * shape.rows + LINK_BYTES * refined,
+            buffers: centers * (vector_bytes(shape) + 8 * LEAST_BATCH) + 4 * (shape.rows + refined) + codes + batches,
             batches,
-            remedy: "map fewer rows, or lower graph.k",
+            remedy: if refined > 0 {
+                "map fewer rows, lower graph.k, or set graph.rounds to 0"
+            } else {
+                "map fewer rows, or lower graph.k"
+            },
         }
     }
 }

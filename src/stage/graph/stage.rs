@@ -42,7 +42,7 @@ impl Stage for GraphParameters {
             return Err(bad_setting!("graph.index", "is ivf_pq, but the centers have no codebook: {remedy}"));
         }
         (setup.k, setup.nearest_centers) = (k, nearest_centers);
-        Ok(Self { k, nearest_centers, index })
+        Ok(Self { k, nearest_centers, index, rounds: settings.rounds_for(index, setup)? })
     }
 
     fn need(&self, setup: &Setup) -> Need {

@@ -46,7 +46,7 @@ fn results_are_those_of_their_versions(context: &Context) {
 }
 
 /// Between them, the cases reach every kernel.
-fn cases() -> [(&'static str, Job); 4] {
+fn cases() -> [(&'static str, Job); 5] {
     let large = Job::new(&blobs(9000, 40, 12, 1.5), |settings| {
         settings.input.metric = Some(Metric::Cosine);
         settings.input.pca = Some(24);
@@ -71,7 +71,17 @@ fn cases() -> [(&'static str, Job); 4] {
         settings.layout.center_pull = Some(1.0);
         settings.layout.iterations = Some(20);
     });
-    [("small", Job::new(&blobs(500, 10, 4, 3.0), |_| ())), ("large", large), ("3d", solid), ("paper", paper)]
+    let refined = Job::new(&blobs(3000, 150, 3, 0.3), |settings| {
+        (settings.graph.probes, settings.graph.rounds) = (Some(3), Some(1));
+        settings.layout.iterations = Some(1);
+    });
+    [
+        ("refined", refined),
+        ("small", Job::new(&blobs(500, 10, 4, 3.0), |_| ())),
+        ("large", large),
+        ("3d", solid),
+        ("paper", paper),
+    ]
 }
 
 fn hashes(context: &Context, job: &Job) -> Vec<(Kind, String)> {

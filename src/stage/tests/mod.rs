@@ -32,6 +32,7 @@ mod neighbors;
 mod options;
 mod placing;
 mod precomputed;
+mod refinement;
 mod scores;
 mod shapes;
 mod spaces;

@@ -3,12 +3,13 @@
 mod codes;
 mod distances;
 mod means;
+mod refine;
 mod scan;
 mod tile;
 
 use super::Cpu;
 use crate::{
-    device::{DeviceMatrix, InvertedLists, NeighborSearch, ProductQuantizer, Scan, TopK},
+    device::{DeviceMatrix, Hops, InvertedLists, NeighborSearch, ProductQuantizer, Scan, TopK},
     error::Result,
 };
 
@@ -18,6 +19,11 @@ impl NeighborSearch for Cpu {
 
     fn scan(&self, scan: &Scan<Self>, nearest: &mut TopK<Self>) -> Result<()> {
         scan::scan(self.level, scan, nearest);
+        Ok(())
+    }
+
+    fn refine(&self, scan: &Scan<Self>, hops: &Hops<Self>, nearest: &mut TopK<Self>) -> Result<()> {
+        refine::refine(self.level, scan, hops, nearest);
         Ok(())
     }
 

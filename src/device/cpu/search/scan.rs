@@ -253,7 +253,7 @@ fn admit<S: Simd>(
 
 /// Inserts into sorted keys without a branch: each becomes the median of itself, the one before it and `key`.
 #[inline(always)]
-fn insert<S: Simd>(simd: S, keys: &mut [u64], key: u64) {
+pub fn insert<S: Simd>(simd: S, keys: &mut [u64], key: u64) {
     let mut before = u64x8::splat(simd, 0);
     for run in keys.as_chunks_mut::<LANES>().0 {
         let old = u64x8::load_array_ref(simd, run);

@@ -3,6 +3,7 @@
 mod codes;
 mod distances;
 mod means;
+mod refine;
 mod route;
 mod scan;
 
@@ -11,7 +12,7 @@ use super::{
     arguments::{DECODE, ENCODE},
 };
 use crate::{
-    device::{DeviceMatrix, InvertedLists, NeighborSearch, ProductQuantizer, Scan, TopK},
+    device::{DeviceMatrix, Hops, InvertedLists, NeighborSearch, ProductQuantizer, Scan, TopK},
     error::Result,
 };
 
@@ -21,6 +22,10 @@ impl NeighborSearch for Cuda {
 
     fn scan(&self, scan: &Scan<Self>, nearest: &mut TopK<Self>) -> Result<()> {
         scan::scan(self, scan, nearest)
+    }
+
+    fn refine(&self, scan: &Scan<Self>, hops: &Hops<Self>, nearest: &mut TopK<Self>) -> Result<()> {
+        refine::refine(self, scan, hops, nearest)
     }
 
     fn distances(&self, from: &DeviceMatrix<Self>, to: &DeviceMatrix<Self>) -> Result<DeviceMatrix<Self>> {

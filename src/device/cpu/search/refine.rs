@@ -1,0 +1,96 @@
+//! Compares each query with its neighbours' neighbours.
+
+use fearless_simd::{Level, dispatch, prelude::*};
+use fearless_simd_macros::simd;
+use rayon::prelude::*;
+
+use super::scan::insert;
+use crate::device::{
+    Hops, LINKS, MISSING, Route, Scan, TopK,
+    cpu::{
+        Cpu,
+        simd::{prefetch, squared_distance},
+    },
+};
+
+/// Each task pays for a [`Scratch`] of its own, so it takes at least this many queries.
+const LEAST_TASK: usize = 256;
+/// The rows of this many candidates are on their way from memory at once.
+const AHEAD: usize = 3;
+
+/// What a query works in. The first two are left all false for the next.
+struct Scratch {
+    /// This has a bit for each candidate, and a last one that stands for all other ids.
+    seen: Vec<u64>,
+    /// This has a flag for each list.
+    searched: Vec<bool>,
+    candidates: Vec<u32>,
+}
+
+pub fn refine(level: Level, scan: &Scan<Cpu>, hops: &Hops<Cpu>, nearest: &mut TopK<Cpu>) {
+    let (route, k) = (scan.route.as_ref().expect("a refinement follows a search of lists"), nearest.k);
+    let mut queries = Vec::from_par_iter(nearest.keys.values.par_chunks_mut(nearest.keys.width).enumerate());
+    // The queries of one list share many candidates, which then stay in the cache.
+    queries.par_sort_by_cached_key(|&(query, _)| route.probes.keys.row(query)[0] as u32);
+    let scratch = || Scratch {
+        seen: vec![0; scan.candidates.rows / 64 + 1],
+        searched: vec![false; route.lists.count()],
+        candidates: vec![0; LINKS * LINKS],
+    };
+    queries.into_par_iter().with_min_len(LEAST_TASK).for_each_init(scratch, |scratch, (query, keys)| {
+        let candidates = gather(scan, route, hops, query, scratch);
+        dispatch!(level, simd => compare(simd, scan, query, candidates, keys, k));
+    });
+}
+
+/// Returns the distinct rows of `scan.candidates` that are two hops from a query, and in no list that it has searched.
+///
+/// No branch here could be predicted, so each row is written in any case and then kept or not.
+fn gather<'a>(
+    scan: &Scan<Cpu>,
+    route: &Route<Cpu>,
+    hops: &Hops<Cpu>,
+    query: usize,
+    scratch: &'a mut Scratch,
+) -> &'a [u32] {
+    let (Scratch { seen, searched, candidates }, other) = (scratch, scan.candidates.rows);
+    let starts = hops.starts.row(hops.first_start + query).iter().filter(|&&start| start != MISSING);
+    let links = starts.map(|&start| hops.links.row(start as usize));
+    links.clone().flat_map(|links| links.iter().step_by(16)).for_each(prefetch);
+    let mut count = 0;
+    seen[other / 64] |= 1 << (other % 64);
+    for &id in links.flatten() {
+        let row = (id as usize).wrapping_sub(scan.first_candidate).min(other);
+        candidates[count] = row as u32;
+        count += usize::from(seen[row / 64] >> (row % 64) & 1 == 0);
+        seen[row / 64] |= 1 << (row % 64);
+    }
+
+    let probes = route.probes.keys.row(query)[..route.nprobe].iter().map(|&key| key as u32 as usize);
+    probes.clone().for_each(|list| searched[list] = true);
+    let (assignment, mut kept) = (&hops.assignment.values[scan.first_candidate..], 0);
+    for at in 0..count {
+        let row = candidates[at];
+        seen[row as usize / 64] = 0;
+        candidates[kept] = row;
+        kept += usize::from(!searched.get(assignment[row as usize] as usize).unwrap_or(&true));
+    }
+    probes.for_each(|list| searched[list] = false);
+    &candidates[..kept]
+}
+
+#[simd]
+fn compare<S: Simd>(simd: S, scan: &Scan<Cpu>, query: usize, candidates: &[u32], keys: &mut [u64], k: usize) {
+    let (query, row) = (scan.queries.row(scan.batch.start + query), |row: u32| scan.candidates.row(row as usize));
+    for (at, &candidate) in candidates.iter().enumerate() {
+        if let Some(&later) = candidates.get(at + AHEAD) {
+            row(later).iter().step_by(16).for_each(prefetch);
+        }
+        let square = squared_distance(simd, query, row(candidate));
+        let key = u64::from(square.to_bits()) << 32 | (scan.first_candidate as u64 + u64::from(candidate));
+        // A neighbour that an earlier round has found gets the same key again.
+        if key < keys[k - 1] && !keys.contains(&key) {
+            insert(simd, keys, key);
+        }
+    }
+}
