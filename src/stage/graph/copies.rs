@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use foldhash::quality::FixedState;
 use rayon::prelude::*;
 
-use super::{builder::Ranking, corpus::Corpus};
+use super::{builder::Ranking, corpus::Corpus, inverted_lists::Assignment};
 use crate::{
     artifact::CrowdedRow,
     device::{Device, Groups, MISSING},
@@ -20,13 +20,19 @@ const LEAST_PROBES: usize = 64;
 
 /// Takes all but the first `keep` copies of any row out of the lists that are longer than `long`. Returns the length of
 /// the average row's list.
-pub fn drop_copies(source: RowsInSpace, assignment: &mut [u32], lists: usize, long: usize, keep: usize) -> f64 {
+pub fn drop_copies(source: RowsInSpace, assignment: &mut Assignment, lists: usize, long: usize, keep: usize) -> f64 {
+    let Assignment { lists: assignment, squares } = assignment;
     let fingerprint = |values: &mut Vec<f32>, &row: &u32| {
         source.fill(|row| row, row as usize, values);
         (FixedState::default().hash_one(bytemuck::cast_slice::<_, u8>(values)), row)
     };
     let surplus = |list: &&[u32]| {
-        let rows = list.par_iter().with_min_len(1024);
+        // Copies are equally far from their center, which rules out most rows without a look at their vectors.
+        let square = |&row: &u32| squares.get(row as usize).map(|square| square.to_bits());
+        let mut rows = list.to_vec();
+        rows.sort_by_cached_key(square);
+        let suspects = rows.chunk_by(|a, b| square(a) == square(b)).filter(|tied| tied.len() > keep).flatten();
+        let rows = Vec::from_iter(suspects).into_par_iter().with_min_len(1024);
         let mut rows: Vec<_> = rows.map_init(|| vec![0.0; source.width()], fingerprint).collect();
         rows.par_sort_unstable();
         rows.chunk_by(|a, b| a.0 == b.0).flat_map(|copies| copies.iter().skip(keep)).map(|&(_, row)| row).collect()
@@ -45,7 +51,7 @@ pub fn drop_copies(source: RowsInSpace, assignment: &mut [u32], lists: usize, lo
 /// `neighbors` begins with the row `first`. `assign` returns each row's list, and is called only if it is needed.
 pub fn search_past_copies<D: Device>(
     mut corpus: Corpus<D>,
-    assign: impl FnOnce(&Corpus<D>) -> Result<Vec<u32>>,
+    assign: impl FnOnce(&Corpus<D>) -> Result<Assignment>,
     neighbors: &Ranking,
     first: usize,
     nprobe: usize,
@@ -62,13 +68,13 @@ pub fn search_past_copies<D: Device>(
     }
     let mut assignment = assign(&corpus)?;
     drop_copies(corpus.source(), &mut assignment, lists, 0, 1);
-    let is_copy = |row: usize| assignment[row] == MISSING;
+    let is_copy = |row: usize| assignment.lists[row] == MISSING;
     crowded.retain(|&row| {
         let copies = neighbors.ids[row * k..][..k].iter().filter(|&&other| is_copy(other as usize));
         !is_copy(first + row) && copies.count() > most_copies
     });
 
-    corpus.set_lists(&assignment)?;
+    corpus.set_lists(&assignment.lists)?;
     let rows = Vec::from_iter(crowded.iter().map(|row| (first + row) as u32));
     let (ids, squares) = corpus.search_rows_in_lists(&rows, k, Some(nprobe.max(LEAST_PROBES).min(lists)))?;
     let found = crowded.into_iter().zip(ids.chunks(k).zip(squares.chunks(k))).map(|(row, (ids, squares))| {

@@ -32,34 +32,45 @@ impl Routing {
     /// Indexes the corpus by each row's nearest center, and chooses nprobe and the rounds of refinement.
     pub fn through_lists<D: Device>(
         corpus: &mut Corpus<D>,
-        assignment: &mut [u32],
+        assignment: &mut Assignment,
         k: usize,
         effort: (Nprobe, Option<usize>),
         monitor: &dyn Monitor,
     ) -> Result<Self> {
         // Ties break by id, so later copies are nobody's neighbours. Left in, their list would cost its length squared.
         let (lists, keep) = (corpus.centers.rows, k + 1);
-        let long = (4 * assignment.len() / lists).max(8 * keep);
+        let long = (4 * assignment.lists.len() / lists).max(8 * keep);
         let length = drop_copies(corpus.source(), assignment, lists, long, keep);
-        corpus.index(assignment)?;
-        let (nprobe, recall, refinement) = nprobe::choose(corpus, assignment, length, k, effort, monitor)?;
+        corpus.index(&assignment.lists)?;
+        let (nprobe, recall, refinement) = nprobe::choose(corpus, &assignment.lists, length, k, effort, monitor)?;
         Ok(Self { nprobe: Some(nprobe), recall, length, refinement })
     }
 }
 
+/// The list that each row belongs to.
+pub struct Assignment {
+    /// This is its nearest center, or [`MISSING`] once it has been left out.
+    pub lists: Vec<u32>,
+    /// This is its d² from that center. It may be empty if that is not known.
+    pub squares: Vec<f32>,
+}
+
 /// Returns each row's nearest center, and its `nprobe` nearest, if one batch holds them all.
-pub fn assign<D: Device>(corpus: &Corpus<D>, nprobe: usize) -> Result<(Vec<u32>, Option<TopK<D>>)> {
+pub fn assign<D: Device>(corpus: &Corpus<D>, nprobe: usize) -> Result<(Assignment, Option<TopK<D>>)> {
     let (rows, batch_rows) = (corpus.source().rows(), corpus.batch_rows(nprobe, 0.0));
     if batch_rows >= rows {
         let probes = corpus.probe(&corpus.block(0..rows)?, nprobe)?;
-        return Ok((probes.read(&corpus.device, 1)?.0, corpus.source().space.is_symmetric().then_some(probes)));
+        let (lists, squares) = probes.read(&corpus.device, 1)?;
+        return Ok((Assignment { lists, squares }, corpus.source().space.is_symmetric().then_some(probes)));
     }
-    let (mut assignment, mut squares) = (zeroed(rows), zeroed(batch_rows));
-    for (first, nearest) in (0..).step_by(batch_rows).zip(assignment.chunks_mut(batch_rows)) {
-        let probes = corpus.probe(&corpus.block(first..first + nearest.len())?, 1)?;
-        probes.read_into(&corpus.device, 1, (nearest, &mut squares), |square| square)?;
+    let (mut lists, mut squares) = (zeroed(rows), zeroed(rows));
+    for (first, batch) in
+        (0..).step_by(batch_rows).zip(lists.chunks_mut(batch_rows).zip(squares.chunks_mut(batch_rows)))
+    {
+        let probes = corpus.probe(&corpus.block(first..first + batch.0.len())?, 1)?;
+        probes.read_into(&corpus.device, 1, batch, |square| square)?;
     }
-    Ok((assignment, None))
+    Ok((Assignment { lists, squares }, None))
 }
 
 /// Searches ever more lists for the queries that found fewer than `k` in `nprobe`, until none is left.

@@ -3,7 +3,7 @@
 use super::{
     SearchIndex,
     corpus::{Corpus, Queries},
-    inverted_lists::{Routing, assign, probe_on},
+    inverted_lists::{Assignment, Routing, assign, probe_on},
 };
 use crate::{
     artifact::Space,
@@ -39,7 +39,7 @@ impl<D: Device> Lookup<D> {
     ) -> Result<Self> {
         let Some(nprobe) = index.nprobe() else { return Ok(Self { corpus, nprobe: None }) };
         let mut assignment = match nearest.filter(|_| corpus.source().space.is_symmetric()) {
-            Some(nearest) => nearest.to_vec(),
+            Some(nearest) => Assignment { lists: nearest.to_vec(), squares: Vec::new() },
             None => assign(&corpus, 1)?.0,
         };
         let Routing { nprobe, .. } =

@@ -48,8 +48,8 @@ pub fn search<D: Device>(
             (routing, Some(assignment), kept)
         }
     };
-    let passes =
-        Passes::new(&mut corpus, &routing, assignment.as_deref().unwrap_or(&[]), rows.clone(), context.monitor)?;
+    let lists_of_rows = assignment.as_ref().map_or(&[][..], |assignment| &assignment.lists);
+    let passes = Passes::new(&mut corpus, &routing, lists_of_rows, rows.clone(), context.monitor)?;
     let held = passes.held();
     let mut builder = GraphBuilder::new(held.len(), parameters);
     let Pass { nprobe, round, recall, .. } = passes.run(&mut builder, kept)?;

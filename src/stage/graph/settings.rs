@@ -172,7 +172,7 @@ impl GraphParameters {
         let held = if refined > rows { refined + rows } else { rows };
         Need {
             task: "graph",
-            host: 8 * held * (self.k + self.nearest_centers) + 8 * shape.rows + LINK_BYTES * refined,
+            host: 8 * held * (self.k + self.nearest_centers) + 12 * shape.rows + LINK_BYTES * refined,
             buffers: centers * (vector_bytes(shape) + 8 * LEAST_BATCH) + 4 * (shape.rows + refined) + codes + batches,
             batches,
             remedy: if refined > 0 {

@@ -1,4 +1,7 @@
 //! Compares each query with its neighbours' neighbours.
+//!
+//! The time goes to fetching rows from memory. The queries of one list share many candidates, so a task takes as many
+//! of them as stay in the second-level cache, and fetches each of their candidates once.
 
 use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
@@ -13,8 +16,9 @@ use crate::device::{
     },
 };
 
-/// Each task pays for a [`Scratch`] of its own, so it takes at least this many queries.
-const LEAST_TASK: usize = 256;
+/// A task's queries take this many bytes, and are no more than this many.
+const TASK_BYTES: usize = 768 << 10;
+const TASK_QUERIES: usize = 1024;
 /// The rows of this many candidates are on their way from memory at once.
 const AHEAD: usize = 3;
 
@@ -27,20 +31,30 @@ struct Scratch {
     candidates: Vec<u32>,
 }
 
+/// A query's number in its batch, and its keys.
+type Query<'a> = (usize, &'a mut [u64]);
+
 pub fn refine(level: Level, scan: &Scan<Cpu>, hops: &Hops<Cpu>, nearest: &mut TopK<Cpu>) {
     let (route, k) = (scan.route.as_ref().expect("a refinement follows a search of lists"), nearest.k);
     let mut queries = Vec::from_par_iter(nearest.keys.values.par_chunks_mut(nearest.keys.width).enumerate());
-    // The queries of one list share many candidates, which then stay in the cache.
-    queries.par_sort_by_cached_key(|&(query, _)| route.probes.keys.row(query)[0] as u32);
+    queries.par_sort_by_cached_key(|&(query, _)| [0, 1].map(|rank| route.probes.keys.row(query)[rank] as u32));
     let scratch = || Scratch {
         seen: vec![0; scan.candidates.rows / 64 + 1],
         searched: vec![false; route.lists.count()],
         candidates: vec![0; LINKS * LINKS],
     };
-    queries.into_par_iter().with_min_len(LEAST_TASK).for_each_init(scratch, |scratch, (query, keys)| {
-        let candidates = gather(scan, route, hops, query, scratch);
-        dispatch!(level, simd => compare(simd, scan, query, candidates, keys, k));
-    });
+    let tasks = queries.par_chunks_mut((TASK_BYTES / (4 * scan.queries.width)).clamp(1, TASK_QUERIES));
+    tasks.for_each_init(
+        || (scratch(), Vec::new()),
+        |(scratch, pairs), queries| {
+            pairs.clear();
+            for (place, &(query, _)) in (0..).zip(&*queries) {
+                pairs.extend(gather(scan, route, hops, query, scratch).iter().map(|&row| u64::from(row) << 32 | place));
+            }
+            pairs.sort_unstable();
+            dispatch!(level, simd => compare(simd, scan, queries, pairs, k));
+        },
+    );
 }
 
 /// Returns the distinct rows of `scan.candidates` that are two hops from a query, and in no list that it has searched.
@@ -79,18 +93,24 @@ fn gather<'a>(
     &candidates[..kept]
 }
 
+/// Each of the sorted `pairs` has a candidate's row above a query's place.
 #[simd]
-fn compare<S: Simd>(simd: S, scan: &Scan<Cpu>, query: usize, candidates: &[u32], keys: &mut [u64], k: usize) {
-    let (query, row) = (scan.queries.row(scan.batch.start + query), |row: u32| scan.candidates.row(row as usize));
-    for (at, &candidate) in candidates.iter().enumerate() {
-        if let Some(&later) = candidates.get(at + AHEAD) {
-            row(later).iter().step_by(16).for_each(prefetch);
+fn compare<S: Simd>(simd: S, scan: &Scan<Cpu>, queries: &mut [Query], pairs: &[u64], k: usize) {
+    let by_candidate = pairs.chunk_by(|a, b| a >> 32 == b >> 32);
+    let mut later = by_candidate.clone().skip(AHEAD);
+    for pairs in by_candidate {
+        if let Some(later) = later.next() {
+            scan.candidates.row((later[0] >> 32) as usize).iter().step_by(16).for_each(prefetch);
         }
-        let square = squared_distance(simd, query, row(candidate));
-        let key = u64::from(square.to_bits()) << 32 | (scan.first_candidate as u64 + u64::from(candidate));
-        // A neighbour that an earlier round has found gets the same key again.
-        if key < keys[k - 1] && !keys.contains(&key) {
-            insert(simd, keys, key);
+        let row = (pairs[0] >> 32) as usize;
+        for &pair in pairs {
+            let (query, keys) = &mut queries[pair as u32 as usize];
+            let square = squared_distance(simd, scan.queries.row(scan.batch.start + *query), scan.candidates.row(row));
+            let key = u64::from(square.to_bits()) << 32 | (scan.first_candidate + row) as u64;
+            // A neighbour that an earlier round has found gets the same key again.
+            if key < keys[k - 1] && !keys.contains(&key) {
+                insert(simd, keys, key);
+            }
         }
     }
 }
