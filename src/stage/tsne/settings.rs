@@ -70,7 +70,7 @@ table! {
         /// 0.83 to 0.88 by the rows; for the classic map, 0.9 to 0.985 by its rows and dimensions; and 0.8 with gains.
         momentum: f64, in 0.0..=0.999;
         /// How firmly the clusters are held at the distances that they have in the input. 0 turns that off.
-        anchor_carry: f64 = 0.0027, in 0..=1;
+        anchor_carry: f64 = 0.0025, in 0..=1;
         /// Where the points start, unless coordinates are given. Default: anchors.
         start_from: Start;
         /// The standard deviation of the noise that is added to the start. Default: 0.015, or 3 for a start from noise.
@@ -190,7 +190,7 @@ impl LayoutParameters {
     /// Returns the share of its weight that the clusters' stress keeps however large a map of so many `points` grows.
     /// A classic map's clusters keep moving to the end, so they must be held that long.
     pub(super) fn lasting_stress(&self, points: usize) -> f64 {
-        by_separation(self.separation, by_rows(points, [1.1, 0.55, 0.19]), 0.0)
+        by_separation(self.separation, by_rows(points, [1.2, 0.6, 0.2]), 0.0)
     }
 }
 
