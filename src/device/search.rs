@@ -35,8 +35,8 @@ pub trait NeighborSearch: DeviceMemory {
     /// Improves each query's `nearest` with the candidates that it is routed to.
     fn scan(&self, scan: &Scan<Self>, nearest: &mut TopK<Self>) -> Result<()>;
 
-    /// Improves each query's `nearest` with its neighbours' neighbours, as in NN-descent (Dong and others, 2011). Those in
-    /// the lists that it is routed to are passed over, since a scan has met them. Their d² come from differences.
+    /// Improves each query's `nearest` with its neighbours' neighbours, as in NN-descent (Dong and others, 2011). Those
+    /// in the lists that it is routed to are passed over, since a scan has met them. Their d² come from differences.
     fn refine(&self, scan: &Scan<Self>, hops: &Hops<Self>, nearest: &mut TopK<Self>) -> Result<()>;
 
     /// Returns the distance from each row of `from` to each row of `to`, in rows padded with zeros to [`LANES`].

@@ -43,7 +43,8 @@ table! {
         /// Solves `perplexity` over neighbours and centers together, and halves the centers' weights, as the paper
         /// does. The perplexity may then reach k.
         joint: bool = false, as Paper;
-        /// Keeps each edge in both directions. Without, a point is attracted only along its own k edges, as in the paper.
+        /// Keeps each edge in both directions. Without, a point is attracted only along its own k edges, as in the
+        /// paper.
         reverse_edges: bool = true, as Paper;
     }
 }

@@ -63,15 +63,20 @@ fn threads_change_no_byte(dir: Dir) {
 }
 
 fn shards_merge_into_the_whole_graph(dir: Dir) {
-    dir.blobs("a.npy", 1001, 0);
+    // Every fourth row is a copy of the first, so each shard has rows that are crowded with copies.
+    let value = |at: usize| uniform(0, if (at / 6).is_multiple_of(4) { at % 6 } else { at }) as f32;
+    dir.npy("a.npy", &Vec::from_iter((0..6 * 1001).map(value)), 6);
     dir.ok("quantize a.npy -o c.arrow");
-    let graph = "graph a.npy --centers c.arrow --index ivf";
-    dir.ok(&format!("{graph} -o whole.arrow"));
-    for shard in 1..=3 {
-        dir.ok(&format!("{graph} --shard {shard}/3 -o {shard}.arrow"));
+    for rounds in [0, 1] {
+        let graph = format!("graph a.npy --centers c.arrow --index ivf --rounds {rounds}");
+        assert_eq!(dir.json(&format!("{graph} -o whole.arrow"))["stages"][0]["copies"], 250);
+        for shard in 1..=3 {
+            dir.ok(&format!("{graph} --shard {shard}/3 -o {shard}.arrow"));
+        }
+        dir.ok("graph --merge 3.arrow 1.arrow 2.arrow -o merged.arrow");
+        assert!(dir.read("merged.arrow") == dir.read("whole.arrow"));
+        assert!(dir.arrow("merged.arrow").column_by_name("distinct_neighbors").is_some());
     }
-    dir.ok("graph --merge 3.arrow 1.arrow 2.arrow -o merged.arrow");
-    assert!(dir.read("merged.arrow") == dir.read("whole.arrow"));
 }
 
 #[test]

@@ -14,7 +14,8 @@ use crate::{
     matrix::Matrix,
 };
 
-/// A row's first half of the links go to itself and its nearest neighbours, and the second to rows that have it as theirs.
+/// A row's first half of the links go to itself and its nearest neighbours, and the second to rows that have it as
+/// theirs.
 const HALF: usize = LINKS / 2;
 pub const LINK_BYTES: usize = LINKS * size_of::<u32>();
 

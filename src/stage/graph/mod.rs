@@ -11,6 +11,7 @@ mod lookup;
 mod nprobe;
 mod passes;
 mod precomputed;
+mod recall;
 mod search;
 mod settings;
 mod stage;

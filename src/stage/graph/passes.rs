@@ -13,7 +13,8 @@ use super::{
     builder::GraphBuilder,
     inverted_lists::Routing,
     links::{LINK_BYTES, Refiner, links},
-    nprobe::{Recall, Refinement},
+    nprobe::Refinement,
+    recall::Recall,
 };
 use crate::{
     device::{Device, DeviceMatrix, LINKS, TopK},
@@ -67,7 +68,8 @@ impl<'a, D: Device> Passes<'a, D> {
         if self.routing.refinement.is_some() { 0..self.corpus.source().rows() } else { self.wanted.clone() }
     }
 
-    /// Runs all passes, or those that the last checkpoint leaves, and returns the last. `kept` may have all rows' probes.
+    /// Runs all passes, or those that the last checkpoint leaves, and returns the last. `kept` may have all rows'
+    /// probes.
     pub fn run(&self, graph: &mut GraphBuilder, mut kept: Option<TopK<D>>) -> Result<Pass> {
         let mut pass = Pass { nprobe: self.routing.nprobe.unwrap_or(0), recall: self.routing.recall, ..Pass::zeroed() };
         let refiner_of = |links| Refiner::new(&self.corpus.device, links, self.links_fit, &self.assignment);

@@ -38,13 +38,8 @@ pub fn search<D: Device>(
         None => (Routing::exact(&corpus), None, None),
         Some(nprobe) => {
             let (mut assignment, kept) = assign(&corpus, KEPT_PROBES.max(parameters.nearest_centers).min(lists))?;
-            let routing = Routing::through_lists(
-                &mut corpus,
-                &mut assignment,
-                parameters.k,
-                (nprobe, parameters.rounds),
-                context.monitor,
-            )?;
+            let effort = (nprobe, parameters.rounds);
+            let routing = Routing::through_lists(&mut corpus, &mut assignment, parameters.k, effort, context.monitor)?;
             (routing, Some(assignment), kept)
         }
     };
@@ -64,6 +59,6 @@ pub fn search<D: Device>(
     let assign = |corpus: &Corpus<D>| assignment.map_or_else(|| Ok(assign(corpus, 1)?.0), Ok);
     let crowded = search_past_copies(corpus, assign, &builder.neighbors, rows.start, nprobe)?;
     let probes = if routing.nprobe.is_some() { nprobe } else { lists };
-    Ok(builder
-        .into_graph(crowded, SearchSummary { metric: centers.space.metric, lists, probes, rounds: round, recall }))
+    let summary = SearchSummary { metric: centers.space.metric, lists, probes, rounds: round, recall };
+    Ok(builder.into_graph(crowded, summary))
 }

@@ -50,8 +50,8 @@ table! {
         /// How many inverted lists to search for each point, which faiss calls nprobe. With 0, it is as many as
         /// `recall` needs.
         probes: usize = 0;
-        /// How many times each point is then compared with its neighbours' neighbours, which lets fewer probes reach the
-        /// recall. Default: 1 where that saves time and `probes` is not set, and else 0.
+        /// How many times each point is then compared with its neighbours' neighbours, which lets fewer probes reach
+        /// the recall. Default: 1 where that saves time and `probes` is not set, and else 0.
         rounds: usize, in 0..=4;
         /// Under ivf_pq, this many candidates for each neighbour are ranked again by their true distances.
         rerank: usize = 3, in 1..=64;

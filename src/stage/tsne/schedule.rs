@@ -25,7 +25,8 @@ const BOOSTED_SHARE: f64 = 0.7;
 const UNFOLDING_SHARE: f64 = 0.2;
 /// The map is stretched during this share of the fade. The rest lets the clusters fill out again.
 const STRETCHED_SHARE: f64 = 0.6;
-/// A separated map has a rough grid until this share of the iterations. The classic map's momentum would add up its errors.
+/// A separated map has a rough grid until this share of the iterations. The classic map's momentum would add up its
+/// errors.
 const FINE_FROM: f64 = 0.9;
 /// From this share of the iterations on, the map settles, with no more than this momentum.
 const SETTLE_FROM: f64 = 0.95;

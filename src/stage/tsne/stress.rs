@@ -22,7 +22,8 @@ use crate::{
 /// island which has left its cluster is not pushed on.
 const REACH: f64 = 0.09;
 /// How much a cluster's excess variance counts in D². At 1, D² would be the mean d² between two clusters' rows, less a
-/// constant. More kept the large-scale arrangement better on images, words and sentences, and changed nothing on others.
+/// constant. More kept the large-scale arrangement better on images, words and sentences, and changed nothing on
+/// others.
 const DIFFUSENESS: f32 = 1.7;
 /// How many pairs of clusters tell how the distances are distributed.
 const PAIRS: usize = 4096;

@@ -36,7 +36,8 @@ impl<D: Device> Stretcher<D> {
         Ok(Self { sample: InvertedLists::new(device, &Groups { offsets, members })? })
     }
 
-    /// Returns the stretch that would bring the map to its full size in the `remaining` iterations. `crowding` is Z / N.
+    /// Returns the stretch that would bring the map to its full size in the `remaining` iterations. `crowding` is Z /
+    /// N.
     pub fn plan(
         &self,
         device: &D,
