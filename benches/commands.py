@@ -32,6 +32,7 @@ graph x.npy --centers centers.arrow -o graph.arrow
     --nearest-centers 20
     --recall 0.99
     --probes 4
+    --probes 4 --rounds 1
     --index exact
     --neighbors graph.arrow
     --neighbors graph.arrow --distances graph.arrow --k 10
@@ -45,7 +46,7 @@ graph --merge 1.arrow 2.arrow -o other.arrow
 weights graph.arrow -o weights.arrow
     --perplexity 10 --center-perplexity 2
     --more-perplexities 5,10
-    --joint
+    --joint --reverse-edges=false
 project centers.arrow -o anchors.parquet
     --dimensions 3 --scale 5
     --perplexity 10 --k 150 --iterations 1000
@@ -54,6 +55,7 @@ layout weights.arrow --anchors anchors.parquet -o map.parquet
     --iterations 800 --early-iterations 80 --fade-iterations 80 --late-iterations 80
     --exaggeration 4 --early-exaggeration 12
     --step 1 --momentum 0.9 --early-momentum 0.8 --neighbor-pull 2
+    --separation 0
     --tail 0.6
     --anchor-carry 0
     --start map.parquet --start-noise 0
@@ -141,7 +143,7 @@ def check_complete(qvis: str) -> None:
     """Fails if a stage has a setting that no case gives."""
     tables = json.loads(subprocess.run([qvis, "schema"], capture_output=True, check=True).stdout)["properties"]
     for table in ["quantize", "graph", "weights", "project", "layout", "evaluate", "place"]:
-        given = {word for case in cases() if case.startswith((table, "embed")) for word in case.split()}
+        given = {word.split("=")[0] for case in cases() if case.startswith((table, "embed")) for word in case.split()}
         if missing := [key for key in tables[table]["properties"] if f"--{key.replace('_', '-')}" not in given]:
             sys.exit(f"no case sets these keys of [{table}]: {', '.join(missing)}")
 
