@@ -79,10 +79,11 @@ table! {
         snapshot_every: usize = 0;
         /// Keeps each point's attraction and repulsion with the snapshots.
         snapshot_forces: bool = false;
-        /// How many iterations have the early exaggeration. Default: a quarter, or a tenth for the classic map.
+        /// How many iterations have the early exaggeration. Default: 25% to 31% by the rows, or 10% for the classic
+        /// map.
         early_iterations: usize, in 0..=1_000_000;
-        /// Over how many iterations after those the early exaggeration fades. Default: a quarter to three fifths by
-        /// the rows, or a fifth for the classic map.
+        /// Over how many iterations after those the early exaggeration fades. Default: 25% to 55% by the rows, or
+        /// 20% for the classic map.
         fade_iterations: usize, in 0..=1_000_000;
         /// In how many last iterations the neighbours attract twice as strongly, which tightens clusters.
         late_iterations: usize = 0, in 0..=1_000_000, as Paper;
@@ -207,6 +208,7 @@ impl LayoutSettings {
         );
         refuse_idle("layout.separation", &stretches, can_stretch, idle)?;
         let separation = self.separation.unwrap_or(if can_stretch { 1.0 } else { 0.0 });
+        let (early_share, fade_share) = separated_shares(rows);
         let share =
             |classic, separated| (iterations as f64 * by_separation(separation, classic, separated)).ceil() as usize;
         let parameters = LayoutParameters {
@@ -222,8 +224,8 @@ impl LayoutSettings {
             start_noise: self.start_noise.unwrap_or(if start_from == Start::Noise { 3.0 } else { 0.015 }),
             snapshots: (self.snapshot_every() > 0)
                 .then(|| SnapshotParameters { every: self.snapshot_every(), has_forces: self.snapshot_forces() }),
-            early_iterations: self.early_iterations.unwrap_or(share(0.1, 0.25)),
-            fade_iterations: self.fade_iterations.unwrap_or(share(0.2, fade_share(rows))),
+            early_iterations: self.early_iterations.unwrap_or(share(0.1, early_share)),
+            fade_iterations: self.fade_iterations.unwrap_or(share(0.2, fade_share)),
             late_iterations: self.late_iterations(),
             update: self.update(optimizer, separation, rows, dimensions),
             repulsion: match self.repulsion() {
@@ -299,10 +301,11 @@ impl LayoutSettings {
     }
 }
 
-/// Returns the share of the iterations that a separated map's fade takes. Large clusters need long to find their inner
-/// order, and a small map gains more from the iterations that follow.
-fn fade_share(rows: usize) -> f64 {
-    (0.3 + 0.15 * (rows as f64 / 1e4).log10()).clamp(0.25, 0.6)
+/// Returns the shares of the iterations that a separated map's early phase and fade take. Large clusters need long to
+/// find their places and their inner order, and a small map gains more from the iterations that follow.
+fn separated_shares(rows: usize) -> (f64, f64) {
+    let decades = (rows as f64 / 1e4).log10();
+    ((0.25 + 0.075 * decades).clamp(0.25, 0.31), (0.3 + 0.15 * decades).clamp(0.25, 0.55))
 }
 
 /// Interpolates between the value for the classic map and that for a separation of 1 or more, to five decimals.
