@@ -34,12 +34,27 @@ pub struct MapOrigin {
 
 impl MapOrigin {
     /// Finds a pipeline's map in its store. The centers, and the graph if it is wanted, come too if they are still
-    /// there.
+    /// there. If an earlier release last ran the pipeline, its map serves until the pipeline is run again.
     pub fn of_pipeline(engine: &Engine, job: Job, store: &Store, with_graph: bool) -> Result<Self> {
         let stages = forecast(engine, &job, store, &Goal { until: Some(Kind::Map), ..Goal::default() })?.stages;
-        let find = |kind: Kind| match &stages.iter().find(|task| task.stage.makes == kind)?.state {
-            StageState::Cached(record) => store.object(record.output).map(|_| store.object_path(record.output)),
+        let cached = |kind: Kind| match &stages.iter().find(|task| task.stage.makes == kind)?.state {
+            StageState::Cached(record) => Some(record),
             _ => None,
+        };
+        let last_run = store.latest_run(job.owner(), job.variant.as_deref()).steps;
+        let earlier = |kind: Kind| last_run.get(kind.stage().name);
+        let is_outdated = |kind: Kind| earlier(kind).is_some_and(|record| record.recipe.version < kind.stage().version);
+        let takes_earlier = cached(Kind::Map).is_none()
+            && earlier(Kind::Map).is_some()
+            && stages.iter().any(|task| is_outdated(task.stage.makes));
+        if takes_earlier {
+            engine.note(
+                "an earlier release of qvis drew this pipeline's map, which is used until `qvis run` replaces it",
+            );
+        }
+        let find = |kind: Kind| {
+            let output = if takes_earlier { earlier(kind) } else { cached(kind) }?.output;
+            store.object(output).map(|_| store.object_path(output))
         };
         let path = find(Kind::Map).ok_or_else(|| {
             let remedy = format!("make it with `qvis run {} --until layout`", job.owner().display());

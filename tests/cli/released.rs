@@ -80,6 +80,22 @@ fn a_store_is_sound_and_serves_its_pipeline() {
 }
 
 #[test]
+fn a_pipelines_map_serves_until_the_pipeline_runs_again() {
+    for_each_release(&Dir::new(), |dir| {
+        let (pipeline, map) = ("--pipeline pipeline.toml --store store", points(dir, "results/map.parquet"));
+        dir.ok(&format!("export {pipeline} -o exported.parquet"));
+        assert_eq!(points(dir, "exported.parquet"), map);
+        dir.ok(&format!("place new.csv {pipeline} -o placed.parquet"));
+        assert_among_their_clusters(&points(dir, "placed.parquet"), &map);
+        assert_eq!(dir.json(&format!("evaluate {pipeline}"))["acc10"], 1.0);
+
+        let rows = dir.text("rows.csv");
+        dir.write("rows.csv", rows.trim_end().rsplit_once('\n').unwrap().0);
+        dir.run(&format!("place new.csv {pipeline} -o placed.parquet")).fails(2, &["do not belong together"]);
+    });
+}
+
+#[test]
 fn a_checkpoint_of_an_earlier_algorithm_is_not_resumed() {
     for_each_release(&Dir::new(), |dir| {
         for command in [
