@@ -26,6 +26,7 @@ pub const USUAL_TOLERANCE: f32 = 1.0 / 32.0;
 
 /// How many links each row has in [`Hops`].
 pub const LINKS: usize = 48;
+pub const LINK_BYTES: usize = LINKS * size_of::<u32>();
 
 pub trait NeighborSearch: DeviceMemory {
     /// A batch of queries keeps the device busy once it has this many rows, or this many multiply-adds.
@@ -156,8 +157,8 @@ impl<D: NeighborSearch> TopK<D> {
         let keys = device.build(queries, width, |first, rows: &mut [u64]| {
             for (query, keys) in (first..).zip(rows.chunks_exact_mut(width)) {
                 let (ids, squares) = found(query);
-                for ((key, &id), square) in keys.iter_mut().zip(ids).zip(squares) {
-                    *key = u64::from(square.to_bits()) << 32 | u64::from(id);
+                for ((key, &id), &square) in keys.iter_mut().zip(ids).zip(squares) {
+                    *key = make_key(square, id);
                 }
                 keys[k..].fill(u64::MAX);
             }
@@ -165,14 +166,8 @@ impl<D: NeighborSearch> TopK<D> {
         Ok(Self { keys, k })
     }
 
-    /// Writes each query's first `columns` ids, and `unit(d²)` for each.
-    pub fn read_into(
-        &self,
-        device: &D,
-        columns: usize,
-        (ids, distances): (&mut [u32], &mut [f32]),
-        unit: impl Fn(f32) -> f32 + Sync,
-    ) -> Result<()> {
+    /// Writes each query's first `columns` ids, and their d².
+    pub fn read_into(&self, device: &D, columns: usize, (ids, distances): (&mut [u32], &mut [f32])) -> Result<()> {
         let mut rest = (host::touched(ids), host::touched(distances));
         let split = |rows| (host::take(&mut rest.0, rows * columns), host::take(&mut rest.1, rows * columns));
         device.read(&self.keys, columns, split, |keys, stride, (ids, distances)| {
@@ -180,7 +175,7 @@ impl<D: NeighborSearch> TopK<D> {
                 keys.chunks(stride).zip(ids.chunks_mut(columns)).zip(distances.chunks_mut(columns))
             {
                 for ((&key, id), distance) in keys.iter().zip(ids).zip(distances) {
-                    (*id, *distance) = (key as u32, unit(f32::from_bits((key >> 32) as u32)));
+                    (*id, *distance) = (key as u32, f32::from_bits((key >> 32) as u32));
                 }
             }
         })
@@ -189,9 +184,15 @@ impl<D: NeighborSearch> TopK<D> {
     /// Returns each query's first `columns` ids, and their d².
     pub fn read(&self, device: &D, columns: usize) -> Result<(Vec<u32>, Vec<f32>)> {
         let (mut ids, mut squares) = (host::zeroed(self.keys.rows * columns), host::zeroed(self.keys.rows * columns));
-        self.read_into(device, columns, (&mut ids, &mut squares), |square| square)?;
+        self.read_into(device, columns, (&mut ids, &mut squares))?;
         Ok((ids, squares))
     }
+}
+
+/// Returns a candidate's key in a [`TopK`].
+#[inline(always)]
+pub(super) fn make_key(square: f32, id: u32) -> u64 {
+    u64::from(square.to_bits()) << 32 | u64::from(id)
 }
 
 /// Returns the bytes that one query's row of a [`TopK`] takes.

@@ -64,17 +64,6 @@ impl RowsInSpace<'_> {
         rest.chunks(own.len()).map(|other| square(own, other)).collect()
     }
 
-    /// Hands `take` each of `rows` in f64, as the metric sees it, but neither shifted, scaled nor narrowed.
-    pub(super) fn read_unrounded(&self, role: Role, rows: impl Iterator<Item = usize>, mut take: impl FnMut(&[f64])) {
-        let mut whole = Vec::new();
-        read_rows(self.vectors, self.space.preparation.as_ref(), rows, |values| {
-            let last = self.space.embed(values, role);
-            whole.clear();
-            whole.extend(values.iter().copied().chain(last));
-            take(&whole);
-        });
-    }
-
     fn fill_as(&self, role: Role, row: impl Fn(usize) -> usize, first: usize, out: &mut [f32]) {
         let Space { preparation, offset, scale, .. } = self.space;
         let (factor, mut outs) = (scale.recip(), out.chunks_exact_mut(self.width()));

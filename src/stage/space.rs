@@ -12,7 +12,6 @@ use rayon::prelude::*;
 use super::{
     linear::{dot, normalize},
     prepare::read_rows,
-    rows::RowsInSpace,
 };
 use crate::{
     Metric,
@@ -55,12 +54,7 @@ impl Space {
         if metric == Metric::InnerProduct {
             space.longest = space.longest(vectors)?;
         }
-        let read = |row: usize| {
-            let mut all = Vec::<f64>::new();
-            let source = RowsInSpace { vectors, space: &space };
-            source.read_unrounded(Role::Candidate, row..row + 1, |values| all.extend(values));
-            all
-        };
+        let read = |row: usize| space.unrounded_row(vectors, Role::Candidate, row);
         let sample = Random::new(0, Purpose::Space).sample(SAMPLE, rows);
         let sample: Vec<_> = sample.into_par_iter().map(|row| read(row as usize)).collect();
         let offset = medians(&sample.concat(), sample[0].len());
@@ -121,6 +115,30 @@ impl Space {
             }
         }
         (!self.is_symmetric()).then_some(0.0)
+    }
+
+    /// Hands `take` each of `rows` in f64, as the metric sees it, but neither shifted, scaled nor narrowed.
+    pub(super) fn read_unrounded(
+        &self,
+        vectors: &Vectors,
+        role: Role,
+        rows: impl Iterator<Item = usize>,
+        mut take: impl FnMut(&[f64]),
+    ) {
+        let mut whole = Vec::new();
+        read_rows(vectors, self.preparation.as_ref(), rows, |values| {
+            let last = self.embed(values, role);
+            whole.clear();
+            whole.extend(values.iter().copied().chain(last));
+            take(&whole);
+        });
+    }
+
+    /// Returns one row, as [`Self::read_unrounded`] gives it.
+    pub(super) fn unrounded_row(&self, vectors: &Vectors, role: Role, row: usize) -> Vec<f64> {
+        let mut whole = Vec::new();
+        self.read_unrounded(vectors, role, row..row + 1, |values| whole.extend(values));
+        whole
     }
 
     /// Returns what `measure` makes of each prepared row.

@@ -54,6 +54,11 @@ impl<D: DeviceMemory> Points<D> {
         })
     }
 
+    /// Returns the last repulsion's Z / N, which is about the number of points that are close to each.
+    pub fn crowding(&self, device: &D) -> Result<f64> {
+        Ok(device.download(&self.normalizer)?[0] as f64 / self.normalizer_unit() / self.count() as f64)
+    }
+
     pub fn count(&self) -> usize {
         self.positions.rows
     }

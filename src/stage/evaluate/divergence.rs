@@ -109,5 +109,5 @@ pub fn mean_similarity<D: Device>(device: &D, positions: &Matrix<f32>) -> Result
     };
     let mut points = Points::new(device, &padded, dimensions, 1.0)?;
     device.repel(&repulsion, &mut points, &mut D::Workspace::default())?;
-    Ok(Some(device.download(&points.normalizer)?[0] as f64 / points.normalizer_unit() / rows as f64))
+    points.crowding(device).map(Some)
 }

@@ -54,7 +54,9 @@ pub fn true_squares(source: RowsInSpace, row: u32, others: &[u32]) -> Vec<f64> {
     others.iter().for_each(|&other| source.vectors.fetch(other as usize));
     let (query, mut squares) = (query(source, row), Vec::with_capacity(others.len()));
     let others = others.iter().map(|&other| other as usize);
-    source.read_unrounded(Role::Candidate, others, |other| squares.push(square(source, &query, other)));
+    source
+        .space
+        .read_unrounded(source.vectors, Role::Candidate, others, |other| squares.push(square(source, &query, other)));
     squares
 }
 
@@ -63,7 +65,7 @@ fn search_on_host(source: RowsInSpace, rows: &[u32], k: usize) -> Vec<Vec<Hit>> 
     let queries = Vec::from_iter(rows.iter().map(|&row| query(source, row)));
     let scan = |first: usize| {
         let (mut hits, mut other) = (vec![Vec::new(); rows.len()], first as u32);
-        source.read_unrounded(Role::Candidate, first..source.rows().min(first + RUN), |values| {
+        source.space.read_unrounded(source.vectors, Role::Candidate, first..source.rows().min(first + RUN), |values| {
             for ((hits, query), _) in hits.iter_mut().zip(&queries).zip(rows).filter(|(_, row)| **row != other) {
                 hits.push((square(source, query, values), other));
                 if hits.len() > 2 * k {
@@ -79,9 +81,7 @@ fn search_on_host(source: RowsInSpace, rows: &[u32], k: usize) -> Vec<Vec<Hit>> 
 }
 
 fn query(source: RowsInSpace, row: u32) -> Vec<f64> {
-    let mut query = Vec::new();
-    source.read_unrounded(Role::Query, std::iter::once(row as usize), |values| query.extend(values));
-    query
+    source.space.unrounded_row(source.vectors, Role::Query, row as usize)
 }
 
 fn square(source: RowsInSpace, a: &[f64], b: &[f64]) -> f64 {

@@ -57,9 +57,10 @@ pub fn adopt<D: Device>(
     for first in (0..rows.len()).step_by(batch_rows) {
         let batch = first..rows.len().min(first + batch_rows);
         let probes = corpus.probe(&corpus.queries(rows.start + batch.start..rows.start + batch.end)?, nearest.width)?;
-        probes.read_into(device, nearest.width, nearest.rows(batch.clone()), |square| source.space.distance(square))?;
+        probes.read_into(device, nearest.width, nearest.rows(batch.clone()))?;
         context.monitor.advance(batch.end, rows.len())?;
     }
+    nearest.convert(source.space);
     let recall = recall(&corpus, precomputed, unit, &sample, k)?;
 
     let is_short = |row: &usize| neighbors.ids[(row - rows.start + 1) * k - 1] == MISSING;

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::GraphParameters;
 use crate::{
-    artifact::{CrowdedRow, Graph, SearchSummary},
+    artifact::{CrowdedRow, Graph, SearchSummary, Space},
     device::{Device, TopK, zeroed},
     error::Result,
     matrix::Matrix,
@@ -35,6 +35,12 @@ impl Ranking {
     pub fn rows(&mut self, rows: Range<usize>) -> (&mut [u32], &mut [f32]) {
         let values = rows.start * self.width..rows.end * self.width;
         (&mut self.ids[values.clone()], &mut self.distances[values])
+    }
+
+    /// Turns each d² in the `space` into a distance in the input's units.
+    pub fn convert(&mut self, space: &Space) {
+        let runs = self.distances.par_chunks_mut(1 << 14);
+        runs.for_each(|squares| squares.iter_mut().for_each(|square| *square = space.distance(*square)));
     }
 
     /// Uploads the rows `row(0)` to `row(count - 1)`, for a search to go on from.
@@ -73,14 +79,6 @@ impl GraphBuilder {
             (table.ids, table.distances) = (ids.to_vec(), distances.to_vec());
         }
         self.rows = rows.len();
-    }
-
-    /// Turns each d² into a `distance`.
-    pub fn convert(&mut self, distance: impl Fn(f32) -> f32 + Sync) {
-        for table in [&mut self.neighbors, &mut self.centers] {
-            let runs = table.distances.par_chunks_mut(1 << 14);
-            runs.for_each(|squares| squares.iter_mut().for_each(|square| *square = distance(*square)));
-        }
     }
 
     pub fn into_graph(self, crowded: Vec<CrowdedRow>, search: SearchSummary) -> Graph {

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use foldhash::quality::FixedState;
 use rayon::prelude::*;
 
-use super::{builder::Ranking, corpus::Corpus, inverted_lists::Assignment};
+use super::{assignment::Assignment, builder::Ranking, corpus::Corpus};
 use crate::{
     artifact::CrowdedRow,
     device::{Device, Groups, MISSING},

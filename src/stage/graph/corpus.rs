@@ -266,7 +266,7 @@ impl<D: Device> Corpus<D> {
     ) -> Result<()> {
         let k = out.0.len() / queries.len();
         let Some(coded) = self.coded.as_ref().filter(|_| probes.is_some()) else {
-            return self.search(queries, k, probes)?.read_into(&self.device, k, out, |square| square);
+            return self.search(queries, k, probes)?.read_into(&self.device, k, out);
         };
         let (shortlists, _) = self.search(queries, k * coded.rerank, probes)?.read(&self.device, k * coded.rerank)?;
         rerank(self.source(), row, &Matrix::new(shortlists, k * coded.rerank), out);

@@ -9,7 +9,7 @@ use super::{
     corpus::{Corpus, Queries},
 };
 use crate::{
-    device::{Device, DeviceMatrix, Hops, LINKS, MISSING, TopK, shared, zeroed},
+    device::{Device, DeviceMatrix, Hops, LINK_BYTES, LINKS, MISSING, TopK, shared, zeroed},
     error::Result,
     matrix::Matrix,
 };
@@ -17,7 +17,6 @@ use crate::{
 /// A row's first half of the links go to itself and its nearest neighbours, and the second to rows that have it as
 /// theirs.
 const HALF: usize = LINKS / 2;
-pub const LINK_BYTES: usize = LINKS * size_of::<u32>();
 
 /// Returns every row's links.
 ///

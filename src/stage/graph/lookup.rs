@@ -2,8 +2,9 @@
 
 use super::{
     SearchIndex,
+    assignment::{Assignment, assign},
     corpus::{Corpus, Queries},
-    inverted_lists::{Assignment, Routing, assign, probe_on},
+    inverted_lists::{Routing, probe_on},
 };
 use crate::{
     artifact::Space,

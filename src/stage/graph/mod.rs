@@ -1,6 +1,7 @@
 //! Stage 2: the kNN graph, and each point's nearest centers.
 
 mod adopt;
+mod assignment;
 mod builder;
 mod copies;
 mod corpus;

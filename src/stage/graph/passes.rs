@@ -12,12 +12,12 @@ use super::{
     Corpus,
     builder::GraphBuilder,
     inverted_lists::Routing,
-    links::{LINK_BYTES, Refiner, links},
+    links::{Refiner, links},
     nprobe::Refinement,
     recall::Recall,
 };
 use crate::{
-    device::{Device, DeviceMatrix, LINKS, TopK},
+    device::{Device, DeviceMatrix, LINK_BYTES, LINKS, TopK},
     error::Result,
     matrix::Matrix,
     stage::Monitor,
@@ -29,7 +29,7 @@ const LONG: Duration = Duration::from_secs(10);
 /// One pass over the rows, and how far it has come.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub struct Pass {
+pub struct GraphPass {
     /// Each row had searched so many lists before this pass, and has searched `nprobe` after it.
     searched: usize,
     pub nprobe: usize,
@@ -70,8 +70,9 @@ impl<'a, D: Device> Passes<'a, D> {
 
     /// Runs all passes, or those that the last checkpoint leaves, and returns the last. `kept` may have all rows'
     /// probes.
-    pub fn run(&self, graph: &mut GraphBuilder, mut kept: Option<TopK<D>>) -> Result<Pass> {
-        let mut pass = Pass { nprobe: self.routing.nprobe.unwrap_or(0), recall: self.routing.recall, ..Pass::zeroed() };
+    pub fn run(&self, graph: &mut GraphBuilder, mut kept: Option<TopK<D>>) -> Result<GraphPass> {
+        let mut pass =
+            GraphPass { nprobe: self.routing.nprobe.unwrap_or(0), recall: self.routing.recall, ..GraphPass::zeroed() };
         let refiner_of = |links| Refiner::new(&self.corpus.device, links, self.links_fit, &self.assignment);
         let mut refiner = None;
         if let Some([saved, links, tables @ ..]) = self.monitor.restore().as_deref() {
@@ -87,7 +88,7 @@ impl<'a, D: Device> Passes<'a, D> {
             };
             let next = refiner_of(links(&graph.neighbors))?;
             let recall = self.try_round(plan, &next, graph, pass.nprobe)?;
-            pass = Pass { searched: pass.nprobe, done: 0, recall: recall.mean, ..pass };
+            pass = GraphPass { searched: pass.nprobe, done: 0, recall: recall.mean, ..pass };
             match (pass.round == 0).then(|| plan.more_probes(pass.nprobe, recall, self.monitor)).flatten() {
                 Some(nprobe) => pass.nprobe = nprobe,
                 None => (pass.round, refiner) = (pass.round + 1, Some(next)),
@@ -97,7 +98,7 @@ impl<'a, D: Device> Passes<'a, D> {
 
     fn run_one(
         &self,
-        mut pass: Pass,
+        mut pass: GraphPass,
         refiner: Option<&Refiner<D>>,
         graph: &mut GraphBuilder,
         kept: &mut Option<TopK<D>>,
@@ -135,7 +136,7 @@ impl<'a, D: Device> Passes<'a, D> {
     /// Returns the batch's probes, which it finds unless they were `kept`.
     fn run_batch(
         &self,
-        Pass { searched, nprobe, .. }: Pass,
+        GraphPass { searched, nprobe, .. }: GraphPass,
         refiner: Option<&Refiner<D>>,
         graph: &mut GraphBuilder,
         batch: Range<usize>,
@@ -149,7 +150,7 @@ impl<'a, D: Device> Passes<'a, D> {
             let route = (nprobe > 0).then_some((&probes, nprobe));
             corpus.search_into(&queries, row, route, graph.neighbors.rows(places.clone()))?;
             graph.rows = places.end;
-            probes.read_into(device, graph.centers.width, graph.centers.rows(places), |square| square)?;
+            probes.read_into(device, graph.centers.width, graph.centers.rows(places))?;
             return Ok(probes);
         }
         let mut nearest = graph.neighbors.resume(device, batch.len(), row)?;
@@ -160,7 +161,7 @@ impl<'a, D: Device> Passes<'a, D> {
                 corpus.for_each_block(&queries, further, |scan| device.scan(scan, &mut nearest))?;
             }
         }
-        nearest.read_into(device, nearest.k, graph.neighbors.rows(places), |square| square).map(|()| probes)
+        nearest.read_into(device, nearest.k, graph.neighbors.rows(places)).map(|()| probes)
     }
 
     /// Refines the sampled rows alone, and returns their recall. The graph stays as it is.

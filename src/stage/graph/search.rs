@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use super::{
     Corpus, GraphParameters,
+    assignment::assign,
     builder::GraphBuilder,
     copies::search_past_copies,
-    inverted_lists::{Routing, assign, probe_on},
-    passes::{Pass, Passes},
+    inverted_lists::{Routing, probe_on},
+    passes::{GraphPass, Passes},
 };
 use crate::{
     artifact::{Centers, Graph, SearchSummary},
@@ -47,7 +48,7 @@ pub fn search<D: Device>(
     let passes = Passes::new(&mut corpus, &routing, lists_of_rows, rows.clone(), context.monitor)?;
     let held = passes.held();
     let mut builder = GraphBuilder::new(held.len(), parameters);
-    let Pass { nprobe, round, recall, .. } = passes.run(&mut builder, kept)?;
+    let GraphPass { nprobe, round, recall, .. } = passes.run(&mut builder, kept)?;
     drop(passes);
     builder.keep(rows.start - held.start..rows.end - held.start);
 
@@ -55,7 +56,8 @@ pub fn search<D: Device>(
     probe_on(k, routing.nprobe.and(Some(nprobe)), ids, squares, |short, nprobe| {
         corpus.search_rows(&Vec::from_iter(short.iter().map(|query| (rows.start + query) as u32)), k, Some(nprobe))
     })?;
-    builder.convert(|square| source.space.distance(square));
+    builder.neighbors.convert(source.space);
+    builder.centers.convert(source.space);
     let assign = |corpus: &Corpus<D>| assignment.map_or_else(|| Ok(assign(corpus, 1)?.0), Ok);
     let crowded = search_past_copies(corpus, assign, &builder.neighbors, rows.start, nprobe)?;
     let probes = if routing.nprobe.is_some() { nprobe } else { lists };

@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use super::links::LINK_BYTES;
 use crate::{
     Metric,
+    device::LINK_BYTES,
     error::{Result, bad_setting},
     schema::{at_most, choices, refuse_idle, table},
     stage::{

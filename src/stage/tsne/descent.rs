@@ -115,7 +115,7 @@ impl<D: Device> Descent<'_, D> {
     /// Reads the last iteration's Z. The paper's optimizers keep the exaggeration that they are given.
     fn measure(&self, DescentState { iteration, measured, points, .. }: &mut DescentState<D>) -> Result<()> {
         let count = points.count() as f64;
-        measured.crowding = self.device.download(&points.normalizer)?[0] as f64 / points.normalizer_unit() / count;
+        measured.crowding = points.crowding(self.device)?;
         if *iteration < self.parameters.early_iterations && matches!(self.parameters.update, Update::Scaled { .. }) {
             measured.early_exaggeration = eased_exaggeration(self.parameters, *iteration, measured.crowding / count);
         }

@@ -14,6 +14,7 @@ use crate::device::{
         Cpu,
         simd::{prefetch, squared_distance},
     },
+    search::make_key,
 };
 
 /// A task's queries take this many bytes, and are no more than this many.
@@ -22,8 +23,8 @@ const TASK_QUERIES: usize = 1024;
 /// The rows of this many candidates are on their way from memory at once.
 const AHEAD: usize = 3;
 
-/// What a query works in. The first two are left all false for the next.
-struct Scratch {
+/// What a query gathers its candidates in. The first two are left all false for the next.
+struct Gathering {
     /// This has a bit for each candidate, and a last one that stands for all other ids.
     seen: Vec<u64>,
     /// This has a flag for each list.
@@ -38,7 +39,7 @@ pub fn refine(level: Level, scan: &Scan<Cpu>, hops: &Hops<Cpu>, nearest: &mut To
     let (route, k) = (scan.route.as_ref().expect("a refinement follows a search of lists"), nearest.k);
     let mut queries = Vec::from_par_iter(nearest.keys.values.par_chunks_mut(nearest.keys.width).enumerate());
     queries.par_sort_by_cached_key(|&(query, _)| [0, 1].map(|rank| route.probes.keys.row(query)[rank] as u32));
-    let scratch = || Scratch {
+    let scratch = || Gathering {
         seen: vec![0; scan.candidates.rows / 64 + 1],
         searched: vec![false; route.lists.count()],
         candidates: vec![0; LINKS * LINKS],
@@ -65,9 +66,9 @@ fn gather<'a>(
     route: &Route<Cpu>,
     hops: &Hops<Cpu>,
     query: usize,
-    scratch: &'a mut Scratch,
+    scratch: &'a mut Gathering,
 ) -> &'a [u32] {
-    let (Scratch { seen, searched, candidates }, other) = (scratch, scan.candidates.rows);
+    let (Gathering { seen, searched, candidates }, other) = (scratch, scan.candidates.rows);
     let starts = hops.starts.row(hops.first_start + query).iter().filter(|&&start| start != MISSING);
     let links = starts.map(|&start| hops.links.row(start as usize));
     links.clone().flat_map(|links| links.iter().step_by(16)).for_each(prefetch);
@@ -106,7 +107,7 @@ fn compare<S: Simd>(simd: S, scan: &Scan<Cpu>, queries: &mut [Query], pairs: &[u
         for &pair in pairs {
             let (query, keys) = &mut queries[pair as u32 as usize];
             let square = squared_distance(simd, scan.queries.row(scan.batch.start + *query), scan.candidates.row(row));
-            let key = u64::from(square.to_bits()) << 32 | (scan.first_candidate + row) as u64;
+            let key = make_key(square, (scan.first_candidate + row) as u32);
             // A neighbour that an earlier round has found gets the same key again.
             if key < keys[k - 1] && !keys.contains(&key) {
                 insert(simd, keys, key);

@@ -20,6 +20,7 @@ use crate::device::{
         Cpu,
         simd::{prefetch, squared_distance},
     },
+    search::make_key,
 };
 
 const BLOCK_BYTES: usize = 400 << 10;
@@ -246,7 +247,7 @@ fn admit<S: Simd>(
         if job.error.max(LEAST_ERROR) * norms >= scan.tolerance * square.max(0.0) {
             square = squared_distance(simd, job.query(query), scan.candidates.row(row));
         }
-        insert(simd, &mut keys, u64::from(square.to_bits()) << 32 | (scan.first_candidate + row) as u64);
+        insert(simd, &mut keys, make_key(square, (scan.first_candidate + row) as u32));
     }
     slot.limit.store((keys[job.k - 1] >> 32) as u32, Relaxed);
 }
