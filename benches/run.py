@@ -16,6 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import forms
 import numpy as np
 import peers
 import pyarrow as pa
@@ -73,14 +74,15 @@ def measure(arguments: argparse.Namespace, options: list[str], data: Path, score
     for repeat in range(1, arguments.repeats + 1):
         with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
             result, store = Path(folder, "map.parquet"), Path(folder, "store")
-            files = [str(data), "-o", str(result), "--store", str(store)]
+            files = [str(forms.convert(data, arguments.form)), "-o", str(result)]
+            files += [] if arguments.no_store else ["--store", str(store)]
             # Earlier writes must not slow this run's.
             os.sync()
             runs.append(embed([arguments.qvis, "embed", *files, "--device", arguments.device, "--json", "-q", *options]))
             if scorer and repeat == arguments.repeats:
                 table = pq.read_table(result)
                 points = np.column_stack([table[axis].to_numpy() for axis in "xyz" if axis in table.column_names])
-                scores = {"recall": graph_recall(store, scorer), **scorer(points)}
+                scores = ({} if arguments.no_store else {"recall": graph_recall(store, scorer)}) | scorer(points)
     return sorted(runs, key=lambda run: run["seconds"])[(len(runs) - 1) // 2] | scores
 
 
@@ -105,6 +107,8 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, default=Path("target/bench"), help="where the sets are kept")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--peers", nargs="*", choices=peers.PEERS, default=peers.installed())
+    parser.add_argument("--form", choices=forms.FORMS, default="f32", help="how qvis is given the set")
+    parser.add_argument("--no-store", action="store_true")
     parser.add_argument("--no-scores", action="store_true")
     split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
     arguments, options = parser.parse_args(sys.argv[1:split]), sys.argv[split + 1 :]

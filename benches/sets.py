@@ -4,6 +4,8 @@ mnist, fashion, glove    as published
 sentences, cytometry     25,000 sentence embeddings, and one flow cytometry sample
 lines, tokens, tokens1m  embeddings of 776,123 lines of dictionaries, of their 9.7 million word pieces, and of the first
                          million of those; making them takes PyTorch, transformers and a GPU
+garments, regions        ResNet-50's 2,048 features of each Fashion-MNIST image, and of its nine regions; making them takes
+                         PyTorch, timm and a GPU
 mnist-1mx128 and such    randomly deformed copies of either kind of image, in the manner of MNIST8M: projected on
                          their leading principal components under 784 dimensions, and turned at random above
 skewed-1mx32 and such    200 Gaussian clusters whose sizes fall as 1 / rank^2, and whose widths span a factor of 100
@@ -15,6 +17,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import features
 import numpy as np
 import sources
 import texts
@@ -46,6 +49,9 @@ def make(folder: Path, name: str) -> Path:
         if pieces is None:
             return partial.rename(path)
         labels = pieces
+    elif name in ("garments", "regions"):
+        vectors, labels = features.features(folder / "raw", name)
+        np.save(partial, vectors)
     elif name in ("mnist", "fashion", "sentences"):
         vectors, labels = sources.sentences() if name == "sentences" else sources.images(folder / "raw", name)
         np.save(partial, vectors)

@@ -19,6 +19,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import models
 import numpy as np
 from numpy.typing import NDArray
 
@@ -77,14 +78,13 @@ def sentences(count: int = 25_000) -> tuple[Array, Array]:
     sections = {entry["Description"]: entry["Section"] for entry in entries if len(entry) == 2}
     texts = np.random.default_rng(0).permutation(list(sections))[:count].tolist()
 
-    def fetch(name: str) -> str:
-        return str(import_module("huggingface_hub").hf_hub_download("Xenova/all-MiniLM-L6-v2", name))
-
-    tokenizer = import_module("tokenizers").Tokenizer.from_file(fetch("tokenizer.json")).compile()
-    model = import_module("onnxruntime").InferenceSession(fetch("onnx/model.onnx"))
+    repository = "Xenova/all-MiniLM-L6-v2"
+    tokenizer = import_module("tokenizers").Tokenizer.from_file(models.download(repository, "tokenizer.json"))
+    tokenizer.no_padding()
+    model = import_module("onnxruntime").InferenceSession(models.download(repository, "onnx/model.onnx"))
 
     def embed(text: str) -> Array:
-        ids = np.array([tokenizer.encode(text, padding=None).ids])
+        ids = np.array([tokenizer.encode(text).ids])
         [[tokens]] = model.run(None, {"input_ids": ids, "attention_mask": 1 + 0 * ids, "token_type_ids": 0 * ids})
         return np.asarray(tokens.sum(0) / np.linalg.norm(tokens.sum(0)))
 

@@ -1,7 +1,7 @@
 """Makes the sets of text embeddings, which takes PyTorch, transformers and a GPU.
 
 The text is that of GCIDE (GPL), FOLDOC (GFDL) and WordNet (Princeton University), from Debian's packages. The model is
-all-MiniLM-L6-v2, by Reimers and others (Apache-2.0). Its matrices are kept in 8 bits, so that the raw files are small.
+all-MiniLM-L6-v2, by Reimers and others (Apache-2.0).
 """
 
 import gzip
@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
 
+import models
 import numpy as np
 from sources import Array, package
 
@@ -36,15 +37,10 @@ def dictionary_lines() -> Iterator[str]:
 
 
 def fetch(raw: Path) -> None:
-    download = import_module("huggingface_hub").hf_hub_download
     raw.mkdir(parents=True, exist_ok=True)
     for name in ("config.json", "tokenizer.json"):
-        shutil.copy(download(MODEL, name), raw)
-    arrays = import_module("safetensors.numpy").load_file(download(MODEL, "model.safetensors"))
-    for name in [name for name, values in arrays.items() if values.ndim == 2 and values.size > 100_000]:
-        steps = arrays[f"{name}@s"] = np.abs(arrays[name]).max(axis=1, keepdims=True) / 127 + 1e-12
-        arrays[name] = np.rint(arrays[name] / steps).astype("i1")
-    np.savez_compressed(raw / "minilm.npz", **arrays)
+        shutil.copy(models.download(MODEL, name), raw)
+    models.save_weights(MODEL, raw / "minilm.npz")
     (raw / "lines.txt.xz").write_bytes(lzma.compress("\n".join(dict.fromkeys(dictionary_lines())).encode()))
 
 
@@ -52,11 +48,9 @@ def batches(raw: Path, by_piece: bool) -> Iterator[tuple[Array, Array]]:
     """Unit vectors of the shuffled lines, or of each word piece in its context, with the ids of those pieces."""
     if not (raw / "lines.txt.xz").exists():
         fetch(raw)
-    torch, transformers, arrays = import_module("torch"), import_module("transformers"), np.load(raw / "minilm.npz")
+    torch, transformers = import_module("torch"), import_module("transformers")
     model = transformers.BertModel(transformers.BertConfig.from_json_file(raw / "config.json"))
-    for name, values in model.state_dict().items():
-        values.copy_(torch.from_numpy(arrays[name] * arrays.get(f"{name}@s", 1)))
-    model = model.to("cuda", torch.float16).eval().requires_grad_(False)
+    model = models.with_weights(model, raw / "minilm.npz")
     tokenizer = import_module("tokenizers").Tokenizer.from_file(str(raw / "tokenizer.json"))
     tokenizer.enable_truncation(PIECES)
     tokenizer.enable_padding(length=PIECES)
