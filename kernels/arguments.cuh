@@ -12,6 +12,18 @@ static_assert(sizeof(Packet) == 48);
 static_assert(offsetof(Packet, targets) == 0);
 static_assert(offsetof(Packet, weights) == 32);
 
+struct alignas(4) CodeScale {
+    float unit;
+    float norm;
+    float error;
+    float padding;
+};
+static_assert(sizeof(CodeScale) == 16);
+static_assert(offsetof(CodeScale, unit) == 0);
+static_assert(offsetof(CodeScale, norm) == 4);
+static_assert(offsetof(CodeScale, error) == 8);
+static_assert(offsetof(CodeScale, padding) == 12);
+
 struct alignas(8) CenterWeight {
     u32 center;
     float weight;
@@ -108,9 +120,26 @@ static_assert(offsetof(TakeColumnsArguments, stride) == 16);
 static_assert(offsetof(TakeColumnsArguments, columns) == 20);
 static_assert(offsetof(TakeColumnsArguments, words) == 24);
 
+struct alignas(8) TakeRowsArguments {
+    const u32 *matrix;
+    const u32 *rows;
+    u32 *out;
+    u32 count;
+    u32 words;
+};
+static_assert(sizeof(TakeRowsArguments) == 32);
+static_assert(offsetof(TakeRowsArguments, matrix) == 0);
+static_assert(offsetof(TakeRowsArguments, rows) == 8);
+static_assert(offsetof(TakeRowsArguments, out) == 16);
+static_assert(offsetof(TakeRowsArguments, count) == 24);
+static_assert(offsetof(TakeRowsArguments, words) == 28);
+
 struct alignas(8) ScanArguments {
     const float *queries;
     const float *candidates;
+    unsigned short *narrow_queries;
+    unsigned short *narrow_candidates;
+    float *biases;
     const float *centers;
     const u32 *list_offsets;
     const u32 *members;
@@ -119,46 +148,88 @@ struct alignas(8) ScanArguments {
     const u32 *tile_offsets;
     u64 *keys;
     u32 *locks;
+    u32 *next_task;
     u32 query_count;
-    u32 candidate_count;
+    u32 narrow_rows;
     u32 lists;
     u32 width;
     u32 k;
     u32 key_stride;
     u32 first_candidate;
     u32 first_query;
+    u32 first_place;
+    u32 end_place;
     u32 first_tile;
+    u32 tiles;
     u32 first_share;
+    u32 shares;
     u32 share_rows;
     float tolerance;
 };
-static_assert(sizeof(ScanArguments) == 128);
+static_assert(sizeof(ScanArguments) == 176);
 static_assert(offsetof(ScanArguments, queries) == 0);
 static_assert(offsetof(ScanArguments, candidates) == 8);
-static_assert(offsetof(ScanArguments, centers) == 16);
-static_assert(offsetof(ScanArguments, list_offsets) == 24);
-static_assert(offsetof(ScanArguments, members) == 32);
-static_assert(offsetof(ScanArguments, visitor_offsets) == 40);
-static_assert(offsetof(ScanArguments, visitors) == 48);
-static_assert(offsetof(ScanArguments, tile_offsets) == 56);
-static_assert(offsetof(ScanArguments, keys) == 64);
-static_assert(offsetof(ScanArguments, locks) == 72);
-static_assert(offsetof(ScanArguments, query_count) == 80);
-static_assert(offsetof(ScanArguments, candidate_count) == 84);
-static_assert(offsetof(ScanArguments, lists) == 88);
-static_assert(offsetof(ScanArguments, width) == 92);
-static_assert(offsetof(ScanArguments, k) == 96);
-static_assert(offsetof(ScanArguments, key_stride) == 100);
-static_assert(offsetof(ScanArguments, first_candidate) == 104);
-static_assert(offsetof(ScanArguments, first_query) == 108);
-static_assert(offsetof(ScanArguments, first_tile) == 112);
-static_assert(offsetof(ScanArguments, first_share) == 116);
-static_assert(offsetof(ScanArguments, share_rows) == 120);
-static_assert(offsetof(ScanArguments, tolerance) == 124);
+static_assert(offsetof(ScanArguments, narrow_queries) == 16);
+static_assert(offsetof(ScanArguments, narrow_candidates) == 24);
+static_assert(offsetof(ScanArguments, biases) == 32);
+static_assert(offsetof(ScanArguments, centers) == 40);
+static_assert(offsetof(ScanArguments, list_offsets) == 48);
+static_assert(offsetof(ScanArguments, members) == 56);
+static_assert(offsetof(ScanArguments, visitor_offsets) == 64);
+static_assert(offsetof(ScanArguments, visitors) == 72);
+static_assert(offsetof(ScanArguments, tile_offsets) == 80);
+static_assert(offsetof(ScanArguments, keys) == 88);
+static_assert(offsetof(ScanArguments, locks) == 96);
+static_assert(offsetof(ScanArguments, next_task) == 104);
+static_assert(offsetof(ScanArguments, query_count) == 112);
+static_assert(offsetof(ScanArguments, narrow_rows) == 116);
+static_assert(offsetof(ScanArguments, lists) == 120);
+static_assert(offsetof(ScanArguments, width) == 124);
+static_assert(offsetof(ScanArguments, k) == 128);
+static_assert(offsetof(ScanArguments, key_stride) == 132);
+static_assert(offsetof(ScanArguments, first_candidate) == 136);
+static_assert(offsetof(ScanArguments, first_query) == 140);
+static_assert(offsetof(ScanArguments, first_place) == 144);
+static_assert(offsetof(ScanArguments, end_place) == 148);
+static_assert(offsetof(ScanArguments, first_tile) == 152);
+static_assert(offsetof(ScanArguments, tiles) == 156);
+static_assert(offsetof(ScanArguments, first_share) == 160);
+static_assert(offsetof(ScanArguments, shares) == 164);
+static_assert(offsetof(ScanArguments, share_rows) == 168);
+static_assert(offsetof(ScanArguments, tolerance) == 172);
+
+struct alignas(8) LinkArguments {
+    const u64 *keys;
+    u32 *links;
+    u32 rows;
+    u32 k;
+    u32 key_stride;
+};
+static_assert(sizeof(LinkArguments) == 32);
+static_assert(offsetof(LinkArguments, keys) == 0);
+static_assert(offsetof(LinkArguments, links) == 8);
+static_assert(offsetof(LinkArguments, rows) == 16);
+static_assert(offsetof(LinkArguments, k) == 20);
+static_assert(offsetof(LinkArguments, key_stride) == 24);
+
+struct alignas(8) ScalarCodesArguments {
+    const float *rows;
+    u32 *codes;
+    u32 count;
+    u32 width;
+    u32 words;
+};
+static_assert(sizeof(ScalarCodesArguments) == 32);
+static_assert(offsetof(ScalarCodesArguments, rows) == 0);
+static_assert(offsetof(ScalarCodesArguments, codes) == 8);
+static_assert(offsetof(ScalarCodesArguments, count) == 16);
+static_assert(offsetof(ScalarCodesArguments, width) == 20);
+static_assert(offsetof(ScalarCodesArguments, words) == 24);
 
 struct alignas(8) RefineArguments {
     const float *queries;
     const float *candidates;
+    const u32 *codes;
     const u32 *order;
     const u32 *starts;
     const u32 *links;
@@ -168,27 +239,30 @@ struct alignas(8) RefineArguments {
     u32 first_candidate;
     u32 candidate_count;
     u32 width;
+    u32 code_words;
     u32 nprobe;
     u32 probe_stride;
     u32 k;
     u32 key_stride;
 };
-static_assert(sizeof(RefineArguments) == 96);
+static_assert(sizeof(RefineArguments) == 104);
 static_assert(offsetof(RefineArguments, queries) == 0);
 static_assert(offsetof(RefineArguments, candidates) == 8);
-static_assert(offsetof(RefineArguments, order) == 16);
-static_assert(offsetof(RefineArguments, starts) == 24);
-static_assert(offsetof(RefineArguments, links) == 32);
-static_assert(offsetof(RefineArguments, assignment) == 40);
-static_assert(offsetof(RefineArguments, probes) == 48);
-static_assert(offsetof(RefineArguments, keys) == 56);
-static_assert(offsetof(RefineArguments, first_candidate) == 64);
-static_assert(offsetof(RefineArguments, candidate_count) == 68);
-static_assert(offsetof(RefineArguments, width) == 72);
-static_assert(offsetof(RefineArguments, nprobe) == 76);
-static_assert(offsetof(RefineArguments, probe_stride) == 80);
-static_assert(offsetof(RefineArguments, k) == 84);
-static_assert(offsetof(RefineArguments, key_stride) == 88);
+static_assert(offsetof(RefineArguments, codes) == 16);
+static_assert(offsetof(RefineArguments, order) == 24);
+static_assert(offsetof(RefineArguments, starts) == 32);
+static_assert(offsetof(RefineArguments, links) == 40);
+static_assert(offsetof(RefineArguments, assignment) == 48);
+static_assert(offsetof(RefineArguments, probes) == 56);
+static_assert(offsetof(RefineArguments, keys) == 64);
+static_assert(offsetof(RefineArguments, first_candidate) == 72);
+static_assert(offsetof(RefineArguments, candidate_count) == 76);
+static_assert(offsetof(RefineArguments, width) == 80);
+static_assert(offsetof(RefineArguments, code_words) == 84);
+static_assert(offsetof(RefineArguments, nprobe) == 88);
+static_assert(offsetof(RefineArguments, probe_stride) == 92);
+static_assert(offsetof(RefineArguments, k) == 96);
+static_assert(offsetof(RefineArguments, key_stride) == 100);
 
 struct alignas(8) RouteVisitorsArguments {
     const u64 *probes;
@@ -518,10 +592,18 @@ static_assert(offsetof(ShareStressArguments, falloff) == 108);
 
 struct alignas(8) StepArguments {
     PointsArguments points;
-    Bounds *boxes;
     Step step;
 };
-static_assert(sizeof(StepArguments) == 144);
+static_assert(sizeof(StepArguments) == 136);
 static_assert(offsetof(StepArguments, points) == 0);
-static_assert(offsetof(StepArguments, boxes) == 88);
-static_assert(offsetof(StepArguments, step) == 96);
+static_assert(offsetof(StepArguments, step) == 88);
+
+struct alignas(8) BoundArguments {
+    const float *positions;
+    Bounds *boxes;
+    u32 count;
+};
+static_assert(sizeof(BoundArguments) == 24);
+static_assert(offsetof(BoundArguments, positions) == 0);
+static_assert(offsetof(BoundArguments, boxes) == 8);
+static_assert(offsetof(BoundArguments, count) == 16);

@@ -9,6 +9,7 @@ using i64 = long long;
 #define INLINE __device__ __forceinline__
 
 constexpr u32 WARP = 32;
+constexpr u32 QUAD = 4;
 constexpr u32 ALL_LANES = 0xffffffff;
 constexpr u32 MISSING = 0xffffffff;
 
@@ -20,6 +21,12 @@ INLINE u64 warp_index() { return thread_index() / WARP; }
 template <u32 LANES = WARP, class T> INLINE T lane_sum(T value) {
 #pragma unroll
     for (u32 step = LANES / 2; step > 0; step /= 2) value += __shfl_xor_sync(ALL_LANES, value, step);
+    return value;
+}
+
+INLINE float lane_max(float value) {
+#pragma unroll
+    for (u32 step = WARP / 2; step > 0; step /= 2) value = fmaxf(value, __shfl_xor_sync(ALL_LANES, value, step));
     return value;
 }
 
@@ -46,4 +53,17 @@ INLINE float squared_distance(const float* a, const float* b, u32 width) {
         sums.w = fmaf(p.w - q.w, p.w - q.w, sums.w);
     }
     return (sums.x + sums.y) + (sums.z + sums.w);
+}
+
+// Returns |a - b|^2 to each of a group of LANES lanes, which sum it together. All of a warp's lanes must call this.
+template <u32 LANES, u32 AT_ONCE> INLINE float shared_squared_distance(const float* a, const float* b, u32 width) {
+    float sum = 0;
+#pragma unroll AT_ONCE
+    for (u32 at = 4 * (lane() % LANES); at < width; at += 4 * LANES) {
+        const float4 p = __ldg(reinterpret_cast<const float4*>(a + at));
+        const float4 q = __ldcg(reinterpret_cast<const float4*>(b + at));
+        sum = fmaf(p.x - q.x, p.x - q.x, fmaf(p.y - q.y, p.y - q.y, sum));
+        sum = fmaf(p.z - q.z, p.z - q.z, fmaf(p.w - q.w, p.w - q.w, sum));
+    }
+    return lane_sum<LANES>(sum);
 }

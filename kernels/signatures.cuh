@@ -3,8 +3,12 @@
 #include <type_traits>
 
 static_assert(std::is_same_v<decltype(take_columns), void(TakeColumnsArguments)>);
-static_assert(std::is_same_v<decltype(scan_narrow), void(ScanArguments)>);
-static_assert(std::is_same_v<decltype(scan_wide), void(ScanArguments)>);
+static_assert(std::is_same_v<decltype(take_rows), void(TakeRowsArguments)>);
+static_assert(std::is_same_v<decltype(narrow_candidates), void(ScanArguments)>);
+static_assert(std::is_same_v<decltype(scan), void(ScanArguments)>);
+static_assert(std::is_same_v<decltype(link_forward), void(LinkArguments)>);
+static_assert(std::is_same_v<decltype(link_back), void(LinkArguments)>);
+static_assert(std::is_same_v<decltype(scalar_codes), void(ScalarCodesArguments)>);
 static_assert(std::is_same_v<decltype(refine), void(RefineArguments)>);
 static_assert(std::is_same_v<decltype(route_visitors), void(RouteVisitorsArguments)>);
 static_assert(std::is_same_v<decltype(route_offsets), void(RouteOffsetsArguments)>);
@@ -44,3 +48,5 @@ static_assert(std::is_same_v<decltype(share_stress_2d), void(ShareStressArgument
 static_assert(std::is_same_v<decltype(share_stress_3d), void(ShareStressArguments)>);
 static_assert(std::is_same_v<decltype(step_2d), void(StepArguments)>);
 static_assert(std::is_same_v<decltype(step_3d), void(StepArguments)>);
+static_assert(std::is_same_v<decltype(bound_2d), void(BoundArguments)>);
+static_assert(std::is_same_v<decltype(bound_3d), void(BoundArguments)>);

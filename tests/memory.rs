@@ -62,6 +62,8 @@ fn a_job_fits_in_the_memory_that_it_asks_for() {
         for stage in needs.keys() {
             assert!(peaks[*stage] - before <= budget, "{stage} of {rows} rows: {peaks:?} less {before}, {needs:?}");
         }
+        // The graph is freed before the weights take its place.
+        assert!(peaks["weights"] - before <= needs["weights"] - 8 * rows * k, "{peaks:?} less {before}, {needs:?}");
         // An estimate far above the truth would refuse jobs that fit.
         assert!(peaks.values().any(|peak| 2 * (peak - before) > budget), "{peaks:?} less {before}, {needs:?}");
     }

@@ -3,6 +3,8 @@
 #include "../arguments.cuh"
 
 constexpr u64 NO_KEY = ~0ull;
+// How many links each row has in a refinement.
+constexpr u32 LINKS = 48;
 
 INLINE u64 make_key(float square, u32 id) { return u64(__float_as_uint(square)) << 32 | id; }
 INLINE float key_square(u64 key) { return __uint_as_float(u32(key >> 32)); }

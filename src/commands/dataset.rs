@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Engine, Metric,
-    engine::free_in_background,
+    device::free_in_background,
     error::Result,
     export::take_rows,
     files::WatchedFiles,

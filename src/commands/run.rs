@@ -11,7 +11,8 @@ use super::{
 use crate::{
     Engine,
     artifact::{Kind, Provenance},
-    engine::{Lineage, StageReport, StoreCache, Targets, free_in_background},
+    device::free_in_background,
+    engine::{Lineage, StageReport, StoreCache, Targets},
     error::Result,
     files::Output,
     input::Columns,

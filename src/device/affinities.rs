@@ -4,27 +4,34 @@ use super::{
     host::zeroed,
     memory::{DeviceMatrix, DeviceMemory},
 };
-use crate::{error::Result, matrix::Matrix};
+use crate::error::Result;
 
 pub trait Affinities: DeviceMemory {
-    /// Returns each row's conditional probabilities p(j|i). Equal distances get equal shares.
-    fn calibrate(&self, calibration: Calibration) -> Result<DeviceMatrix<Self>>;
+    /// Turns each row of distances, nearest first, into conditional probabilities p(j|i). Equal distances get equal
+    /// shares.
+    fn calibrate(&self, rows: &mut DeviceMatrix<Self>, calibration: Calibration) -> Result<()>;
 
     /// Returns (P + Pᵀ) / 2. A row holds its own `neighbors` in their order, and then its reverse neighbours by id.
-    fn symmetrize(&self, neighbors: &Matrix<u32>, probabilities: &DeviceMatrix<Self>) -> Result<Csr>;
+    fn symmetrize(&self, neighbors: &DeviceMatrix<Self, u32>, probabilities: &DeviceMatrix<Self>) -> Result<Csr>;
+
+    /// Calibrates rows of `k` distances that are on the host.
+    fn probabilities(&self, distances: &[f32], k: usize, calibration: Calibration) -> Result<Vec<f32>> {
+        let mut rows = self.upload(distances, k)?;
+        self.calibrate(&mut rows, calibration)?;
+        self.download(&rows)
+    }
 }
 
-/// Rows of distances, nearest first, to be turned into probabilities p ∝ exp(−β d²).
+/// How distances become probabilities p ∝ exp(−β d²).
 #[derive(Clone, Copy)]
-pub struct Calibration<'a> {
-    pub distances: &'a Matrix<f32>,
-    /// Whether `distances` holds d² already.
+pub struct Calibration {
+    /// Whether they are d² already.
     pub squared: bool,
     /// Each row's precision β is solved for so that its probabilities have this perplexity.
     pub perplexity: f32,
 }
 
-impl Calibration<'_> {
+impl Calibration {
     pub(super) const MOST_STEPS: u32 = 48;
     /// The search ends within this of the wanted entropy, which is about the relative error in the perplexity.
     pub(super) const TOLERANCE: f32 = 1e-4;

@@ -1,6 +1,6 @@
 //! Large buffers in host memory, and how much of it is free.
 
-use std::ops::Range;
+use std::{ops::Range, thread};
 
 use bytemuck::Pod;
 use rayon::prelude::*;
@@ -58,6 +58,16 @@ pub fn zeroed<T: Pod>(len: usize) -> Vec<T> {
         }
     }
     values
+}
+
+/// Frees large buffers on another thread, since unmapping a gigabyte takes a good part of a stage's time.
+pub fn free_in_background(buffers: impl Send + 'static) {
+    in_background(move || drop(buffers));
+}
+
+/// Does work that only saves time later, on another thread. If none starts, the work is dropped here.
+pub fn in_background(work: impl FnOnce() + Send + 'static) {
+    let _ = thread::Builder::new().spawn(work);
 }
 
 /// Maps the pages of `values`, which are about to be overwritten, each thread taking pages of its own. That is faster

@@ -50,6 +50,12 @@ pub trait DeviceMemory: Sized + Send + Sync {
         take: impl Fn(&[T], usize, Part) + Sync,
     ) -> Result<()>;
 
+    /// Copies the given rows of a matrix, whose values are whole 32-bit words.
+    fn take_rows<T: DeviceValue>(&self, matrix: &DeviceMatrix<Self, T>, rows: &[u32]) -> Result<DeviceMatrix<Self, T>>;
+
+    /// Waits until the work that has been asked for is done.
+    fn wait(&self) -> Result<()>;
+
     /// Copies `values` to the device.
     fn upload<T: DeviceValue>(&self, values: &[T], width: usize) -> Result<DeviceMatrix<Self, T>> {
         self.build(values.len() / width, width, |first, rows| {

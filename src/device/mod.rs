@@ -11,7 +11,9 @@ mod cuda;
 mod forces;
 mod groups;
 mod host;
+mod links;
 mod memory;
+mod scalar_codes;
 mod search;
 
 pub(crate) use self::backend::on_device;
@@ -19,8 +21,10 @@ pub use self::{
     affinities::{Affinities, Calibration, Csr},
     backend::{Backend, Device, shorten_gpu_start, survey},
     forces::*,
-    groups::{Groups, shared},
-    host::{free_host_memory, process_room, zeroed},
+    groups::Groups,
+    host::{free_host_memory, free_in_background, in_background, process_room, zeroed},
+    links::{LINK_BYTES, LINKS, link_back, link_forward},
     memory::{DeviceMatrix, DeviceMemory},
+    scalar_codes::{CodeScale, scalar_code_words},
     search::*,
 };

@@ -24,14 +24,14 @@ pub const MISSING: u32 = u32::MAX;
 /// The usual [`Scan::tolerance`]. It bounds the worst case, and independent rounding errors stay far below it.
 pub const USUAL_TOLERANCE: f32 = 1.0 / 32.0;
 
-/// How many links each row has in [`Hops`].
-pub const LINKS: usize = 48;
-pub const LINK_BYTES: usize = LINKS * size_of::<u32>();
-
 pub trait NeighborSearch: DeviceMemory {
     /// A batch of queries keeps the device busy once it has this many rows, or this many multiply-adds.
     const BATCH_ROWS: usize;
     const BATCH_WORK: f64;
+    /// For a row, a round of refinement takes about as long as a scan of this many rows, and so many multiply-adds
+    /// besides.
+    const ROUND_ROWS: f64;
+    const ROUND_WORK: f64;
 
     /// Improves each query's `nearest` with the candidates that it is routed to.
     fn scan(&self, scan: &Scan<Self>, nearest: &mut TopK<Self>) -> Result<()>;
@@ -39,6 +39,15 @@ pub trait NeighborSearch: DeviceMemory {
     /// Improves each query's `nearest` with its neighbours' neighbours, as in NN-descent (Dong and others, 2011). Those
     /// in the lists that it is routed to are passed over, since a scan has met them. Their d² come from differences.
     fn refine(&self, scan: &Scan<Self>, hops: &Hops<Self>, nearest: &mut TopK<Self>) -> Result<()>;
+
+    /// Returns all rows' [forward links](super::link_forward).
+    fn link_forward(&self, nearest: &TopK<Self>) -> Result<DeviceMatrix<Self, u32>>;
+
+    /// Adds the [reverse links](super::link_back) to those.
+    fn link_back(&self, links: &mut DeviceMatrix<Self, u32>) -> Result<()>;
+
+    /// Returns the rows' scalar codes, each of so many [`words`](super::scalar_code_words).
+    fn scalar_codes(&self, rows: &DeviceMatrix<Self>, words: usize) -> Result<DeviceMatrix<Self, u32>>;
 
     /// Returns the distance from each row of `from` to each row of `to`, in rows padded with zeros to [`LANES`].
     fn distances(&self, from: &DeviceMatrix<Self>, to: &DeviceMatrix<Self>) -> Result<DeviceMatrix<Self>>;
@@ -56,7 +65,7 @@ pub trait NeighborSearch: DeviceMemory {
 /// A search of some candidates for some queries.
 pub struct Scan<'a, D: NeighborSearch> {
     pub queries: &'a DeviceMatrix<D>,
-    /// The rows of `queries` to search for. `TopK` and the probes have one row for each.
+    /// The rows of `queries` to search for. `TopK` and the probes have one row for each, from their own start on.
     pub batch: Range<usize>,
     pub candidates: &'a DeviceMatrix<D>,
     /// The id of the first row of `candidates`.
@@ -102,7 +111,7 @@ impl<D: NeighborSearch> Route<'_, D> {
     }
 }
 
-/// The way from each query to its neighbours' neighbours. Both tables are [`LINKS`] wide, and padded with [`MISSING`].
+/// The way from each query to its neighbours' neighbours. Both tables are [`LINKS`](super::LINKS) wide, and padded with [`MISSING`].
 pub struct Hops<'a, D: NeighborSearch> {
     /// From its row `first_start` on, this has for each query the rows of `links` to follow.
     pub starts: &'a DeviceMatrix<D, u32>,
@@ -111,20 +120,19 @@ pub struct Hops<'a, D: NeighborSearch> {
     pub links: &'a DeviceMatrix<D, u32>,
     /// This has the list of each id, or [`MISSING`] for one that is no candidate.
     pub assignment: &'a DeviceMatrix<D, u32>,
+    /// These are all rows' scalar codes. A query's own row is its first link's first.
+    pub codes: Option<&'a DeviceMatrix<D, u32>>,
 }
 
 /// The rows of each center, in a device's memory.
 pub struct InvertedLists<D: NeighborSearch> {
     pub(super) offsets: DeviceMatrix<D, u32>,
     pub(super) members: DeviceMatrix<D, u32>,
-    /// How many rows the longest list has.
-    pub(super) longest: usize,
 }
 
 impl<D: NeighborSearch> InvertedLists<D> {
     pub fn new(device: &D, groups: &Groups) -> Result<Self> {
-        let longest = groups.offsets.windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or(0) as usize;
-        Ok(Self { offsets: device.upload(&groups.offsets, 1)?, members: device.upload(&groups.members, 1)?, longest })
+        Ok(Self { offsets: device.upload(&groups.offsets, 1)?, members: device.upload(&groups.members, 1)? })
     }
 
     pub(super) fn count(&self) -> usize {
@@ -139,14 +147,16 @@ impl<D: NeighborSearch> InvertedLists<D> {
 pub struct TopK<D: NeighborSearch> {
     pub(super) keys: DeviceMatrix<D, u64>,
     pub k: usize,
+    /// This row is for the first query of a search.
+    pub(super) first: usize,
 }
 
 impl<D: NeighborSearch> TopK<D> {
     pub fn new(device: &D, queries: usize, k: usize) -> Result<Self> {
-        Ok(Self { keys: device.filled(queries, k.next_multiple_of(LANES), u8::MAX)?, k })
+        Ok(Self { keys: device.filled(queries, k.next_multiple_of(LANES), u8::MAX)?, k, first: 0 })
     }
 
-    /// Takes up an earlier search, from the ids and the d² that it `found` for each query.
+    /// Takes up an earlier search, from the ids and the d² that it `found` for each query, which may be none.
     pub fn resume<'a>(
         device: &D,
         queries: usize,
@@ -160,10 +170,21 @@ impl<D: NeighborSearch> TopK<D> {
                 for ((key, &id), &square) in keys.iter_mut().zip(ids).zip(squares) {
                     *key = make_key(square, id);
                 }
-                keys[k..].fill(u64::MAX);
+                keys[ids.len()..].fill(u64::MAX);
             }
         })?;
-        Ok(Self { keys, k })
+        Ok(Self { keys, k, first: 0 })
+    }
+
+    /// Makes `row` the one for the first query of the searches that follow.
+    pub fn starting_at(&mut self, row: usize) -> &mut Self {
+        self.first = row;
+        self
+    }
+
+    /// Copies the given rows.
+    pub fn take_rows(&self, device: &D, rows: &[u32]) -> Result<Self> {
+        Ok(Self { keys: device.take_rows(&self.keys, rows)?, k: self.k, first: 0 })
     }
 
     /// Writes each query's first `columns` ids, and their d².
@@ -175,7 +196,7 @@ impl<D: NeighborSearch> TopK<D> {
                 keys.chunks(stride).zip(ids.chunks_mut(columns)).zip(distances.chunks_mut(columns))
             {
                 for ((&key, id), distance) in keys.iter().zip(ids).zip(distances) {
-                    (*id, *distance) = (key as u32, f32::from_bits((key >> 32) as u32));
+                    (*id, *distance) = split_key(key);
                 }
             }
         })
@@ -193,6 +214,12 @@ impl<D: NeighborSearch> TopK<D> {
 #[inline(always)]
 pub(super) fn make_key(square: f32, id: u32) -> u64 {
     u64::from(square.to_bits()) << 32 | u64::from(id)
+}
+
+/// Returns a key's id and its d².
+#[inline(always)]
+pub(super) fn split_key(key: u64) -> (u32, f32) {
+    (key as u32, f32::from_bits((key >> 32) as u32))
 }
 
 /// Returns the bytes that one query's row of a [`TopK`] takes.

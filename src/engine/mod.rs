@@ -19,5 +19,4 @@ pub use self::{
     plan::{Plan, Targets},
     report::StageReport,
     resources::{Allotment, Engine, EngineOptions},
-    run::free_in_background,
 };

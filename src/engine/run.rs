@@ -1,6 +1,6 @@
 //! The one loop over the stages.
 
-use std::{collections::BTreeSet, thread};
+use std::collections::BTreeSet;
 
 use super::{
     Allotment, Inputs, Plan, StageReport, Targets,
@@ -9,6 +9,7 @@ use super::{
 use crate::{
     Engine,
     artifact::Kind,
+    device::{free_in_background, in_background},
     error::Result,
     stage::{Context, Operands, Task, UserInput},
     timing::timed,
@@ -57,12 +58,11 @@ impl Progression<'_> {
             let due = plan.due(&wanted, exists);
             let due_first = wanted.iter().map(|&target| plan.due(&[target], exists)).find(|due| !due.is_empty());
             let due_first = due_first.unwrap_or_default();
-            let is_read_by = |tasks: &[&Task], kind| tasks.iter().any(|task| task.reads.contains(&kind));
-            self.free_unless(&due_first, |kind| {
-                wanted.contains(&kind)
-                    || is_read_by(&due_first, kind)
-                    || (is_read_by(&due, kind) && !cached.contains(&kind))
-            });
+            let is_kept = |kind, first: &[&Task], all: &[&Task]| {
+                wanted.contains(&kind) || is_read_by(first, kind) || (is_read_by(all, kind) && !cached.contains(&kind))
+            };
+            self.release_vectors(&due);
+            self.free_unless(&due_first, |kind| is_kept(kind, &due_first, &due));
 
             let Some(task) = due_first.first() else {
                 if self.load(&targets.load)? {
@@ -75,10 +75,21 @@ impl Progression<'_> {
                 self.read_inputs(&due_first)?;
                 let allotment = match &allotment {
                     Some(allotment) => allotment,
-                    None => allotment.insert(self.check_ahead(&due)?),
+                    None => allotment.insert(self.check_ahead(&due, &wanted)?),
                 };
+                let others = Vec::from_iter(due.iter().copied().filter(|other| other.stage.makes != task.stage.makes));
+                self.operands.spent = task.reads.clone();
+                self.operands.spent.retain(|&kind| !is_kept(kind, &due_first[1..], &others));
                 self.compute(task, allotment)?;
             }
+        }
+    }
+
+    /// Unmaps the vectors behind the back of the tasks that are still `due`, if none of those reads them.
+    fn release_vectors(&self, due: &[&Task]) {
+        let is_over = !due.is_empty() && !due.iter().any(|task| task.stage.inputs.contains(&UserInput::Vectors));
+        if let Some(vectors) = self.operands.vectors.as_ref().filter(|_| is_over).cloned() {
+            in_background(move || vectors.release_pages());
         }
     }
 
@@ -118,11 +129,16 @@ impl Progression<'_> {
     }
 
     /// Finds whatever would fail later, while the GPU starts, and then waits for the device.
-    fn check_ahead(&mut self, due: &[&Task]) -> Result<Allotment> {
+    fn check_ahead(&mut self, due: &[&Task], wanted: &[Kind]) -> Result<Allotment> {
         self.cache.check_writable()?;
         self.inputs.check_ahead()?;
         due.iter().try_for_each(|task| task.check(self.operands))?;
-        let needs = Vec::from_iter(due.iter().map(|task| task.need.clone().beside(self.held_during(task))));
+        let need = |(index, task): (usize, &&Task)| {
+            let need = task.need.clone().beside(self.held_during(task));
+            let is_kept = |&kind: &Kind| wanted.contains(&kind) || is_read_by(&due[index + 1..], kind);
+            if task.reads.iter().any(is_kept) { need } else { need.released() }
+        };
+        let needs = Vec::from_iter(due.iter().enumerate().map(need));
         self.engine.allot(self.plan.shape, &needs)
     }
 
@@ -133,6 +149,10 @@ impl Progression<'_> {
     fn compute(&mut self, task: &Task, allotment: &Allotment) -> Result<()> {
         let allotment =
             Allotment { memory: allotment.memory.saturating_sub(self.held_during(task)), ..allotment.clone() };
+        // What is still being written cannot be freed.
+        if task.need.check(&Context { backend: &allotment.backend, monitor: &(), memory: allotment.memory }).is_err() {
+            timed("writes", || self.cache.finish_writes())?;
+        }
         let device = allotment.backend.kind();
         let checkpoints = self.cache.checkpoints(task, device)?;
         let work = |context: &Context| task.run(context, self.operands);
@@ -149,8 +169,6 @@ impl Progression<'_> {
     }
 }
 
-/// Frees large buffers on another thread, since unmapping a gigabyte takes a good part of a stage's time.
-pub fn free_in_background(buffers: impl Send + 'static) {
-    // If no thread starts, they are freed here.
-    let _ = thread::Builder::new().spawn(move || drop(buffers));
+fn is_read_by(tasks: &[&Task], kind: Kind) -> bool {
+    tasks.iter().any(|task| task.reads.contains(&kind))
 }

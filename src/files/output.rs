@@ -10,6 +10,9 @@ use std::{
 use super::{FileStamp, TempFile, WatchedFiles, links_to_hash};
 use crate::error::{IoContext, Result, failed, invalid};
 
+/// A large buffer is written in pieces of this size.
+const PIECE_BYTES: usize = 8 << 20;
+
 /// An output is a destination that is either replaced whole or left as it was.
 #[derive(Clone)]
 pub struct Output {
@@ -121,8 +124,22 @@ pub struct Sink<'a> {
 
 impl Write for Sink<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.write_all(bytes).inspect_err(|error| self.failure = Some(error.to_string()))?;
-        Ok(bytes.len())
+        let piece = &bytes[..bytes.len().min(PIECE_BYTES)];
+        self.file.write_all(piece).inspect_err(|error| self.failure = Some(error.to_string()))?;
+        // The disk starts on a piece while the next is copied, which shortens the sync. That reports any failure.
+        #[cfg(target_os = "linux")]
+        if piece.len() == PIECE_BYTES {
+            // SAFETY: the descriptor is open, and the call changes no contents.
+            unsafe {
+                libc::sync_file_range(
+                    std::os::fd::AsRawFd::as_raw_fd(*self.file.get_ref()),
+                    0,
+                    0,
+                    libc::SYNC_FILE_RANGE_WRITE,
+                )
+            };
+        }
+        Ok(piece.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

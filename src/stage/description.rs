@@ -79,7 +79,7 @@ pub trait Stage: Serialize + Send + Sync + Sized + 'static {
         Ok(())
     }
 
-    fn run<D: Device>(&self, device: &D, context: &Context, operands: &Operands) -> Result<Artifact>;
+    fn run<D: Device>(&self, device: &D, context: &Context, operands: &mut Operands) -> Result<Artifact>;
 }
 
 /// A [`Stage`] whose type is forgotten.
@@ -95,7 +95,7 @@ pub struct Task {
 
 trait Work: Send + Sync {
     fn check(&self, operands: &Operands) -> Result<()>;
-    fn run(&self, context: &Context, operands: &Operands) -> Result<Artifact>;
+    fn run(&self, context: &Context, operands: &mut Operands) -> Result<Artifact>;
 }
 
 impl<S: Stage> Work for S {
@@ -103,7 +103,7 @@ impl<S: Stage> Work for S {
         Stage::check(self, operands)
     }
 
-    fn run(&self, context: &Context, operands: &Operands) -> Result<Artifact> {
+    fn run(&self, context: &Context, operands: &mut Operands) -> Result<Artifact> {
         on_device!(context, |device| Stage::run(self, device, context, operands))
     }
 }
@@ -118,7 +118,7 @@ impl Task {
         self.work.check(operands)
     }
 
-    pub fn run(&self, context: &Context, operands: &Operands) -> Result<Artifact> {
+    pub fn run(&self, context: &Context, operands: &mut Operands) -> Result<Artifact> {
         self.work.run(context, operands)
     }
 

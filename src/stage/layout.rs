@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     artifact::{Anchors, Artifact, Kind, Map, Weights},
-    device::{CenterWeight, Device, edges_bytes, points_bytes, position_width},
+    device::{CenterWeight, Device, edges_bytes, free_in_background, points_bytes, position_width},
     error::{Result, bad_setting},
     vectors::Shape,
 };
@@ -67,6 +67,7 @@ impl Stage for LayoutParameters {
         Need {
             task: "layout",
             host: 8 * edges + center_weights + rows * ((2 + snapshots) * position + 24) + between_centers,
+            releasable: 0,
             buffers: edges_bytes(rows, edges)
                 + points_bytes(rows, self.dimensions)
                 + center_weights
@@ -85,14 +86,16 @@ impl Stage for LayoutParameters {
         operands.start.iter().try_for_each(initialization::check)
     }
 
-    fn run<D: Device>(&self, device: &D, context: &Context, operands: &Operands) -> Result<Artifact> {
-        let (weights, anchors): (&Weights, &Anchors) = (operands.get(), operands.get());
-        let order = Order::by_centers(weights, &anchors.positions);
-        let start = initialization::positions(weights, anchors, operands.start.as_ref(), &order, self);
+    fn run<D: Device>(&self, device: &D, context: &Context, operands: &mut Operands) -> Result<Artifact> {
+        let (weights, anchors): (Weights, &Anchors) = (operands.take(), operands.get());
+        let order = Order::by_centers(&weights, &anchors.positions);
+        let start = initialization::positions(&weights, anchors, operands.start.as_ref(), &order, self);
+        let clusters = Clusters::new(device, &weights, anchors, &order, self)?;
         let edges = order.edges(device, &weights.offsets, &weights.neighbors, &weights.weights)?;
-        let clusters = Clusters::new(device, weights, anchors, &order, self)?;
+        let centers = weights.centers.column(0).into();
+        free_in_background(weights);
         let (end, snapshots) = Descent { device, parameters: self, edges, clusters }.run(start, context.monitor)?;
-        let (positions, centers) = (order.by_row(&end, self.dimensions), weights.centers.column(0).into());
+        let positions = order.by_row(&end, self.dimensions);
         Ok(Map { positions, centers, snapshots: snapshots.finish(&order, self) }.into())
     }
 }

@@ -16,6 +16,8 @@ pub struct Need {
     pub task: &'static str,
     /// The bytes of artifacts and bookkeeping, which are on the host whatever the device.
     pub host: usize,
+    /// The part of `host` that the stage can do without, if it may free the artifacts that it reads.
+    pub releasable: usize,
     /// The bytes of the device's buffers.
     pub buffers: usize,
     /// The part of `buffers` that is for batches, which grow to use what is spare.
@@ -28,6 +30,11 @@ impl Need {
     /// Adds `bytes` that are held on the host meanwhile, as decoded vectors are.
     pub fn beside(self, bytes: usize) -> Self {
         Self { host: self.host + bytes, ..self }
+    }
+
+    /// Returns the need of a stage that may free the artifacts that it reads.
+    pub fn released(self) -> Self {
+        Self { host: self.host - self.releasable, releasable: 0, ..self }
     }
 
     /// Returns the host memory that the stage needs on the CPU.

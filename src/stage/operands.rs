@@ -66,6 +66,8 @@ pub struct Operands {
     /// Each row's class, numbered from 1, or 0 if it has none.
     pub labels: Option<Arc<[u32]>>,
     pub artifacts: BTreeMap<Kind, Artifact>,
+    /// The artifacts that nothing needs once the running stage has read them.
+    pub spent: Vec<Kind>,
     /// The rows to compute, if a stage is to make only a shard.
     pub shard: Option<Range<usize>>,
 }
@@ -81,6 +83,13 @@ impl Operands {
 
     pub fn find<T: ArtifactType>(&self) -> Option<&T> {
         self.artifacts.get(&T::KIND).and_then(T::from_artifact)
+    }
+
+    /// Does as [`Self::get`], and lets go of the artifact if it is spent. The stage can then free it early.
+    pub fn take<T: ArtifactType + Clone>(&mut self) -> T {
+        let artifact = self.get::<T>().clone();
+        self.artifacts.retain(|kind, _| *kind != T::KIND || !self.spent.contains(kind));
+        artifact
     }
 
     pub fn insert(&mut self, artifact: impl Into<Artifact>) {

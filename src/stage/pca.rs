@@ -1,5 +1,7 @@
 //! PCA: the leading principal components of a few thousand rows, by subspace iteration.
 
+use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd_macros::simd;
 use ndarray::{Array2, ArrayView2};
 use rayon::prelude::*;
 
@@ -46,11 +48,7 @@ pub fn accurate_axes(rows: &[f64], dimension: usize, count: usize) -> Vec<f64> {
 
 /// Returns the first `count` principal axes of centered rows, one after another.
 fn axes(rows: &[f64], dimension: usize, count: usize, rounds: usize) -> Vec<f64> {
-    let part = (rows.len() / dimension).div_ceil(PARTS) * dimension;
-    iterate(count, dimension, rounds, |axes| {
-        let parts: Vec<_> = rows.par_chunks(part).map(|rows| covariance_times(rows, dimension, axes)).collect();
-        parts.into_iter().reduce(|sum, part| sum + part).expect("there are rows")
-    })
+    iterate(count, dimension, rounds, |axes| covariance_times(rows, dimension, axes))
 }
 
 /// Returns the leading eigenvectors of the symmetric matrix that `times` multiplies by.
@@ -67,21 +65,42 @@ fn iterate(count: usize, dimension: usize, rounds: usize, times: impl Fn(&[f64])
 /// Subtracts the rows' mean and returns it, after pulling in any row so far from the origin that it would be a
 /// component by itself.
 pub fn center(rows: &mut [f64], dimension: usize) -> Vec<f64> {
-    let lengths: Vec<f64> = rows.chunks(dimension).map(|row| dot(row, row).sqrt()).collect();
+    let lengths: Vec<f64> = rows.par_chunks(dimension).map(|row| dot(row, row).sqrt()).collect();
     let longest = 3.0 * quantile(lengths.iter().copied().filter(|&length| length > 0.0), 0.9).unwrap_or(1.0);
     let mut mean = vec![0.0; dimension];
     for (row, length) in rows.chunks_mut(dimension).zip(&lengths) {
         row.iter_mut().for_each(|value| *value *= longest / length.max(longest));
         add(&mut mean, 1.0 / lengths.len() as f64, row);
     }
-    rows.chunks_mut(dimension).for_each(|row| add(row, -1.0, &mean));
+    rows.par_chunks_mut(dimension).for_each(|row| add(row, -1.0, &mean));
     mean
 }
 
 /// Returns Σ row (row · axis), for each axis.
 fn covariance_times(rows: &[f64], dimension: usize, axes: &[f64]) -> Array2<f64> {
+    let parts = rows.par_chunks((rows.len() / dimension).div_ceil(PARTS) * dimension);
+    let parts: Vec<_> = parts.map(|rows| part_of_covariance_times(rows, dimension, axes)).collect();
+    parts.into_iter().reduce(|sum, part| sum + part).expect("there are rows")
+}
+
+fn part_of_covariance_times(rows: &[f64], dimension: usize, axes: &[f64]) -> Array2<f64> {
+    // For a map's few axes, a general product would spend its time on packing the rows.
+    if axes.len() <= 3 * dimension {
+        let mut sums = vec![0.0; axes.len()];
+        dispatch!(Level::new(), simd => add_projections(simd, rows, dimension, axes, &mut sums));
+        return matrix(&sums, dimension).to_owned();
+    }
     let rows = matrix(rows, dimension);
     matrix(axes, dimension).dot(&rows.t()).dot(&rows)
+}
+
+#[simd]
+fn add_projections<S: Simd>(_: S, rows: &[f64], dimension: usize, axes: &[f64], sums: &mut [f64]) {
+    for row in rows.chunks(dimension) {
+        for (sum, axis) in sums.chunks_mut(dimension).zip(axes.chunks(dimension)) {
+            add(sum, dot(row, axis), row);
+        }
+    }
 }
 
 fn matrix(values: &[f64], width: usize) -> ArrayView2<'_, f64> {

@@ -74,6 +74,7 @@ impl PlaceParameters {
         Need {
             task: "place",
             host: 24 * shape.rows + 2 * neighbors,
+            releasable: 0,
             buffers: centers * (vector_bytes(shape) + 8 * LEAST_BATCH) + 4 * shape.rows + neighbors + batches,
             batches,
             remedy: "lower place.k",
@@ -109,9 +110,10 @@ trait Neighborhoods: Send + Sync {
 impl<D: Device> Neighborhoods for Lookup<D> {
     fn find(&self, new: &Vectors, rows: &[u32], parameters: &PlaceParameters) -> Result<(Hits, Vec<f32>)> {
         let mut hits = self.nearest(RowsInSpace { vectors: new, space: self.space() }, rows, parameters.k)?;
-        let distances = &Matrix::new(std::mem::take(&mut hits.squares), parameters.k);
-        let calibration = Calibration { distances, squared: true, perplexity: parameters.perplexity as f32 };
-        Ok((hits, self.device().download(&self.device().calibrate(calibration)?)?))
+        let calibration = Calibration { squared: true, perplexity: parameters.perplexity as f32 };
+        let probabilities =
+            self.device().probabilities(&std::mem::take(&mut hits.squares), parameters.k, calibration)?;
+        Ok((hits, probabilities))
     }
 }
 

@@ -111,10 +111,17 @@ impl Stage for ProjectParameters {
     fn need(&self, setup: &Setup) -> Need {
         let (vectors, edges) = (setup.centers * vector_bytes(setup.shape), 2 * setup.centers * self.k);
         let buffers = vectors + 12 * edges + points_bytes(setup.centers, self.dimensions);
-        Need { task: "project", host: 3 * vectors + 12 * edges, buffers, batches: 0, remedy: "lower quantize.centers" }
+        Need {
+            task: "project",
+            host: 3 * vectors + 12 * edges,
+            releasable: 0,
+            buffers,
+            batches: 0,
+            remedy: "lower quantize.centers",
+        }
     }
 
-    fn run<D: Device>(&self, device: &D, context: &Context, operands: &Operands) -> Result<Artifact> {
+    fn run<D: Device>(&self, device: &D, context: &Context, operands: &mut Operands) -> Result<Artifact> {
         let Centers { vectors, shares, variances, .. } = operands.get::<Centers>().clone();
         let (count, dimensions, width) = (vectors.rows(), self.dimensions, position_width(self.dimensions));
         let descent = LayoutSettings {

@@ -94,13 +94,14 @@ impl Stage for QuantizeParameters {
         Need {
             task: "quantize",
             host: 2 * centers + 16 * self.sample,
+            releasable: 0,
             buffers: 3 * centers + self.sample * (vector_bytes(setup.shape) + query_bytes(1, 0)),
             batches: 0,
             remedy: "lower quantize.sample",
         }
     }
 
-    fn run<D: Device>(&self, device: &D, context: &Context, operands: &Operands) -> Result<Artifact> {
+    fn run<D: Device>(&self, device: &D, context: &Context, operands: &mut Operands) -> Result<Artifact> {
         k_means(device, context, operands.vectors(), operands.find(), self).map(Artifact::from)
     }
 }

@@ -1,5 +1,8 @@
 //! An input's rows as a device needs them: in their space, as f32, and padded.
 
+use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd_macros::simd;
+
 use super::{
     prepare::read_rows,
     space::{LINEAR_UP_TO, Role},
@@ -66,16 +69,11 @@ impl RowsInSpace<'_> {
 
     fn fill_as(&self, role: Role, row: impl Fn(usize) -> usize, first: usize, out: &mut [f32]) {
         let Space { preparation, offset, scale, .. } = self.space;
-        let (factor, mut outs) = (scale.recip(), out.chunks_exact_mut(self.width()));
+        let (level, factor, mut outs) = (Level::new(), scale.recip(), out.chunks_exact_mut(self.width()));
         read_rows(self.vectors, preparation.as_ref(), (first..first + outs.len()).map(row), |values| {
             let (last, out) = (self.space.embed(values, role), outs.next().expect("one for each row"));
             let (out, padding) = out.split_at_mut(values.len());
-            let mut is_far = false;
-            for ((out, value), offset) in out.iter_mut().zip(&*values).zip(offset) {
-                *out = ((value - offset) * factor) as f32;
-                is_far |= out.abs() > LINEAR_UP_TO;
-            }
-            if is_far {
+            if dispatch!(level, simd => shift_and_scale(simd, values, offset, factor, out)) {
                 let far = out.iter_mut().zip(values.iter().zip(offset)).filter(|(out, _)| out.abs() > LINEAR_UP_TO);
                 far.for_each(|(out, (value, offset))| *out = compress(value - offset, *scale));
             }
@@ -85,6 +83,17 @@ impl RowsInSpace<'_> {
             }
         });
     }
+}
+
+/// Writes (values − offset) × factor, and returns whether any is beyond [`LINEAR_UP_TO`].
+#[simd]
+fn shift_and_scale<S: Simd>(_: S, values: &[f64], offset: &[f64], factor: f64, out: &mut [f32]) -> bool {
+    let mut is_far = false;
+    for ((out, value), offset) in out.iter_mut().zip(values).zip(offset) {
+        *out = ((value - offset) * factor) as f32;
+        is_far |= out.abs() > LINEAR_UP_TO;
+    }
+    is_far
 }
 
 /// Narrows a difference that is more than [`LINEAR_UP_TO`] times the scale.

@@ -2,7 +2,8 @@
 
 use std::iter::successors;
 
-use arrow_buffer::ScalarBuffer;
+use arrow_buffer::{ArrowNativeType, ScalarBuffer};
+use bytemuck::Pod;
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -14,7 +15,7 @@ use super::{
 use crate::{
     Metric,
     artifact::{Artifact, CrowdedRow, Graph, Kind, Weights},
-    device::{Calibration, Csr, Device, zeroed},
+    device::{Calibration, Csr, Device, DeviceMatrix, zeroed},
     error::{Result, bad_setting},
     matrix::Matrix,
     schema::{refuse_idle, table},
@@ -126,14 +127,15 @@ impl Stage for WeightsParameters {
         Need {
             task: "weights",
             host: 8 * (rows * k + edges) + rows * (12 * nearest_centers + 12),
-            buffers: rows * (8 * k + 32),
+            releasable: 8 * rows * k,
+            buffers: rows * (12 * k + 32),
             batches: 0,
             remedy: "map fewer rows, or lower graph.k",
         }
     }
 
-    fn run<D: Device>(&self, device: &D, context: &Context, operands: &Operands) -> Result<Artifact> {
-        affinities(device, context, operands.get(), self).map(Artifact::from)
+    fn run<D: Device>(&self, device: &D, context: &Context, operands: &mut Operands) -> Result<Artifact> {
+        affinities(device, context, operands.take(), self).map(Artifact::from)
     }
 }
 
@@ -153,49 +155,52 @@ pub fn perplexity_limit(k: usize) -> f64 {
 fn affinities<D: Device>(
     device: &D,
     context: &Context,
-    graph: &Graph,
+    graph: Graph,
     parameters: &WeightsParameters,
 ) -> Result<Weights> {
-    let (originals, graph) = (originals(graph), &past_copies(graph));
     // One minus the cosine is half the squared distance between unit vectors.
-    let squared = graph.search.metric != Metric::Euclidean;
-    let calibrate = |distances: &Matrix<f32>, perplexity: f64| {
-        device.calibrate(Calibration { distances, squared, perplexity: perplexity as f32 })
-    };
-    let averaged = |distances: &Matrix<f32>| {
-        let mut mean = device.download(&calibrate(distances, parameters.perplexity)?)?;
+    let (k, squared) = (graph.neighbors.width(), graph.search.metric != Metric::Euclidean);
+    let calibration = |perplexity: f64| Calibration { squared, perplexity: perplexity as f32 };
+    let averaged = |distances: &[f32], width: usize| {
+        let mut mean = device.probabilities(distances, width, calibration(parameters.perplexity))?;
         for (count, &perplexity) in (2..).zip(&parameters.more_perplexities) {
-            let next = device.download(&calibrate(distances, perplexity)?)?;
+            let next = device.probabilities(distances, width, calibration(perplexity))?;
             mean.par_iter_mut().zip(next).for_each(|(mean, next)| *mean += (next - *mean) / count as f32);
         }
         Result::<_>::Ok(mean)
     };
 
-    let k = graph.neighbors.width();
-    let (probabilities, center_weights) = if let Some(center_perplexity) = parameters.center_perplexity {
-        // In many dimensions centers are nearer than any neighbour, and solved together they take most of the weight.
-        let center_weights = device.download(&calibrate(&graph.center_distances, center_perplexity)?)?;
+    let mut probabilities = past_copies(device, &graph, &graph.distances, distinct_distances)?;
+    let center_weights = if let Some(center_perplexity) = parameters.center_perplexity {
         match parameters.more_perplexities.is_empty() {
-            true => (calibrate(&graph.distances, parameters.perplexity)?, center_weights),
-            false => (device.upload(&averaged(&graph.distances)?, k)?, center_weights),
+            true => device.calibrate(&mut probabilities, calibration(parameters.perplexity))?,
+            false => probabilities = device.upload(&averaged(&device.download(&probabilities)?, k)?, k)?,
         }
+        // In many dimensions centers are nearer than any neighbour, and solved together they take most of the weight.
+        device.probabilities(graph.center_distances.values(), graph.centers.width(), calibration(center_perplexity))?
     } else {
-        let (solved, center_weights) = solve_jointly(graph, averaged)?;
-        let copy = |first: usize, rows: &mut [f32]| {
+        let distances = Matrix::new(device.download(&probabilities)?, k);
+        let (solved, center_weights) = solve_jointly(&distances, &graph.center_distances, averaged)?;
+        probabilities = device.build(solved.rows(), k, |first, rows: &mut [f32]| {
             (first..).zip(rows.chunks_mut(k)).for_each(|(row, out)| out.copy_from_slice(&solved.row(row)[..k]));
-        };
-        (device.build(solved.rows(), k, copy)?, center_weights)
+        })?;
+        center_weights
     };
+    let neighbors = past_copies(device, &graph, &graph.neighbors, distinct_neighbors)?;
+    let (originals, centers) = (originals(&graph), graph.centers.clone());
+    // The result takes the graph's place in memory.
+    drop(graph);
     context.monitor.advance(1, 3)?;
-    let csr = device.symmetrize(&graph.neighbors, &probabilities)?;
+
+    let csr = device.symmetrize(&neighbors, &probabilities)?;
     let csr = if parameters.reverse_edges { csr } else { without_reverse_edges(&csr, k) };
     context.monitor.advance(3, 3)?;
     Ok(Weights {
         offsets: csr.offsets.into(),
         neighbors: csr.columns.into(),
         weights: csr.values.into(),
-        centers: graph.centers.clone(),
-        center_weights: Matrix::new(center_weights, graph.centers.width()),
+        center_weights: Matrix::new(center_weights, centers.width()),
+        centers,
         originals,
     })
 }
@@ -207,25 +212,35 @@ fn originals(graph: &Graph) -> Option<ScalarBuffer<u32>> {
     (graph.copies() > 0).then(|| Vec::from_par_iter(rows.map(original)).into())
 }
 
-/// Returns the graph with the distinct neighbours of each crowded row in place of its nearest.
-fn past_copies(graph: &Graph) -> Graph {
-    if graph.crowded.is_empty() {
-        return graph.clone();
-    }
-    let k = graph.neighbors.width();
-    let (mut ids, mut distances) = (copied(graph.neighbors.values()), copied(graph.distances.values()));
-    for CrowdedRow { row, neighbors, distances: distinct } in &graph.crowded {
-        // Where there are fewer than k distinct rows, copies fill the remaining places, as far away as the last.
-        let copies = graph.neighbors.row(*row).iter().filter(|id| !neighbors.contains(id));
-        ids[row * k..][..k].iter_mut().zip(neighbors.iter().chain(copies)).for_each(|(id, &found)| *id = found);
-        distances[row * k..][..k].fill(distinct[distinct.len() - 1]);
-        distances[row * k..][..distinct.len()].copy_from_slice(distinct);
-    }
-    Graph { neighbors: Matrix::new(ids, k), distances: Matrix::new(distances, k), crowded: Vec::new(), ..graph.clone() }
+/// Uploads one of the graph's tables, in which `replace` gives each crowded row its distinct neighbours in place of its
+/// nearest.
+fn past_copies<D: Device, T: ArrowNativeType + Pod>(
+    device: &D,
+    graph: &Graph,
+    table: &Matrix<T>,
+    replace: impl Fn(&CrowdedRow, &[T], &mut [T]) + Sync,
+) -> Result<DeviceMatrix<D, T>> {
+    let k = table.width();
+    device.build(table.rows(), k, |first, rows: &mut [T]| {
+        rows.copy_from_slice(&table.values()[first * k..][..rows.len()]);
+        let [start, end] =
+            [first, first + rows.len() / k].map(|row| graph.crowded.partition_point(|crowded| crowded.row < row));
+        for crowded in &graph.crowded[start..end] {
+            replace(crowded, table.row(crowded.row), &mut rows[(crowded.row - first) * k..][..k]);
+        }
+    })
 }
 
-fn copied<T: Copy + Send + Sync>(values: &[T]) -> Vec<T> {
-    values.par_iter().with_min_len(1 << 16).copied().collect()
+/// Where there are fewer than k distinct rows, copies fill the remaining places.
+fn distinct_neighbors(CrowdedRow { neighbors, .. }: &CrowdedRow, nearest: &[u32], out: &mut [u32]) {
+    let copies = nearest.iter().filter(|id| !neighbors.contains(id));
+    out.iter_mut().zip(neighbors.iter().chain(copies)).for_each(|(out, &id)| *out = id);
+}
+
+/// Those copies count as being as far away as the last distinct row.
+fn distinct_distances(CrowdedRow { distances, .. }: &CrowdedRow, _: &[f32], out: &mut [f32]) {
+    out.fill(distances[distances.len() - 1]);
+    out[..distances.len()].copy_from_slice(distances);
 }
 
 /// Keeps each row's own `k` edges, which come first.
@@ -240,22 +255,26 @@ fn without_reverse_edges(Csr { offsets, columns, values }: &Csr, k: usize) -> Cs
 
 /// Solves one distribution over neighbours and centers. Returns rows that begin with the neighbours' probabilities, and
 /// half of the centers'.
-fn solve_jointly(graph: &Graph, solve: impl Fn(&Matrix<f32>) -> Result<Vec<f32>>) -> Result<(Matrix<f32>, Vec<f32>)> {
-    let (rows, k, centers_each) = (graph.distances.rows(), graph.distances.width(), graph.center_distances.width());
+fn solve_jointly(
+    distances: &Matrix<f32>,
+    center_distances: &Matrix<f32>,
+    solve: impl Fn(&[f32], usize) -> Result<Vec<f32>>,
+) -> Result<(Matrix<f32>, Vec<f32>)> {
+    let (rows, k, centers_each) = (distances.rows(), distances.width(), center_distances.width());
     // Where each of a row's centers stands once they are merged into its neighbours, nearest first.
     let places = |row: usize| {
-        let nearer = move |&distance: &f32| graph.distances.row(row).partition_point(|&other| other < distance);
-        graph.center_distances.row(row).iter().map(nearer).zip(0..).map(|(neighbors, centers)| neighbors + centers)
+        let nearer = move |&distance: &f32| distances.row(row).partition_point(|&other| other < distance);
+        center_distances.row(row).iter().map(nearer).zip(0..).map(|(neighbors, centers)| neighbors + centers)
     };
     let mut merged: Vec<f32> = zeroed(rows * (k + centers_each));
     merged.par_chunks_mut(k + centers_each).enumerate().for_each(|(row, merged)| {
-        merged[..k].copy_from_slice(graph.distances.row(row));
-        for (place, &distance) in places(row).zip(graph.center_distances.row(row)) {
+        merged[..k].copy_from_slice(distances.row(row));
+        for (place, &distance) in places(row).zip(center_distances.row(row)) {
             merged.copy_within(place..k + centers_each - 1, place + 1);
             merged[place] = distance;
         }
     });
-    let mut solved = solve(&Matrix::new(merged, k + centers_each))?;
+    let mut solved = solve(&merged, k + centers_each)?;
 
     let mut center_weights = zeroed(rows * centers_each);
     solved.par_chunks_mut(k + centers_each).zip(center_weights.par_chunks_mut(centers_each)).enumerate().for_each(

@@ -10,7 +10,7 @@ use super::{
     element::{Element, narrow},
     faults::Faults,
 };
-use crate::{error::Result, matrix::Matrix};
+use crate::{error::Result, mapped::release_pages, matrix::Matrix};
 
 /// The vectors are hashed in pieces of about this many values, which fit a core's cache, and then the pieces' hashes
 /// are hashed. Changing this number changes the hash of every input.
@@ -89,6 +89,11 @@ impl Vectors {
     pub fn fetch(&self, row: usize) {
         let (block, row) = self.locate(row);
         std::hint::black_box(block.row(row).iter().step_by(64).take(8).fold(0, |any, byte| any | byte));
+    }
+
+    /// Tells that the rows will not be read again, although their file may stay open.
+    pub fn release_pages(&self) {
+        self.blocks.iter().for_each(|block| release_pages(&block.bytes));
     }
 
     /// Returns the block that holds a row, and the row's number within that block.

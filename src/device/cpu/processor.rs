@@ -85,6 +85,17 @@ impl DeviceMemory for Cpu {
         Ok(DeviceMatrix { values, rows, width })
     }
 
+    fn take_rows<T: DeviceValue>(&self, matrix: &DeviceMatrix<Self, T>, rows: &[u32]) -> Result<DeviceMatrix<Self, T>> {
+        self.build(rows.len(), matrix.width, |first, run| {
+            let copies = run.chunks_exact_mut(matrix.width).zip(&rows[first..]);
+            copies.for_each(|(copy, &row)| copy.copy_from_slice(matrix.row(row as usize)));
+        })
+    }
+
+    fn wait(&self) -> Result<()> {
+        Ok(())
+    }
+
     fn read<T: DeviceValue, Part: Send>(
         &self,
         matrix: &DeviceMatrix<Self, T>,

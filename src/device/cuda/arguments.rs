@@ -58,10 +58,25 @@ arguments! {
     }
     const TAKE_COLUMNS = "take_columns";
 
+    struct TakeRowsArguments {
+        matrix: ConstPointer<u32>,
+        rows: ConstPointer<u32>,
+        out: MutPointer<u32>,
+        count: u32,
+        /// How many 32-bit words a row has.
+        words: u32,
+    }
+    const TAKE_ROWS = "take_rows";
+
     #[derive(Default)]
     struct ScanArguments {
         queries: ConstPointer<f32>,
         candidates: ConstPointer<f32>,
+        /// These are residuals in half precision: of each block's queries, and of the candidates from `first_place` on.
+        narrow_queries: MutPointer<u16>,
+        narrow_candidates: MutPointer<u16>,
+        /// This is −|x|² / 2 for each of those candidates.
+        biases: MutPointer<f32>,
         /// With no route this and the next five are null, and every query meets every candidate.
         centers: ConstPointer<f32>,
         list_offsets: ConstPointer<u32>,
@@ -72,26 +87,55 @@ arguments! {
         keys: MutPointer<u64>,
         /// Each query has a lock where other blocks may merge into the same keys. Otherwise this is null.
         locks: MutPointer<u32>,
+        /// The blocks take their tasks by this counter.
+        next_task: MutPointer<u32>,
         query_count: u32,
-        candidate_count: u32,
+        /// How many rows `narrow_candidates` has room for.
+        narrow_rows: u32,
         lists: u32,
         width: u32,
         k: u32,
         key_stride: u32,
         first_candidate: u32,
         first_query: u32,
-        /// A launch may do only some tiles of queries, and some shares of each list's candidates.
+        /// A launch does only some places of the lists, some tiles of queries, and some shares of each list's candidates.
+        first_place: u32,
+        end_place: u32,
         first_tile: u32,
+        tiles: u32,
         first_share: u32,
+        shares: u32,
         share_rows: u32,
         tolerance: f32,
     }
-    const SCAN_NARROW = "scan_narrow";
-    const SCAN_WIDE = "scan_wide";
+    const NARROW_CANDIDATES = "narrow_candidates";
+    const SCAN = "scan";
+
+    #[derive(Default)]
+    struct LinkArguments {
+        keys: ConstPointer<u64>,
+        links: MutPointer<u32>,
+        rows: u32,
+        k: u32,
+        key_stride: u32,
+    }
+    const LINK_FORWARD = "link_forward";
+    const LINK_BACK = "link_back";
+
+    struct ScalarCodesArguments {
+        rows: ConstPointer<f32>,
+        codes: MutPointer<u32>,
+        count: u32,
+        width: u32,
+        words: u32,
+    }
+    const SCALAR_CODES = "scalar_codes";
 
     struct RefineArguments {
         queries: ConstPointer<f32>,
         candidates: ConstPointer<f32>,
+        /// These are the candidates' scalar codes, or null.
+        codes: ConstPointer<u32>,
         /// This has each block's query.
         order: ConstPointer<u32>,
         starts: ConstPointer<u32>,
@@ -102,6 +146,7 @@ arguments! {
         first_candidate: u32,
         candidate_count: u32,
         width: u32,
+        code_words: u32,
         nprobe: u32,
         probe_stride: u32,
         k: u32,
@@ -338,9 +383,15 @@ arguments! {
 
     struct StepArguments {
         points: PointsArguments,
-        /// Each block writes the box around its own points.
-        boxes: MutPointer<Bounds>,
         step: Step,
     }
     const STEP = ["step_2d", "step_3d"];
+
+    struct BoundArguments {
+        positions: ConstPointer<f32>,
+        /// Each block writes the box around its own points.
+        boxes: MutPointer<Bounds>,
+        count: u32,
+    }
+    const BOUND = ["bound_2d", "bound_3d"];
 }

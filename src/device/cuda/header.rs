@@ -6,7 +6,9 @@ use super::{
     arguments::*,
     kernel::{ConstPointer, Kernel, MutPointer},
 };
-use crate::device::{Blur, Bounds, CenterWeight, ClusterGradient, MiniBatch, NegativeSample, Packet, Step, Stretch};
+use crate::device::{
+    Blur, Bounds, CenterWeight, ClusterGradient, CodeScale, MiniBatch, NegativeSample, Packet, Step, Stretch,
+};
 
 const NOTICE: &str =
     "// Generated from src/device/cuda/arguments.rs, which describes the fields. Do not edit.\n#pragma once\n";
@@ -95,6 +97,7 @@ macro_rules! with_shared_types {
     ($($arguments:tt)*) => {
         headers! {
             Packet { targets, weights } []
+            CodeScale { unit, norm, error, padding } []
             CenterWeight { center, weight } []
             ClusterGradient { mean, gradient } []
             MiniBatch { key, index, count } []

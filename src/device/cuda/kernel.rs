@@ -64,12 +64,11 @@ impl<T> Default for MutPointer<T> {
 pub struct Launch {
     pub blocks: [usize; 2],
     pub threads: usize,
-    pub shared_bytes: usize,
 }
 
 impl Launch {
     pub fn blocks(blocks: usize, threads: usize) -> Self {
-        Self { blocks: [blocks, 1], threads, shared_bytes: 0 }
+        Self { blocks: [blocks, 1], threads }
     }
 
     /// Has a thread for each of `count` items.

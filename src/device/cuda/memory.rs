@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::{
     allocator::Allocation,
     api::STREAM,
-    arguments::{TAKE_COLUMNS, TakeColumnsArguments},
+    arguments::{TAKE_COLUMNS, TAKE_ROWS, TakeColumnsArguments, TakeRowsArguments},
     gpu::Cuda,
     kernel::{ConstPointer, Launch, MutPointer},
     staging::{BUFFER_BYTES, MOST_BUFFERS, Pinned},
@@ -22,8 +22,10 @@ use crate::{
 
 /// Less than this is not worth waking a thread for.
 const LEAST_RUN_BYTES: usize = 128 << 10;
-/// Larger ranges of a sparse matrix are no faster.
-const MOST_RANGE_BYTES: usize = 1 << 30;
+/// Where there is room, a sparse matrix is cut into ranges of this size, but into no more than so many. Symmetrising reads
+/// all rows for each.
+const RANGE_BYTES: usize = 1 << 30;
+const MOST_RANGES: usize = 6;
 
 impl<T: DeviceValue> DeviceMatrix<Cuda, T> {
     /// Points to a row that a kernel will write.
@@ -31,6 +33,11 @@ impl<T: DeviceValue> DeviceMatrix<Cuda, T> {
         assert!(row <= self.rows);
         // SAFETY: the row lies within the allocation, or at its end.
         unsafe { MutPointer::at(self.values.address + (row * self.width * size_of::<T>()) as u64) }
+    }
+
+    fn words_at(&self, row: usize) -> MutPointer<u32> {
+        // SAFETY: any value can be copied as words.
+        unsafe { MutPointer::at(self.output_at(row).address()) }
     }
 
     pub(super) fn input_at(&self, row: usize) -> ConstPointer<T> {
@@ -55,8 +62,11 @@ impl Cuda {
 
     /// Cuts a sparse matrix's rows into ranges that fit the room left, at 8 bytes an entry and 12 a row.
     pub(super) fn row_ranges(&self, offsets: &[i64]) -> Vec<Range<usize>> {
-        let room = self.allocator.room().min(MOST_RANGE_BYTES).saturating_sub(16);
-        let shortest = offsets.windows(2).map(|ends| ends[1] - ends[0]).min().unwrap_or(1).max(1) as usize;
+        let wanted = RANGE_BYTES.max(9 * offsets[offsets.len() - 1] as usize / MOST_RANGES);
+        let room = self.allocator.room().min(wanted).saturating_sub(16);
+        let shortest =
+            offsets.par_windows(2).with_min_len(1 << 18).map(|ends| ends[1] - ends[0]).min().unwrap_or(1).max(1)
+                as usize;
         let most_entries = (room / (8 + 12usize.div_ceil(shortest))) as i64;
         let (mut ranges, mut first) = (Vec::new(), 0);
         while first + 1 < offsets.len() {
@@ -103,8 +113,7 @@ impl Cuda {
         } else {
             let words = size_of::<T>() / size_of::<u32>();
             let arguments = TakeColumnsArguments {
-                // SAFETY: any value can be read as words.
-                matrix: unsafe { MutPointer::at(from) }.cast_const(),
+                matrix: matrix.words_at(rows.start).cast_const(),
                 out: buffer.pointer(len * words)?,
                 stride: (matrix.width * words) as u32,
                 columns: (columns * words) as u32,
@@ -152,6 +161,22 @@ impl DeviceMemory for Cuda {
         Ok(matrix)
     }
 
+    fn take_rows<T: DeviceValue>(&self, matrix: &DeviceMatrix<Self, T>, rows: &[u32]) -> Result<DeviceMatrix<Self, T>> {
+        let (ids, out) = (self.upload(rows, 1)?, self.matrix::<T>(rows.len(), matrix.width)?);
+        let arguments = TakeRowsArguments {
+            matrix: matrix.words_at(0).cast_const(),
+            rows: ids.input(),
+            out: out.words_at(0),
+            count: rows.len() as u32,
+            words: (matrix.width * size_of::<T>() / size_of::<u32>()) as u32,
+        };
+        self.launch(&TAKE_ROWS, Launch::warps(rows.len()), arguments).map(|()| out)
+    }
+
+    fn wait(&self) -> Result<()> {
+        self.context.synchronize()
+    }
+
     fn read<T: DeviceValue, Part: Send>(
         &self,
         matrix: &DeviceMatrix<Self, T>,
@@ -160,7 +185,7 @@ impl DeviceMemory for Cuda {
         take: impl Fn(&[T], usize, Part) + Sync,
     ) -> Result<()> {
         // Waiting spins, so one thread does it for all.
-        self.context.synchronize()?;
+        self.wait()?;
         let row_bytes = columns * size_of::<T>();
         let runs = runs(matrix.rows, row_bytes).map(|run| (split(run.len()), run)).collect();
         let receive = |(part, run): (Part, Range<usize>), buffer: &mut Pinned| {

@@ -13,9 +13,6 @@ use super::{
 };
 use crate::error::Result;
 
-/// `CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES`.
-const MOST_SHARED_BYTES: i32 = 8;
-
 /// The driver reads the image as 64-bit words.
 #[repr(C, align(8))]
 struct Fatbin<Bytes: ?Sized>(Bytes);
@@ -43,18 +40,17 @@ impl Module {
 
     /// Queues a kernel. A size in `arguments` that is too large can spoil the GPU's memory, but not the host's.
     pub fn launch<A>(&self, kernel: &Kernel<A>, launch: Launch, mut arguments: A) -> Result<()> {
-        let function = self.function(kernel.name, launch.shared_bytes)?;
+        let function = self.function(kernel.name)?;
         let [x, y] = launch.blocks.map(|blocks| blocks as u32);
-        let (threads, shared) = (launch.threads as u32, launch.shared_bytes as u32);
         let mut parameters = [std::ptr::from_mut(&mut arguments).cast::<c_void>()];
         let (queue, extra) = (self.context.api.cuLaunchKernel, std::ptr::null_mut());
         // SAFETY: the kernel takes an `A`, which the driver copies before it returns. Buffers are freed only after
         // the work that is queued.
-        Ok(unsafe { queue(function, x, y, 1, threads, 1, 1, shared, STREAM, parameters.as_mut_ptr(), extra) }
+        Ok(unsafe { queue(function, x, y, 1, launch.threads as u32, 1, 1, 0, STREAM, parameters.as_mut_ptr(), extra) }
             .result()?)
     }
 
-    fn function(&self, name: &'static str, shared_bytes: usize) -> Result<Handle> {
+    fn function(&self, name: &'static str) -> Result<Handle> {
         let mut functions = self.functions.lock().expect("no lookup panics");
         if let Some(&function) = functions.get(name) {
             return Ok(function);
@@ -62,10 +58,7 @@ impl Module {
         let (api, symbol) = (self.context.api, CString::new(name).expect("a kernel's name has no null"));
         let mut function = std::ptr::null_mut();
         // SAFETY: the module is loaded for as long as `self` lives, and the function is one of its own.
-        unsafe {
-            (api.cuModuleGetFunction)(&mut function, self.handle, symbol.as_ptr()).result()?;
-            (api.cuFuncSetAttribute)(function, MOST_SHARED_BYTES, shared_bytes as i32).result()?;
-        }
+        unsafe { (api.cuModuleGetFunction)(&mut function, self.handle, symbol.as_ptr()) }.result()?;
         Ok(*functions.entry(name).or_insert(function))
     }
 }

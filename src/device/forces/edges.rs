@@ -7,8 +7,9 @@ use rayon::prelude::*;
 
 use crate::device::{DeviceMatrix, DeviceMemory, MISSING, zeroed};
 
-/// A point with more packets than this is a hub, which a GPU spreads over more threads.
-pub const HUB_PACKETS: u64 = 64;
+/// A hub, which a GPU spreads over more threads, has more packets than this, and so many times the average point's.
+const LEAST_HUB_PACKETS: u64 = 64;
+const HUB_OVER_AVERAGE: usize = 8;
 
 /// Eight edges of one point. A point's last packet is padded with edges to itself, of weight zero.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -41,15 +42,20 @@ impl RenumberedCsr<'_> {
         self.offsets[row] as usize..self.offsets[row + 1] as usize
     }
 
+    /// Returns the most packets that a point can have without being a hub.
+    pub(super) fn hub_packets(&self) -> u64 {
+        LEAST_HUB_PACKETS.max((HUB_OVER_AVERAGE * self.columns.len() / self.ranks.len() / Packet::EDGES) as u64)
+    }
+
     /// Returns where each point's packets begin, with their total last, and the points that are hubs.
     pub(super) fn packet_offsets(&self) -> (Vec<u64>, Vec<u32>) {
         assert!(self.ranks.par_iter().all(|&point| point == MISSING || (point as usize) < self.rows.len()));
         let mut offsets: Vec<u64> = zeroed(self.rows.len() + 1);
         let counts = offsets[1..].par_iter_mut().enumerate();
         counts.for_each(|(point, count)| *count = self.entries(point).len().div_ceil(Packet::EDGES) as u64);
-        let (mut hubs, mut total) = (Vec::new(), 0);
+        let (mut hubs, mut total, most) = (Vec::new(), 0, self.hub_packets());
         for (point, offset) in (0..).zip(&mut offsets[1..]) {
-            if *offset > HUB_PACKETS {
+            if *offset > most {
                 hubs.push(point);
             }
             total += *offset;
@@ -65,6 +71,7 @@ pub struct Edges<D: DeviceMemory> {
     pub(in crate::device) offsets: DeviceMatrix<D, u64>,
     pub(in crate::device) packets: DeviceMatrix<D, Packet>,
     pub(in crate::device) hubs: DeviceMatrix<D, u32>,
+    pub(in crate::device) hub_packets: u64,
 }
 
 impl<D: DeviceMemory> Edges<D> {

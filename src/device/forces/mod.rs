@@ -10,7 +10,6 @@ mod points;
 mod sampling;
 mod step;
 
-pub(super) use self::edges::HUB_PACKETS;
 pub use self::{
     edges::{CenterWeight, CenterWeights, Edges, Packet, RenumberedCsr, edges_bytes},
     grid::{Blur, Grid, TAPS},

@@ -72,15 +72,23 @@ pub trait Forces: DeviceMemory {
         points: &mut Points<Self>,
     ) -> Result<()>;
 
-    /// Moves each point by its forces, and returns the box around them all.
-    fn step(&self, step: &Step, points: &mut Points<Self>) -> Result<Bounds>;
+    /// Moves each point by its forces.
+    fn step(&self, step: &Step, points: &mut Points<Self>) -> Result<()>;
+
+    /// Returns the box around all points.
+    fn bounds(&self, points: &Points<Self>) -> Result<Bounds>;
 
     /// Packs the affinities for the attraction loop.
     fn edges(&self, affinities: RenumberedCsr) -> Result<Edges<Self>> {
         let (offsets, hubs) = affinities.packet_offsets();
         let count = offsets[offsets.len() - 1] as usize;
         let offsets = self.upload(&offsets, 1)?;
-        Ok(Edges { packets: self.pack(affinities, &offsets, count)?, offsets, hubs: self.upload(&hubs, 1)? })
+        Ok(Edges {
+            packets: self.pack(affinities, &offsets, count)?,
+            offsets,
+            hubs: self.upload(&hubs, 1)?,
+            hub_packets: affinities.hub_packets(),
+        })
     }
 }
 

@@ -32,6 +32,11 @@ pub trait Cache: Send {
         Ok(None)
     }
 
+    /// Waits until the results that it has taken are written, and it holds them no longer.
+    fn finish_writes(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Takes a task's result, and returns the artifacts that no longer belong with it.
     fn keep(&mut self, _task: &Task, _computed: Computed) -> Result<Vec<Kind>> {
         Ok(Vec::new())

@@ -197,6 +197,10 @@ impl Cache for StoreCache {
         Ok(Some(decoded.artifact))
     }
 
+    fn finish_writes(&self) -> Result<()> {
+        self.receipts.values().try_for_each(|receipt| receipt.wait_until_stored().map(drop))
+    }
+
     fn check_writable(&self) -> Result<()> {
         self.run.lease.clone().map(drop)
     }

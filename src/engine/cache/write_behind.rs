@@ -28,7 +28,7 @@ use crate::{
 /// This is apart from the stages' pool, whose short parallel loops would otherwise queue behind a long hash.
 static POOL: LazyLock<Result<ThreadPool>> = LazyLock::new(|| {
     let threads = rayon::current_num_threads().div_ceil(2);
-    ThreadPoolBuilder::new().num_threads(threads).build().map_err(no_thread)
+    ThreadPoolBuilder::new().num_threads(threads).start_handler(|_| give_way()).build().map_err(no_thread)
 });
 
 /// What becomes known of an artifact: first its hash, then that it is in the store.
@@ -88,6 +88,7 @@ impl Filing {
         // It is built here, where the current pool is still the stages'.
         let pool = POOL.as_ref().map_err(Clone::clone)?;
         let started = thread::Builder::new().spawn(move || {
+            give_way();
             let stored = panic::catch_unwind(AssertUnwindSafe(|| self.file(&computed, &own, pool)));
             let stored = stored.unwrap_or_else(|_| {
                 Err(failed!("an internal error while storing the {}", self.task.stage.makes.name()))
@@ -96,7 +97,7 @@ impl Filing {
                 let _ = own.sealed.set(Err(error.clone()));
             }
             // The lease must be free to end once the receipt is complete.
-            drop(self);
+            drop((self, computed.artifact));
             let _ = own.stored.set(stored);
         });
         started.map(|_| receipt).map_err(no_thread)
@@ -119,6 +120,13 @@ impl Filing {
         self.store.checkpoint(record.recipe.clone(), device).discard();
         Ok(record)
     }
+}
+
+/// Lowers the calling thread's priority, so that it takes the cores that a stage leaves idle. Only Linux has a priority
+/// for each thread that can be set this way. A refusal costs only speed.
+fn give_way() {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::nice(10);
 }
 
 fn no_thread(error: impl std::fmt::Display) -> crate::Error {

@@ -20,6 +20,7 @@ use crate::{
     matrix::Matrix,
     random::Random,
     stage::{
+        Monitor,
         graph::Corpus,
         tsne::{GridPlanner, Precision},
     },
@@ -45,6 +46,7 @@ pub fn unnormalized<D: Device>(
     positions: &Matrix<f32>,
     perplexity: f64,
     random: Random,
+    monitor: &dyn Monitor,
 ) -> Result<f64> {
     let (device, k) = (&corpus.device, neighbors(perplexity, positions.rows()));
     let calibrate = |found: &ExactNeighbors| -> Result<_> {
@@ -54,9 +56,8 @@ pub fn unnormalized<D: Device>(
             squares.iter().map(|square| (square / squares[k - 1].max(f64::MIN_POSITIVE)) as f32)
         };
         let squares = Vec::from_iter((0..found.rows.len()).flat_map(narrowed));
-        let calibration =
-            Calibration { distances: &Matrix::new(squares, k), squared: true, perplexity: perplexity as f32 };
-        Ok(Matrix::new(device.download(&device.calibrate(calibration)?)?, k))
+        let calibration = Calibration { squared: true, perplexity: perplexity as f32 };
+        Ok(Matrix::new(device.probabilities(&squares, k, calibration)?, k))
     };
     let forward = calibrate(truth)?;
     let edges = |index: usize| {
@@ -79,7 +80,7 @@ pub fn unnormalized<D: Device>(
         (other, (truth.rows[index], p))
     };
     let (partners, sampled_edges): (Vec<_>, Vec<_>) = (0..SAMPLED_EDGES).map(draw).unzip();
-    let partners = ExactNeighbors::search(corpus, &partners, k)?;
+    let partners = ExactNeighbors::search(corpus, &partners, k, monitor)?;
     let back = calibrate(&partners)?;
     let term = |(index, (row, p)): (usize, (u32, f64))| {
         let back = partners.ids.row(index).iter().position(|&id| id == row).map_or(0.0, |at| back.row(index)[at]);

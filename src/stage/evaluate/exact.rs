@@ -3,13 +3,15 @@
 //! A device searches rows that have been narrowed to f32, in which rows that differ very little can become equal. The
 //! scores must show such a loss, so all that it finds is measured again in f64.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use rayon::prelude::*;
 
 use crate::{
     device::Device,
     error::Result,
     matrix::Matrix,
-    stage::{graph::Corpus, rows::RowsInSpace, space::Role},
+    stage::{Monitor, graph::Corpus, rows::RowsInSpace, space::Role},
 };
 
 /// A device's search is trusted if its last d² is off by at most this share.
@@ -28,7 +30,7 @@ pub struct ExactNeighbors {
 }
 
 impl ExactNeighbors {
-    pub fn search<D: Device>(corpus: &Corpus<D>, rows: &[u32], k: usize) -> Result<Self> {
+    pub fn search<D: Device>(corpus: &Corpus<D>, rows: &[u32], k: usize, monitor: &dyn Monitor) -> Result<Self> {
         let (source, (ids, rounded)) = (corpus.source(), corpus.search_rows(rows, k, None)?);
         let measure = |(&row, ids): (&u32, &[u32])| {
             nearest(true_squares(source, row, ids).into_iter().zip(ids.iter().copied()).collect(), k)
@@ -41,7 +43,8 @@ impl ExactNeighbors {
         };
         let doubtful = Vec::from_iter((0..rows.len()).filter(is_doubtful));
         if !doubtful.is_empty() {
-            let searched = search_on_host(source, &Vec::from_iter(doubtful.iter().map(|&index| rows[index])), k);
+            let searched =
+                search_on_host(source, &Vec::from_iter(doubtful.iter().map(|&index| rows[index])), k, monitor)?;
             doubtful.into_iter().zip(searched).for_each(|(index, hits)| found[index] = hits);
         }
         let (squares, ids): (Vec<f64>, Vec<u32>) = found.into_iter().flatten().unzip();
@@ -60,9 +63,10 @@ pub fn true_squares(source: RowsInSpace, row: u32, others: &[u32]) -> Vec<f64> {
     squares
 }
 
-/// Compares each of `rows` with every other row.
-fn search_on_host(source: RowsInSpace, rows: &[u32], k: usize) -> Vec<Vec<Hit>> {
+/// Compares each of `rows` with every other row. That can take long, so it shows a progress of its own.
+fn search_on_host(source: RowsInSpace, rows: &[u32], k: usize, monitor: &dyn Monitor) -> Result<Vec<Vec<Hit>>> {
     let queries = Vec::from_iter(rows.iter().map(|&row| query(source, row)));
+    let done = AtomicUsize::new(0);
     let scan = |first: usize| {
         let (mut hits, mut other) = (vec![Vec::new(); rows.len()], first as u32);
         source.space.read_unrounded(source.vectors, Role::Candidate, first..source.rows().min(first + RUN), |values| {
@@ -74,10 +78,15 @@ fn search_on_host(source: RowsInSpace, rows: &[u32], k: usize) -> Vec<Vec<Hit>> 
             }
             other += 1;
         });
-        hits
+        let count = other as usize - first;
+        monitor.advance(done.fetch_add(count, Relaxed) + count, source.rows()).map(|()| hits)
     };
     let merge = |a: Vec<Vec<Hit>>, b| Vec::from_iter(a.into_iter().zip(b).map(|(a, b)| nearest([a, b].concat(), k)));
-    (0..source.rows()).into_par_iter().step_by(RUN).map(scan).reduce(|| vec![Vec::new(); rows.len()], merge)
+    (0..source.rows())
+        .into_par_iter()
+        .step_by(RUN)
+        .map(scan)
+        .try_reduce(|| vec![Vec::new(); rows.len()], |a, b| Ok(merge(a, b)))
 }
 
 fn query(source: RowsInSpace, row: u32) -> Vec<f64> {

@@ -89,7 +89,7 @@ impl Stage for EvaluateParameters {
         self.need_for(setup.shape, setup.k, setup.dimensions)
     }
 
-    fn run<D: Device>(&self, device: &D, context: &Context, operands: &Operands) -> Result<Artifact> {
+    fn run<D: Device>(&self, device: &D, context: &Context, operands: &mut Operands) -> Result<Artifact> {
         let (vectors, positions) = (operands.vectors(), &operands.get::<Map>().positions);
         let space = &Space::fit(vectors, self.metric, operands.find())?;
         let subject = Subject { vectors, space, positions, labels: operands.labels.as_deref(), graph: operands.find() };
@@ -111,7 +111,14 @@ impl EvaluateParameters {
         let repulsion = points_bytes(shape.rows, dimensions) + grid_bytes(shape.rows, dimensions);
         let batches = batch_bytes(shape, depth, 0).max(repulsion);
         let host = 32 * shape.rows + 48 * self.sample * depth;
-        Need { task: "evaluate", host, buffers: pairs + batches, batches, remedy: "lower evaluate.sample" }
+        Need {
+            task: "evaluate",
+            host,
+            releasable: 0,
+            buffers: pairs + batches,
+            batches,
+            remedy: "lower evaluate.sample",
+        }
     }
 }
 
@@ -134,12 +141,12 @@ fn score<D: Device>(
         let space = Space::fit(&vectors, Metric::Euclidean, None).map_err(|error| invalid!("in the map, {error}"))?;
         let corpus =
             Corpus::new(device, RowsInSpace { vectors: &vectors, space: &space }, &no_centers, room, widest, 0.0)?;
-        ExactNeighbors::search(&corpus, &sample, widest)?.ids
+        ExactNeighbors::search(&corpus, &sample, widest, context.monitor)?.ids
     };
     context.monitor.advance(1, 8)?;
     let source = RowsInSpace { vectors: subject.vectors, space: subject.space };
     let corpus = Corpus::new(device, source, &no_centers, room, depth, 0.0)?;
-    let truth = ExactNeighbors::search(&corpus, &sample, depth)?;
+    let truth = ExactNeighbors::search(&corpus, &sample, depth, context.monitor)?;
     context.monitor.advance(6, 8)?;
 
     let mut scores = ranks::scores(&corpus, subject, &truth, &on_map, &paired, &parameters.k)?;
@@ -148,8 +155,14 @@ fn score<D: Device>(
         scores.extend(parameters.k.iter().map(accuracy));
         scores.push(("sep".into(), labels::silhouette(labels, &paired, subject.positions)));
     }
-    let unnormalized =
-        divergence::unnormalized(&corpus, &truth, subject.positions, parameters.perplexity, random.fork(0))?;
+    let unnormalized = divergence::unnormalized(
+        &corpus,
+        &truth,
+        subject.positions,
+        parameters.perplexity,
+        random.fork(0),
+        context.monitor,
+    )?;
     drop(corpus);
     match divergence::mean_similarity(device, subject.positions)? {
         Some(similarity) => scores.push(("kl".into(), unnormalized + similarity.ln())),

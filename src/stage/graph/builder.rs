@@ -42,17 +42,22 @@ impl Ranking {
         let runs = self.distances.par_chunks_mut(1 << 14);
         runs.for_each(|squares| squares.iter_mut().for_each(|square| *square = space.distance(*square)));
     }
-
-    /// Uploads the rows `row(0)` to `row(count - 1)`, for a search to go on from.
-    pub fn resume<D: Device>(&self, device: &D, count: usize, row: impl Fn(usize) -> usize + Sync) -> Result<TopK<D>> {
-        TopK::resume(device, count, self.width, |query| self.row(row(query)))
-    }
 }
 
 impl GraphBuilder {
     pub fn new(rows: usize, parameters: &GraphParameters) -> Self {
         let ranking = |width| Ranking { width, ids: zeroed(rows * width), distances: zeroed(rows * width) };
         Self { rows: 0, neighbors: ranking(parameters.k), centers: ranking(parameters.nearest_centers) }
+    }
+
+    /// Uploads the neighbours of the rows `row(0)` to `row(count - 1)`, for a search to go on from.
+    pub fn resume<D: Device>(&self, device: &D, count: usize, row: impl Fn(usize) -> usize + Sync) -> Result<TopK<D>> {
+        let (neighbors, is_filled) = (&self.neighbors, |query: usize| row(query) < self.rows);
+        if !(0..count).any(is_filled) {
+            return TopK::new(device, count, neighbors.width);
+        }
+        let found = |query| if is_filled(query) { neighbors.row(row(query)) } else { Default::default() };
+        TopK::resume(device, count, neighbors.width, found)
     }
 
     /// Returns the rows that are filled in, as parts of a checkpoint.

@@ -8,7 +8,10 @@ use super::{
 };
 use crate::{
     artifact::{Centers, Codebook, Space},
-    device::{Device, DeviceMatrix, Groups, InvertedLists, LANES, MISSING, Route, Scan, TopK, USUAL_TOLERANCE},
+    device::{
+        Device, DeviceMatrix, Groups, InvertedLists, LANES, MISSING, Route, Scan, TopK, USUAL_TOLERANCE,
+        scalar_code_words,
+    },
     error::Result,
     matrix::Matrix,
     stage::{
@@ -162,6 +165,13 @@ impl<D: Device> Corpus<D> {
         fits
     }
 
+    /// Returns the rows' scalar codes, if the rows are resident and there is room for both.
+    pub fn scalar_codes(&mut self) -> Result<Option<DeviceMatrix<D, u32>>> {
+        let usable = self.resident.clone().zip(scalar_code_words(self.source().width()));
+        let usable = usable.filter(|(rows, words)| self.reserve(rows.rows * words * size_of::<u32>()));
+        usable.map(|(rows, words)| self.device.scalar_codes(&rows, words)).transpose()
+    }
+
     /// Returns how many queries to take at once, if each has `probes` probes and meets `candidates` rows.
     pub fn batch_rows(&self, probes: usize, candidates: f64) -> usize {
         self.batch_rows_beside(0, probes, candidates)
@@ -172,8 +182,9 @@ impl<D: Device> Corpus<D> {
         let (most_rows, most_work) = (D::BATCH_ROWS, D::BATCH_WORK);
         let copy =
             if self.resident.is_some() && self.source().space.is_symmetric() { 0 } else { 4 * self.source().width() };
-        // A quarter is kept for the rows that must probe on.
-        let by_memory = self.room / 4 * 3 / (copy + further_bytes + query_bytes(self.k, probes));
+        // A scan may hold the queries in 16 bits too. A quarter is kept for the rows that must probe on.
+        let by_memory =
+            self.room / 4 * 3 / (copy + 2 * self.source().width() + further_bytes + query_bytes(self.k, probes));
         let by_work = (most_work / (candidates * self.source().width() as f64)) as usize;
         // A device counts a batch's probes in 32 bits.
         let most = by_memory.min(by_work.max(LEAST_BATCH)).min(most_rows).min(u32::MAX as usize / probes.max(1)).max(1);
@@ -213,8 +224,11 @@ impl<D: Device> Corpus<D> {
 
     /// Returns each query's `nprobe` nearest centers.
     pub fn probe(&self, queries: &Queries<D>, nprobe: usize) -> Result<TopK<D>> {
-        let scan = Scan { tolerance: self.tolerance, ..Scan::all(&queries.table, queries.rows.clone(), &self.centers) };
-        scan.nearest(&self.device, nprobe)
+        self.scan_of_centers(queries).nearest(&self.device, nprobe)
+    }
+
+    pub fn scan_of_centers<'a>(&'a self, queries: &'a Queries<D>) -> Scan<'a, D> {
+        Scan { tolerance: self.tolerance, ..Scan::all(&queries.table, queries.rows.clone(), &self.centers) }
     }
 
     /// Returns each query's `k` nearest rows: in the lists of its first so many probes, or among all rows.

@@ -2,7 +2,7 @@
 
 use super::{
     SearchIndex,
-    assignment::{Assignment, assign},
+    assignment::Assignment,
     corpus::{Corpus, Queries},
     inverted_lists::{Routing, probe_on},
 };
@@ -41,7 +41,7 @@ impl<D: Device> Lookup<D> {
         let Some(nprobe) = index.nprobe() else { return Ok(Self { corpus, nprobe: None }) };
         let mut assignment = match nearest.filter(|_| corpus.source().space.is_symmetric()) {
             Some(nearest) => Assignment { lists: nearest.to_vec(), squares: Vec::new() },
-            None => assign(&corpus, 1)?.0,
+            None => Assignment::new(&corpus)?,
         };
         let Routing { nprobe, .. } =
             Routing::through_lists(&mut corpus, &mut assignment, k, (nprobe, Some(0)), monitor)?;

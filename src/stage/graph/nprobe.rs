@@ -14,13 +14,16 @@ const AMPLE_RECALL: f64 = 0.99;
 const CHEAP_WORK: f64 = 1.5e6;
 /// The most multiply-adds a row that the default spends.
 const MOST_WORK: f64 = 48.0 * CHEAP_WORK;
-/// A round of refinement takes about as long as a scan of this many rows, and so many multiply-adds besides.
-const ROUND_ROWS: f64 = 10_000.0;
-const ROUND_WORK: f64 = 1e6;
 /// A round is expected to divide the number of missed neighbours by this. What it really does is then measured.
-const EXPECTED_GAIN: f64 = 3.0;
+const EXPECTED_GAIN: f64 = 3.7;
 /// So that a lesser gain seldom makes it a loss, refining must be expected to take under this share of the time.
-const WORTHWHILE: f64 = 0.7;
+const WORTHWHILE: f64 = 0.8;
+/// A visit to a list takes about as long as so many more of its rows.
+const VISIT_ROWS: f64 = 30.0;
+/// The keys of more rows than this seldom stay on the device between passes, and a round then costs so many times as much.
+/// The choice cannot go by the memory that there is, or the result would depend on that.
+const MOST_RESIDENT_ROWS: usize = 1 << 25;
+const STREAMING_COST: f64 = 3.0;
 
 /// Rounds of refinement, and what decides whether the lists have been searched enough for them.
 pub struct Refinement {
@@ -54,7 +57,9 @@ pub fn choose<D: Device>(
         }
     };
     let fewer = curve.probes_for(1.0 - EXPECTED_GAIN * (1.0 - target)).min(probes);
-    let is_worthwhile = ((fewer + affordable(ROUND_ROWS * width + ROUND_WORK)) as f64) < WORTHWHILE * wanted as f64;
+    let streaming = if assignment.len() > MOST_RESIDENT_ROWS { STREAMING_COST } else { 1.0 };
+    let round_in_probes = streaming * (D::ROUND_ROWS + D::ROUND_WORK / width) / (length + VISIT_ROWS);
+    let is_worthwhile = fewer as f64 + round_in_probes < WORTHWHILE * wanted as f64;
     if let rounds @ 1.. = rounds.unwrap_or(is_worthwhile.into()) {
         let (recall, is_capped) = (curve.recall(fewer).mean, probes < wanted);
         return Ok((fewer, recall, Some(Refinement { rounds, curve, target, most_probes: probes, is_capped })));
@@ -85,8 +90,10 @@ impl Refinement {
             }
             return None;
         }
-        let gain = (1.0 - self.curve.recall(probes).mean) / (1.0 - refined.least);
-        let enough = self.curve.probes_for(1.0 - gain * (1.0 - self.target));
-        Some(enough.max(probes + probes.div_ceil(4)).min(self.most_probes))
+        let gain = (1.0 - self.curve.recall(probes).mean) / (1.0 - refined.mean);
+        // The miss that is allowed shrinks by the margin that the refined recall needs.
+        let allowed = (1.0 - self.target) * (1.0 - refined.mean) / (1.0 - refined.least);
+        let enough = self.curve.probes_where(|recall| 1.0 - recall.mean <= gain * allowed);
+        Some(enough.max(probes + probes.div_ceil(8)).min(self.most_probes))
     }
 }

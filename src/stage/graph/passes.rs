@@ -11,10 +11,11 @@ use bytemuck::{Pod, Zeroable};
 use super::{
     Corpus,
     builder::GraphBuilder,
+    draft::DraftGraph,
     inverted_lists::Routing,
-    links::{Refiner, links},
     nprobe::Refinement,
     recall::Recall,
+    refiner::{Links, Refiner},
 };
 use crate::{
     device::{Device, DeviceMatrix, LINK_BYTES, LINKS, TopK},
@@ -47,6 +48,9 @@ pub struct Passes<'a, D: Device> {
     /// The rows that are asked for. Refining them takes the neighbours of all rows.
     wanted: Range<usize>,
     assignment: DeviceMatrix<D, u32>,
+    codes: Option<DeviceMatrix<D, u32>>,
+    /// Whether the device has room for all rows' keys, and whether it has for their links.
+    keys_fit: bool,
     links_fit: bool,
 }
 
@@ -56,11 +60,22 @@ impl<'a, D: Device> Passes<'a, D> {
         routing: &'a Routing,
         assignment: &[u32],
         wanted: Range<usize>,
+        keys_fit: bool,
         monitor: &'a dyn Monitor,
     ) -> Result<Self> {
         let assignment = if routing.refinement.is_some() { assignment } else { &[] };
-        let links_fit = corpus.reserve(assignment.len() * LINK_BYTES);
-        Ok(Self { assignment: corpus.device.upload(assignment, 1)?, corpus, routing, monitor, wanted, links_fit })
+        let links_fit = keys_fit || corpus.reserve(assignment.len() * LINK_BYTES);
+        let codes = if routing.refinement.is_some() { corpus.scalar_codes()? } else { None };
+        Ok(Self {
+            codes,
+            assignment: corpus.device.upload(assignment, 1)?,
+            corpus,
+            routing,
+            monitor,
+            wanted,
+            keys_fit,
+            links_fit,
+        })
     }
 
     /// Returns the rows that the graph has while it is built.
@@ -71,23 +86,31 @@ impl<'a, D: Device> Passes<'a, D> {
     /// Runs all passes, or those that the last checkpoint leaves, and returns the last. `kept` may have all rows'
     /// probes.
     pub fn run(&self, graph: &mut GraphBuilder, mut kept: Option<TopK<D>>) -> Result<GraphPass> {
+        let device = &self.corpus.device;
         let mut pass =
             GraphPass { nprobe: self.routing.nprobe.unwrap_or(0), recall: self.routing.recall, ..GraphPass::zeroed() };
-        let refiner_of = |links| Refiner::new(&self.corpus.device, links, self.links_fit, &self.assignment);
+        let refiner_of = |links| Refiner { links, assignment: &self.assignment, codes: self.codes.as_ref() };
         let mut refiner = None;
         if let Some([saved, links, tables @ ..]) = self.monitor.restore().as_deref() {
             pass = bytemuck::pod_read_unaligned(saved);
             let links = Matrix::new(ScalarBuffer::from(links.clone()), LINKS);
-            refiner = (pass.round > 0).then(|| refiner_of(links)).transpose()?;
+            refiner = (pass.round > 0).then(|| Links::new(device, links, self.links_fit)).transpose()?.map(refiner_of);
             graph.restore(tables);
         }
+        // A shard that is not refined has other rows than the kept probes.
+        let has_centers = kept.is_some() && self.held().len() == self.corpus.source().rows();
+        if let Some(kept) = kept.as_ref().filter(|_| has_centers) {
+            kept.read_into(device, graph.centers.width, graph.centers.rows(self.held()))?;
+        }
+        let mut draft = DraftGraph::new(device, graph, self.keys_fit)?;
         loop {
-            self.run_one(pass, refiner.take().as_ref(), graph, &mut kept)?;
+            kept = kept.filter(|kept| has_centers && kept.k >= pass.nprobe);
+            self.run_one(pass, refiner.take().as_ref(), &mut draft, kept.as_mut())?;
             let Some(plan) = self.routing.refinement.as_ref().filter(|plan| pass.round < plan.rounds) else {
-                return Ok(pass);
+                return draft.download().map(|()| pass);
             };
-            let next = refiner_of(links(&graph.neighbors))?;
-            let recall = self.try_round(plan, &next, graph, pass.nprobe)?;
+            let next = refiner_of(draft.links(self.links_fit)?);
+            let recall = self.try_round(plan, &next, &draft, pass.nprobe)?;
             pass = GraphPass { searched: pass.nprobe, done: 0, recall: recall.mean, ..pass };
             match (pass.round == 0).then(|| plan.more_probes(pass.nprobe, recall, self.monitor)).flatten() {
                 Some(nprobe) => pass.nprobe = nprobe,
@@ -100,22 +123,22 @@ impl<'a, D: Device> Passes<'a, D> {
         &self,
         mut pass: GraphPass,
         refiner: Option<&Refiner<D>>,
-        graph: &mut GraphBuilder,
-        kept: &mut Option<TopK<D>>,
+        draft: &mut DraftGraph<D>,
+        mut kept: Option<&mut TopK<D>>,
     ) -> Result<()> {
         let Self { corpus, monitor, .. } = *self;
         let rounds = self.routing.refinement.as_ref().map_or(0, |plan| plan.rounds);
         let rows = if pass.round == rounds { self.wanted.clone() } else { self.held() };
-        let (width, resumed) = (pass.nprobe.max(graph.centers.width), rows.start + pass.done);
+        let (width, resumed) = (pass.nprobe.max(draft.graph.centers.width), rows.start + pass.done);
         let candidates = self.routing.length * pass.nprobe.max(1) as f64;
         let batch_rows = corpus.batch_rows_beside(refiner.map_or(0, Refiner::query_bytes), width, candidates);
-        let is_one_batch = rows.end - resumed == corpus.source().rows() && batch_rows >= rows.len();
         let started = Instant::now();
         for first in (resumed..rows.end).step_by(batch_rows) {
             let batch = first..rows.end.min(first + batch_rows);
-            let usable = kept.take().filter(|kept| is_one_batch && kept.k >= width);
-            let probes = self.run_batch(pass, refiner, graph, batch.clone(), usable)?;
-            *kept = is_one_batch.then_some(probes);
+            self.run_batch(pass, refiner, draft, batch.clone(), kept.as_deref_mut())?;
+            if batch.end < rows.end {
+                corpus.device.wait()?;
+            }
             pass.done += batch.len();
 
             if first == resumed && pass.searched == 0 {
@@ -126,42 +149,47 @@ impl<'a, D: Device> Passes<'a, D> {
             let total = self.held().len();
             monitor.advance(pass.round * total + shown * total / rows.len(), (1 + rounds) * total)?;
             if (pass.done < rows.len() || pass.round < rounds) && monitor.checkpoint_due() {
-                let links = refiner.map_or(&[][..], |refiner| bytemuck::cast_slice(refiner.links.values()));
-                monitor.save(&Vec::from_iter([bytemuck::bytes_of(&pass), links].into_iter().chain(graph.parts())))?;
+                draft.download()?;
+                let links =
+                    refiner.map(|refiner| refiner.links.values(&corpus.device)).transpose()?.unwrap_or_default();
+                let parts = [bytemuck::bytes_of(&pass), bytemuck::cast_slice(&links)];
+                monitor.save(&Vec::from_iter(parts.into_iter().chain(draft.graph.parts())))?;
             }
         }
         Ok(())
     }
 
-    /// Returns the batch's probes, which it finds unless they were `kept`.
     fn run_batch(
         &self,
         GraphPass { searched, nprobe, .. }: GraphPass,
         refiner: Option<&Refiner<D>>,
-        graph: &mut GraphBuilder,
+        draft: &mut DraftGraph<D>,
         batch: Range<usize>,
-        kept: Option<TopK<D>>,
-    ) -> Result<TopK<D>> {
+        kept: Option<&mut TopK<D>>,
+    ) -> Result<()> {
         let (corpus, device, queries) = (self.corpus, &self.corpus.device, self.corpus.queries(batch.clone())?);
-        let probes = kept.map_or_else(|| corpus.probe(&queries, nprobe.max(graph.centers.width)), Ok)?;
         let (row, places) =
             (|query| batch.start + query, batch.start - self.held().start..batch.end - self.held().start);
-        if searched == 0 {
-            let route = (nprobe > 0).then_some((&probes, nprobe));
-            corpus.search_into(&queries, row, route, graph.neighbors.rows(places.clone()))?;
-            graph.rows = places.end;
-            probes.read_into(device, graph.centers.width, graph.centers.rows(places))?;
-            return Ok(probes);
+        let probes: &TopK<D> = match kept {
+            Some(kept) => kept.starting_at(batch.start),
+            None => &{
+                let centers = &mut draft.graph.centers;
+                let probes = corpus.probe(&queries, nprobe.max(centers.width))?;
+                probes.read_into(device, centers.width, centers.rows(places.clone()))?;
+                probes
+            },
+        };
+        if corpus.is_coded() {
+            draft.graph.rows = places.end;
+            return corpus.search_into(&queries, row, Some((probes, nprobe)), draft.graph.neighbors.rows(places));
         }
-        let mut nearest = graph.neighbors.resume(device, batch.len(), row)?;
-        match refiner {
-            Some(refiner) => refiner.refine(corpus, &queries, row, (&probes, nprobe), &mut nearest)?,
+        draft.improve(places, |nearest| match refiner {
+            Some(refiner) => refiner.refine(corpus, &queries, row, (probes, nprobe), nearest),
             None => {
-                let further = Some((&probes, searched..nprobe));
-                corpus.for_each_block(&queries, further, |scan| device.scan(scan, &mut nearest))?;
+                let route = (nprobe > 0).then_some((probes, searched..nprobe));
+                corpus.for_each_block(&queries, route, |scan| device.scan(scan, nearest))
             }
-        }
-        nearest.read_into(device, nearest.k, graph.neighbors.rows(places)).map(|()| probes)
+        })
     }
 
     /// Refines the sampled rows alone, and returns their recall. The graph stays as it is.
@@ -169,14 +197,14 @@ impl<'a, D: Device> Passes<'a, D> {
         &self,
         plan: &Refinement,
         refiner: &Refiner<D>,
-        graph: &GraphBuilder,
+        draft: &DraftGraph<D>,
         nprobe: usize,
     ) -> Result<Recall> {
         let (corpus, device, mut found) = (self.corpus, &self.corpus.device, Vec::new());
         let further_bytes = refiner.query_bytes() + 4 * corpus.source().width();
         for rows in plan.curve.sample.chunks(corpus.batch_rows_beside(further_bytes, nprobe, 0.0).div_ceil(2)) {
             let (queries, row) = (corpus.gather(rows)?, |query: usize| rows[query] as usize);
-            let mut nearest = graph.neighbors.resume(device, rows.len(), row)?;
+            let mut nearest = draft.copy(rows)?;
             refiner.refine(corpus, &queries, row, (&corpus.probe(&queries, nprobe)?, nprobe), &mut nearest)?;
             found.extend(nearest.read(device, nearest.k)?.0);
         }

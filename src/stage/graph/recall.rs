@@ -83,7 +83,12 @@ impl RecallCurve {
     /// Returns the fewest probes whose recall is two standard errors above `target`. Only all lists are sure of all
     /// neighbours.
     pub fn probes_for(&self, target: f64) -> usize {
-        let falls_short = |&probes: &usize| target >= 1.0 || self.recall(probes).least < target;
+        self.probes_where(|recall| target < 1.0 && recall.least >= target)
+    }
+
+    /// Returns the fewest probes whose recall `is_enough`, or all.
+    pub fn probes_where(&self, is_enough: impl Fn(Recall) -> bool) -> usize {
+        let falls_short = |&probes: &usize| !is_enough(self.recall(probes));
         (1..self.lists).collect::<Vec<_>>().partition_point(falls_short) + 1
     }
 }

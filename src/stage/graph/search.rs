@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{
     Corpus, GraphParameters,
-    assignment::assign,
+    assignment::Assignment,
     builder::GraphBuilder,
     copies::search_past_copies,
     inverted_lists::{Routing, probe_on},
@@ -12,14 +12,14 @@ use super::{
 };
 use crate::{
     artifact::{Centers, Graph, SearchSummary},
-    device::Device,
+    device::{Device, LINK_BYTES, top_k_bytes},
     error::Result,
     stage::{Context, rows::RowsInSpace},
     vectors::Vectors,
 };
 
-/// The lists are made before the probes are chosen. If one batch holds all rows, that pass keeps this
-/// many probes, which most data finds enough.
+/// The lists are made before the probes are chosen. If the device has room, that pass keeps this many
+/// probes, which most data finds enough.
 const KEPT_PROBES: usize = 32;
 
 /// Returns the given `rows` of the graph, which are the same whichever other rows are asked for with them.
@@ -38,14 +38,20 @@ pub fn search<D: Device>(
     let (routing, assignment, kept) = match parameters.index.nprobe() {
         None => (Routing::exact(&corpus), None, None),
         Some(nprobe) => {
-            let (mut assignment, kept) = assign(&corpus, KEPT_PROBES.max(parameters.nearest_centers).min(lists))?;
+            let width = KEPT_PROBES.max(parameters.nearest_centers).min(lists);
+            let is_plain = source.space.is_symmetric() && !corpus.is_coded();
+            let row_bytes = top_k_bytes(width) + top_k_bytes(parameters.k) + LINK_BYTES;
+            let (mut assignment, kept) = match is_plain && corpus.reserve(source.rows() * row_bytes) {
+                true => Assignment::with_probes(&corpus, width).map(|(assignment, kept)| (assignment, Some(kept)))?,
+                false => (Assignment::new(&corpus)?, None),
+            };
             let effort = (nprobe, parameters.rounds);
             let routing = Routing::through_lists(&mut corpus, &mut assignment, parameters.k, effort, context.monitor)?;
             (routing, Some(assignment), kept)
         }
     };
     let lists_of_rows = assignment.as_ref().map_or(&[][..], |assignment| &assignment.lists);
-    let passes = Passes::new(&mut corpus, &routing, lists_of_rows, rows.clone(), context.monitor)?;
+    let passes = Passes::new(&mut corpus, &routing, lists_of_rows, rows.clone(), kept.is_some(), context.monitor)?;
     let held = passes.held();
     let mut builder = GraphBuilder::new(held.len(), parameters);
     let GraphPass { nprobe, round, recall, .. } = passes.run(&mut builder, kept)?;
@@ -58,7 +64,7 @@ pub fn search<D: Device>(
     })?;
     builder.neighbors.convert(source.space);
     builder.centers.convert(source.space);
-    let assign = |corpus: &Corpus<D>| assignment.map_or_else(|| Ok(assign(corpus, 1)?.0), Ok);
+    let assign = |corpus: &Corpus<D>| assignment.map_or_else(|| Assignment::new(corpus), Ok);
     let crowded = search_past_copies(corpus, assign, &builder.neighbors, rows.start, nprobe)?;
     let probes = if routing.nprobe.is_some() { nprobe } else { lists };
     let summary = SearchSummary { metric: centers.space.metric, lists, probes, rounds: round, recall };

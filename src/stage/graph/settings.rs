@@ -19,7 +19,7 @@ pub const MOST_K: usize = 4096;
 /// Exact search is the default while rows² × dimension is under this.
 const EXACT_SEARCH_WORK: f64 = 4e9;
 /// Among fewer rows than this, searching more lists is faster than refining.
-const LEAST_REFINED: usize = 50_000;
+const LEAST_REFINED: usize = 10_000;
 
 choices! {
     /// How neighbours are searched for.
@@ -173,6 +173,7 @@ impl GraphParameters {
         Need {
             task: "graph",
             host: 8 * held * (self.k + self.nearest_centers) + 12 * shape.rows + LINK_BYTES * refined,
+            releasable: 0,
             buffers: centers * (vector_bytes(shape) + 8 * LEAST_BATCH) + 4 * (shape.rows + refined) + codes + batches,
             batches,
             remedy: if refined > 0 {

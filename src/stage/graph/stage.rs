@@ -53,7 +53,7 @@ impl Stage for GraphParameters {
         operands.neighbors.iter().try_for_each(PrecomputedNeighbors::check)
     }
 
-    fn run<D: Device>(&self, device: &D, context: &Context, operands: &Operands) -> Result<Artifact> {
+    fn run<D: Device>(&self, device: &D, context: &Context, operands: &mut Operands) -> Result<Artifact> {
         let (vectors, centers) = (operands.vectors(), operands.get());
         let rows = operands.shard.clone().unwrap_or(0..vectors.shape().rows);
         let graph = match &operands.neighbors {

@@ -40,10 +40,10 @@ impl Stage for PrepareParameters {
     fn need(&self, Setup { shape, .. }: &Setup) -> Need {
         let rows = self.components.map_or(0, |components| sample_rows(components).min(shape.rows) + 28 * components);
         let host = size_of::<f64>() * shape.dimension * rows;
-        Need { task: "prepare", host, buffers: 0, batches: 0, remedy: "lower input.pca" }
+        Need { task: "prepare", host, releasable: 0, buffers: 0, batches: 0, remedy: "lower input.pca" }
     }
 
-    fn run<D: Device>(&self, _: &D, _: &Context, operands: &Operands) -> Result<Artifact> {
+    fn run<D: Device>(&self, _: &D, _: &Context, operands: &mut Operands) -> Result<Artifact> {
         Ok(fit(operands.vectors(), self).into())
     }
 }

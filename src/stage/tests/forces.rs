@@ -212,7 +212,8 @@ fn check_step<D: Device>(device: &D, weights: &Weights, dimensions: usize) -> Re
     let stretch = Stretch { center: [0.5, -1.0, 0.0, 0.0], rate: 0.1, reach: 2.0 };
     let (exaggeration, momentum, learning_rate) = (2.0, 0.7, 1.5);
     let step = Step { exaggeration, momentum, learning_rate, stress_weight: 0.1, softening: 0.02, limit: 3.0, stretch };
-    let bounds = device.step(&step, &mut points)?;
+    device.step(&step, &mut points)?;
+    let bounds = device.bounds(&points)?;
     let end = Matrix::new(device.download(&points.positions)?, width);
 
     let (mut braked, mut beyond_reach) = (0, 0);
@@ -249,7 +250,8 @@ fn check_step<D: Device>(device: &D, weights: &Weights, dimensions: usize) -> Re
     let mut spoiled = pull;
     spoiled[77 * width] = f32::NAN;
     points.attraction = device.upload(&spoiled, width)?;
-    assert!(!device.step(&step, &mut points)?.extent(0).is_finite());
+    device.step(&step, &mut points)?;
+    assert!(!device.bounds(&points)?.extent(0).is_finite());
     Ok(())
 }
 

@@ -88,7 +88,8 @@ fn hashes(context: &Context, job: &Job) -> Vec<(Kind, String)> {
     let hash = |parts: &[&[u8]]| blake3::hash(&parts.concat()).to_hex()[..16].to_owned();
     let mut made = operands(Some(&job.vectors), []);
     for task in job.plan().tasks {
-        made.insert(task.run(context, &made).unwrap());
+        let artifact = task.run(context, &mut made).unwrap();
+        made.insert(artifact);
     }
     let (centers, graph, weights): (&Centers, &Graph, &Weights) = (made.get(), made.get(), made.get());
     let (anchors, map): (&Anchors, &Map) = (made.get(), made.get());

@@ -26,14 +26,15 @@ pub fn kept_neighbors(data: &Matrix<f32>, map: &Matrix<f32>) -> f64 {
     let nearest = |table: &Matrix<f32>, row: usize| {
         let mut others: Vec<_> =
             (0..table.rows()).map(|other| (distance(table.row(row), table.row(other)), other)).collect();
-        others.sort_by(|a, b| a.0.total_cmp(&b.0));
-        others[1..=10].iter().map(|other| other.1).collect::<Vec<_>>()
+        others.select_nth_unstable_by(10, |a, b| a.0.total_cmp(&b.0));
+        Vec::from_iter(others[..=10].iter().map(|other| other.1).filter(|&other| other != row))
     };
     let kept = |row| {
         let on_map = nearest(map, row);
         nearest(data, row).iter().filter(|other| on_map.contains(other)).count()
     };
-    (0..100).map(|index| kept(index * (data.rows() / 100))).sum::<usize>() as f64 / 1000.0
+    let sample = (0..data.rows()).step_by(data.rows().div_ceil(1000));
+    sample.clone().map(kept).sum::<usize>() as f64 / (10 * sample.len()) as f64
 }
 
 /// Pearson's, between the distances of some pairs in `data` and on the map.
@@ -134,7 +135,7 @@ fn a_few_rows_give_distinct_finite_points(context: &Context) {
 fn brief_job(dimensions: usize) -> Job {
     Job::new(&blobs(20_000, 8, 5, 3.0), |settings| {
         (settings.graph.index, settings.quantize.centers) = (Some(Index::Ivf), Some(100));
-        (settings.layout.iterations, settings.layout.dimensions) = (Some(22), Some(dimensions));
+        (settings.layout.iterations, settings.layout.dimensions) = (Some(32), Some(dimensions));
     })
 }
 
@@ -208,7 +209,7 @@ fn stages_resume_to_the_same_bytes(context: &Context) {
     }
 
     let small = context.backend.with_room(3 << 20);
-    let batched = Context { backend: &small, monitor: &(), memory: 9 << 20 };
+    let batched = Context { backend: &small, monitor: &(), memory: 13 << 20 };
     assert!(
         interrupted(&batched, |context| graph(context, &job.vectors, &centers, &job.settings.graph, 0..20_000))
             == job.graph(context)

@@ -85,7 +85,8 @@ fn make<T: ArtifactType>(context: &Context, settings: &Settings, rows: usize, mu
     let shape = operands.vectors.as_ref().map_or(Shape { rows, dimension: 1 }, Vectors::shape);
     for task in Plan::new(settings, Setup::new(shape), &operands, &[T::KIND])?.tasks {
         task.check(&operands)?;
-        operands.insert(task.run(context, &operands)?);
+        let artifact = task.run(context, &mut operands)?;
+        operands.insert(artifact);
     }
     Ok(operands.get::<T>().clone())
 }

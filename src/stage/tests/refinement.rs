@@ -6,6 +6,7 @@ on_each_device!(
     a_round_finds_what_its_definition_says,
     refining_reaches_the_recall_with_fewer_probes,
     refining_gives_the_same_bytes_however_it_is_divided,
+    scalar_codes_rule_out_no_neighbor,
     rows_that_are_short_or_copies_are_refined_too,
 );
 
@@ -68,12 +69,32 @@ fn refining_gives_the_same_bytes_however_it_is_divided(context: &Context) {
         assert!(part(&small, 0..6000).unwrap() == whole);
         assert!(room < 4 << 20 || interrupted(&small, |context| part(context, 0..6000)) == whole);
     }
+    assert!(interrupted(context, |context| part(context, 0..6000)) == whole);
     let watched = context.backend.with_watchdog();
     let shard = part(&Context { backend: &watched, ..*context }, 4001..4500).unwrap();
     assert_eq!(shard.neighbors.values()[..], whole.neighbors.values()[4001 * 8..4500 * 8]);
     assert_eq!(shard.distances.values()[..], whole.distances.values()[4001 * 8..4500 * 8]);
     assert_eq!(shard.centers.values()[..], whole.centers.values()[4001 * 5..4500 * 5]);
     assert_eq!(shard.search, whole.search);
+}
+
+/// Rows that are streamed get no codes. These clusters range from tiny to wide, and from near the origin to far from it.
+fn scalar_codes_rule_out_no_neighbor(context: &Context) {
+    let value = |at: usize| {
+        let (cluster, axis) = (at / 200 % 12, at % 200);
+        let (width, offset) = (10f32.powi(cluster as i32 % 4 * 2 - 5), 10f32.powi(cluster as i32 % 3 * 2 - 3));
+        // One coordinate that dwarfs the others makes their codes coarse.
+        offset * noise(1)(cluster * 200 + axis) + width * noise(2)(at) * if axis == cluster { 30.0 } else { 1.0 }
+    };
+    let job = Job::new(&Matrix::new(Vec::from_iter((0..6000 * 200).map(value)), 200), |settings| {
+        (settings.quantize.centers, settings.graph.k) = (Some(100), Some(8));
+        (settings.graph.probes, settings.graph.rounds) = (Some(1), Some(1));
+    });
+    let small = context.backend.with_room(4500 << 10);
+    let small = Context { backend: &small, monitor: &(), memory: 6500 << 10 };
+    assert!(
+        graph(&small, &job.vectors, &job.centers(context), &job.settings.graph, 0..6000).unwrap() == job.graph(context)
+    );
 }
 
 fn rows_that_are_short_or_copies_are_refined_too(context: &Context) {

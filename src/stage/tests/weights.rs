@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::*;
-use crate::device::{Affinities, Calibration, DeviceMemory};
+use crate::device::{Affinities, Calibration};
 
 on_each_device!(
     rows_reach_their_perplexity,
@@ -15,11 +15,8 @@ on_each_device!(
 );
 
 fn calibrate(context: &Context, distances: &Matrix<f32>, squared: bool, perplexity: f32) -> Matrix<f32> {
-    let calibration = Calibration { distances, squared, perplexity };
-    Matrix::new(
-        on_device!(context, |device| device.download(&device.calibrate(calibration).unwrap())).unwrap(),
-        distances.width(),
-    )
+    let (calibration, k) = (Calibration { squared, perplexity }, distances.width());
+    Matrix::new(on_device!(context, |device| device.probabilities(distances.values(), k, calibration)).unwrap(), k)
 }
 
 fn rows_reach_their_perplexity(context: &Context) {

@@ -28,13 +28,12 @@ pub fn center_edges<D: Device>(
     let table = load_padded(device, vectors)?;
     let scan = Scan { first_query: Some(0), ..Scan::all(&table, 0..count, &table) };
     let (ids, squares) = scan.nearest(device, k)?.read(device, k)?;
-    let squares = Matrix::new(squares, k);
-    let calibration = Calibration { distances: &squares, squared: true, perplexity: perplexity as f32 };
-    let mut probabilities = device.download(&device.calibrate(calibration)?)?;
+    let calibration = Calibration { squared: true, perplexity: perplexity as f32 };
+    let mut probabilities = device.probabilities(&squares, k, calibration)?;
     if narrows {
-        probabilities.chunks_mut(k).zip(squares.values().chunks(k)).for_each(|(row, squares)| narrow(row, squares));
+        probabilities.chunks_mut(k).zip(squares.chunks(k)).for_each(|(row, squares)| narrow(row, squares));
     }
-    let csr = device.symmetrize(&Matrix::new(ids, k), &device.upload(&probabilities, k)?)?;
+    let csr = device.symmetrize(&device.upload(&ids, k)?, &device.upload(&probabilities, k)?)?;
     order.edges(device, &csr.offsets, &csr.columns, &csr.values)
 }
 

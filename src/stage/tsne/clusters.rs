@@ -1,11 +1,9 @@
 //! The points grouped by their centers, for the two forces that act through those.
 
-use rayon::prelude::*;
-
 use super::{LayoutParameters, Order, center_attraction::CenterAttraction, schedule::Phase, stress::ClusterStress};
 use crate::{
     artifact::{Anchors, Weights},
-    device::{CenterWeight, CenterWeights, Device, DeviceMatrix, Groups, InvertedLists, Points},
+    device::{CenterWeight, CenterWeights, Device, DeviceMatrix, InvertedLists, Points},
     error::Result,
 };
 
@@ -38,17 +36,17 @@ impl<D: Device> Clusters<D> {
             return Ok(None);
         }
         let (points, width) = (order.rows.len(), weights.centers.width());
-        let center_weights = device.build(points, width, |first, center_weights: &mut [CenterWeight]| {
-            for (&row, center_weights) in order.rows[first..].iter().zip(center_weights.chunks_exact_mut(width)) {
-                let sources = weights.centers.row(row as usize).iter().zip(weights.center_weights.row(row as usize));
-                center_weights
-                    .iter_mut()
-                    .zip(sources)
-                    .for_each(|(out, (&center, &weight))| *out = CenterWeight { center, weight });
-            }
-        })?;
-        let nearest: Vec<u32> = order.rows.par_iter().map(|&row| weights.centers.row(row as usize)[0]).collect();
-        let members = Groups::new(points, anchors.vectors.rows(), |point| [nearest[point]]);
+        let center_weights =
+            device.build(weights.centers.rows(), width, |first, center_weights: &mut [CenterWeight]| {
+                for (row, center_weights) in (first..).zip(center_weights.chunks_exact_mut(width)) {
+                    let sources = weights.centers.row(row).iter().zip(weights.center_weights.row(row));
+                    center_weights
+                        .iter_mut()
+                        .zip(sources)
+                        .for_each(|(out, (&center, &weight))| *out = CenterWeight { center, weight });
+                }
+            })?;
+        let (center_weights, members) = (device.take_rows(&center_weights, &order.rows)?, order.clusters());
         let shares = members.iter().map(|members| members.len() as f64 / points as f64).collect();
         Ok(Some(Self { center_weights, members: InvertedLists::new(device, &members)?, shares, stress, attraction }))
     }

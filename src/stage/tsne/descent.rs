@@ -5,7 +5,7 @@ use bytemuck::{Pod, Zeroable};
 use super::{
     LayoutParameters, Repulsion,
     clusters::Clusters,
-    grid::GridPlanner,
+    grid::{GridPlanner, Precision},
     schedule::{Phase, eased_exaggeration, phase, stretching},
     settings::Update,
     snapshots::SnapshotRecorder,
@@ -20,9 +20,14 @@ use crate::{
     stage::Monitor,
 };
 
-/// The stretch and the gradient of the clusters' stress are worked out afresh this often. Only then is the state whole
-/// without them.
+/// The stretch and the gradient of the clusters' stress are worked out afresh this often.
 const PERIOD: usize = 5;
+/// This often the state is whole without those and without the last repulsion, so that it can be saved.
+const WHOLE_PERIOD: usize = 2 * PERIOD;
+/// Points would swing under a repulsion that is an iteration old where exaggeration × Z / N is under this, since a few close
+/// ones then push hard. So would a whole map that is so compact that Z / N² is over the second.
+const LEAST_STEADY_CROWDING: f64 = 100.0;
+const MOST_STEADY_SIMILARITY: f64 = 0.01;
 /// SGD moves the points in this many shuffled batches an iteration.
 const SGD_BATCHES: u32 = 16;
 
@@ -39,7 +44,6 @@ struct DescentState<D: Device> {
     measured: Measured,
     stretch: Stretch,
     points: Points<D>,
-    bounds: Bounds,
     snapshots: SnapshotRecorder,
     planner: GridPlanner,
     workspace: D::Workspace,
@@ -63,9 +67,16 @@ impl<D: Device> Descent<'_, D> {
         let (stretching, stretcher) = (stretching(self.parameters), Stretcher::new(self.device, state.points.count())?);
         loop {
             let iteration = state.iteration;
+            let keeps_repulsion = self.keeps_repulsion(&state);
+            if (first + 1..stretching.end).contains(&iteration) {
+                self.measure(&mut state, keeps_repulsion)?;
+            }
             let mut phase = phase(self.parameters, iteration, state.measured.early_exaggeration);
-            if iteration.is_multiple_of(PERIOD) && (first + 1..last).contains(&iteration) && monitor.checkpoint_due() {
-                self.save(&state, monitor)?;
+            if iteration.is_multiple_of(WHOLE_PERIOD) && (first + 1..last).contains(&iteration) {
+                self.bounds(&state)?;
+                if monitor.checkpoint_due() {
+                    self.save(&state, monitor)?;
+                }
             }
             let renews_stress = iteration.is_multiple_of(PERIOD) && phase.step.stress_weight > 0.0;
             let centers = match &self.clusters {
@@ -74,11 +85,12 @@ impl<D: Device> Descent<'_, D> {
             };
             if SnapshotRecorder::due(self.parameters, iteration) {
                 if SnapshotRecorder::has_forces(self.parameters) {
-                    self.sum_forces(&mut state, &phase, centers.as_ref(), MiniBatch::WHOLE)?;
+                    self.sum_forces(&mut state, &phase, centers.as_ref(), MiniBatch::WHOLE, keeps_repulsion)?;
                 }
                 state.snapshots.record(self.device, &state.points, self.parameters, phase.step.exaggeration)?;
             }
             if iteration == last {
+                self.bounds(&state)?;
                 return Ok((self.device.download(&state.points.positions)?, state.snapshots));
             }
             if stretching.contains(&iteration) {
@@ -88,36 +100,51 @@ impl<D: Device> Descent<'_, D> {
                 }
                 phase.step.stretch = state.stretch;
             }
-            self.iterate(&mut state, &phase, centers.as_ref())?;
-            if state.iteration < stretching.end {
-                self.measure(&mut state)?;
+            let count = if matches!(self.parameters.update, Update::Sgd) { SGD_BATCHES } else { 1 };
+            for index in 0..count {
+                // The repulsion changes slowly, so an iteration's first mini-batch sums it for all.
+                let batch = MiniBatch { key: self.key(Purpose::Batches, &state), index, count };
+                self.sum_forces(&mut state, &phase, centers.as_ref(), batch, keeps_repulsion || index > 0)?;
+                self.device.step(&phase.step, &mut state.points)?;
             }
+            state.iteration += 1;
             monitor.advance(state.iteration, last)?;
         }
     }
 
-    fn iterate(&self, state: &mut DescentState<D>, phase: &Phase, centers: Option<&DeviceMatrix<D>>) -> Result<()> {
-        let count = if matches!(self.parameters.update, Update::Sgd) { SGD_BATCHES } else { 1 };
-        for index in 0..count {
-            self.sum_forces(state, phase, centers, MiniBatch { key: self.key(Purpose::Batches, state), index, count })?;
-            state.bounds = self.device.step(&phase.step, &mut state.points)?;
-            if !(0..self.parameters.dimensions).all(|axis| state.bounds.extent(axis).is_finite()) {
-                let iteration = state.iteration;
-                return Err(failed!(
-                    "the layout became non-finite at iteration {iteration}: lower layout.step or layout.momentum"
-                ));
-            }
-        }
-        state.iteration += 1;
-        Ok(())
+    /// While the grid is rough, every second iteration uses the repulsion of the one before, if the map bears that.
+    fn keeps_repulsion(&self, DescentState { iteration, measured, points, .. }: &DescentState<D>) -> bool {
+        let phase = phase(self.parameters, *iteration, measured.early_exaggeration);
+        let is_steady = measured.crowding * f64::from(phase.step.exaggeration) >= LEAST_STEADY_CROWDING
+            && measured.crowding <= MOST_STEADY_SIMILARITY * points.count() as f64;
+        iteration % 2 == 1 && phase.grid_precision == Precision::Rough && self.has_grid(points) && is_steady
     }
 
-    /// Reads the last iteration's Z. The paper's optimizers keep the exaggeration that they are given.
-    fn measure(&self, DescentState { iteration, measured, points, .. }: &mut DescentState<D>) -> Result<()> {
-        let count = points.count() as f64;
-        measured.crowding = points.crowding(self.device)?;
+    fn has_grid(&self, points: &Points<D>) -> bool {
+        self.parameters.repulsion == Repulsion::Field && points.count() > D::ALL_PAIRS_UP_TO[points.dimensions - 2]
+    }
+
+    /// Returns the box around the map, which must be finite. This waits for the device.
+    fn bounds(&self, DescentState { iteration, points, .. }: &DescentState<D>) -> Result<Bounds> {
+        let bounds = self.device.bounds(points)?;
+        if !(0..points.dimensions).all(|axis| bounds.extent(axis).is_finite()) {
+            return Err(failed!(
+                "the layout became non-finite by iteration {iteration}: lower layout.step or layout.momentum"
+            ));
+        }
+        Ok(bounds)
+    }
+
+    /// Reads the last Z, unless the next iteration can do that. The paper's optimizers keep the exaggeration that they
+    /// are given.
+    fn measure(&self, state: &mut DescentState<D>, keeps_repulsion: bool) -> Result<()> {
+        let DescentState { iteration, measured, points, .. } = state;
+        if !keeps_repulsion {
+            measured.crowding = points.crowding(self.device)?;
+        }
         if *iteration < self.parameters.early_iterations && matches!(self.parameters.update, Update::Scaled { .. }) {
-            measured.early_exaggeration = eased_exaggeration(self.parameters, *iteration, measured.crowding / count);
+            let mean_similarity = measured.crowding / points.count() as f64;
+            measured.early_exaggeration = eased_exaggeration(self.parameters, *iteration, mean_similarity);
         }
         Ok(())
     }
@@ -126,19 +153,19 @@ impl<D: Device> Descent<'_, D> {
         Random::new(self.parameters.seed, purpose).bits(state.iteration) as u32
     }
 
-    /// Sums the attraction on a mini-batch. With the first of an iteration, it also sums the repulsion on all points,
-    /// which changes slowly.
+    /// Sums the attraction on a mini-batch, and the repulsion on all points unless that is kept.
     fn sum_forces(
         &self,
         state: &mut DescentState<D>,
         phase: &Phase,
         centers: Option<&DeviceMatrix<D>>,
         batch: MiniBatch,
+        keeps_repulsion: bool,
     ) -> Result<()> {
         state.points.batch = batch;
-        match batch.index {
-            0 => self.attract_and_repel(state, phase)?,
-            _ => self.device.attract(&self.edges, phase.neighbor_attraction, &mut state.points)?,
+        match keeps_repulsion {
+            false => self.attract_and_repel(state, phase)?,
+            true => self.device.attract(&self.edges, phase.neighbor_attraction, &mut state.points)?,
         }
         let Some((clusters, centers)) = self.clusters.as_ref().zip(centers) else { return Ok(()) };
         self.device.attract_to_centers(&clusters.center_weights, centers, phase.center_attraction, &mut state.points)
@@ -149,12 +176,11 @@ impl<D: Device> Descent<'_, D> {
         let key = self.key(Purpose::Negatives, state);
         let sample = |size| NegativeSample::new(count, size, key);
         let (plan, weight) = match parameters.repulsion {
-            Repulsion::Field if count <= D::ALL_PAIRS_UP_TO[parameters.dimensions - 2] => {
-                (RepulsionPlan::AllPairs, 1.0)
+            Repulsion::Field if self.has_grid(&state.points) => {
+                let bounds = self.bounds(state)?;
+                (RepulsionPlan::Field(state.planner.grid(&bounds, phase.grid_shift, phase.grid_precision)), 1.0)
             }
-            Repulsion::Field => {
-                (RepulsionPlan::Field(state.planner.grid(&state.bounds, phase.grid_shift, phase.grid_precision)), 1.0)
-            }
+            Repulsion::Field => (RepulsionPlan::AllPairs, 1.0),
             Repulsion::Sampled { negatives } => (RepulsionPlan::Sampled(sample(negatives)), sample(negatives).weight()),
             // An empty sample clears the repulsion, which the neighbours may then add to.
             Repulsion::Off => (RepulsionPlan::Sampled(sample(0)), 1.0),
@@ -172,14 +198,12 @@ impl<D: Device> Descent<'_, D> {
         let (width, positions) =
             (position_width(parameters.dimensions), saved.as_ref().map_or(&*start, |parts| parts[2].typed_data()));
         let points = Points::new(device, positions, parameters.dimensions, parameters.dof as f32)?;
-        let (bounds, planner) =
-            (Bounds::of(positions, width), GridPlanner::new(points.count(), parameters.dimensions, parameters.dof));
+        let planner = GridPlanner::new(points.count(), parameters.dimensions, parameters.dof);
         let mut state = DescentState {
             iteration: 0,
             measured: Measured { crowding: 0.0, early_exaggeration: parameters.early_exaggeration },
             stretch: Stretch::default(),
             points,
-            bounds,
             snapshots: SnapshotRecorder::default(),
             planner,
             workspace: D::Workspace::default(),

@@ -23,7 +23,8 @@ pub fn positions(
     order: &Order,
     parameters: &LayoutParameters,
 ) -> Vec<f32> {
-    let (rows, dimensions, width) = (order.rows.len(), parameters.dimensions, position_width(parameters.dimensions));
+    let (rows, dimensions, width) =
+        (weights.centers.rows(), parameters.dimensions, position_width(parameters.dimensions));
     let places = if parameters.start_from == Some(Start::Principal) {
         let mut components = pca::components(&anchors.vectors, dimensions, width);
         let values = anchors.positions.values();
@@ -35,8 +36,8 @@ pub fn positions(
     };
 
     let mut start = zeroed(rows * width);
-    start.par_chunks_mut(width).zip(&order.rows).for_each(|(position, &row)| {
-        let (row, position) = (row as usize, &mut position[..dimensions]);
+    start.par_chunks_mut(width).enumerate().for_each(|(row, position)| {
+        let position = &mut position[..dimensions];
         let (centers, center_weights) = (weights.centers.row(row), weights.center_weights.row(row));
         // Weights solved jointly with the neighbours' do not sum to 1, and may all be zero.
         let total: f32 = center_weights.iter().sum();
@@ -55,7 +56,7 @@ pub fn positions(
         }
         jitter(parameters, row, position);
     });
-    start
+    order.by_point(&start, width)
 }
 
 /// Refuses coordinates that the descent could not move.

@@ -1,6 +1,9 @@
 //! Renumbers the points so that neighbours are near in memory, and packs their edges in that order.
 
+use std::ops::Range;
+
 use arrow_buffer::ScalarBuffer;
+use bytemuck::Pod;
 use rayon::prelude::*;
 
 use crate::{
@@ -10,10 +13,15 @@ use crate::{
     matrix::Matrix,
 };
 
+/// The fewest rows that are worth a task.
+const RUN: usize = 1 << 14;
+
 /// A renumbering of the input's rows as points. The copies of a row share its point.
 pub struct Order {
     /// Each point's row.
     pub rows: Vec<u32>,
+    /// The points that have each center as their nearest.
+    clusters: Vec<Range<u32>>,
     /// Each row's point, or `MISSING` for a copy.
     ranks: Vec<u32>,
     originals: Option<ScalarBuffer<u32>>,
@@ -22,7 +30,7 @@ pub struct Order {
 impl Order {
     pub fn unchanged(rows: usize) -> Self {
         let rows: Vec<u32> = (0..rows as u32).collect();
-        Self { ranks: rows.clone(), rows, originals: None }
+        Self { ranks: rows.clone(), rows, clusters: Vec::new(), originals: None }
     }
 
     /// Sorts by nearest center and then by second nearest, with the centers in the Morton order of their anchors.
@@ -32,10 +40,32 @@ impl Order {
         let is_original = |row: usize| originals.as_ref().is_none_or(|originals| originals[row] as usize == row);
         let second = |row: usize| is_original(row).then(|| place(row, 1)[0]);
         let by_second = Groups::new(centers.rows(), places.len(), second).members;
-        let nearest: Vec<_> = by_second.par_iter().map(|&row| place(row as usize, 0)).collect();
+        let rows = (0..centers.rows()).into_par_iter().with_min_len(RUN);
+        let nearest = gather(&Vec::from_par_iter(rows.map(|row| place(row, 0))), &by_second);
         let mut sorted = Groups::new(nearest.len(), places.len(), |index| nearest[index]);
-        sorted.members.par_iter_mut().for_each(|index| *index = by_second[*index as usize]);
-        Self { ranks: sorted.ranks(centers.rows()), rows: sorted.members, originals: originals.clone() }
+        sorted.members = gather(&by_second, &sorted.members);
+        let clusters =
+            places.iter().map(|&place| sorted.offsets[place as usize]..sorted.offsets[place as usize + 1]).collect();
+        Self { ranks: sorted.ranks(centers.rows()), rows: sorted.members, clusters, originals: originals.clone() }
+    }
+
+    /// Groups the points by their nearest centers.
+    pub fn clusters(&self) -> Groups {
+        let ends = self.clusters.iter().scan(0, |end, points| {
+            *end += points.len() as u32;
+            Some(*end)
+        });
+        let mut members = Vec::with_capacity(self.rows.len());
+        self.clusters.iter().for_each(|points| members.extend(points.clone()));
+        Groups { offsets: std::iter::once(0).chain(ends).collect(), members }
+    }
+
+    /// Returns a table of the rows' vectors, each `width` wide, in the order of the points.
+    pub fn by_point(&self, table: &[f32], width: usize) -> Vec<f32> {
+        match width {
+            2 => gather(table.as_chunks::<2>().0, &self.rows).into_flattened(),
+            _ => gather(table.as_chunks::<4>().0, &self.rows).into_flattened(),
+        }
     }
 
     /// Returns a table of the points' vectors, as a device has it, in the order of the rows.
@@ -52,6 +82,13 @@ impl Order {
     pub fn edges<D: Device>(&self, device: &D, offsets: &[i64], columns: &[u32], weights: &[f32]) -> Result<Edges<D>> {
         device.edges(RenumberedCsr { offsets, columns, weights, rows: &self.rows, ranks: &self.ranks })
     }
+}
+
+/// Returns the `values` at some `places`. A loop that does nothing else has many of them on their way from memory at once.
+fn gather<T: Pod + Send + Sync>(values: &[T], places: &[u32]) -> Vec<T> {
+    let mut gathered = zeroed(places.len());
+    gathered.par_iter_mut().zip(places).with_min_len(RUN).for_each(|(out, &place)| *out = values[place as usize]);
+    gathered
 }
 
 /// Returns each anchor's rank in Morton order, which interleaves the bits of its coordinates.

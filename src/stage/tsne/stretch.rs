@@ -15,9 +15,10 @@ use crate::{
 const SIZE: [f64; 2] = [118.0, 34.5];
 /// It ends earlier if Z / N falls to this. A map without gaps is then as sparse as t-SNE would make it.
 const LEAST_CROWDING: [f64; 2] = [25.0, 12.0];
-/// Smaller maps are as dense as one of this many points. On larger ones the density grows as √N, since their clusters
-/// would otherwise crumble into specks.
+/// Smaller maps are as dense as one of this many points. On larger ones the density grows as this power of N, since
+/// their clusters would otherwise crumble into specks.
 const USUAL_POINTS: f64 = 30_000.0;
+const DENSITY_POWER: f64 = 0.55;
 /// Points beyond this many times the root mean square radius move no faster than those at it, so that a small, remote
 /// island does not end far out.
 const REACH: f64 = 2.0;
@@ -59,7 +60,7 @@ impl<D: Device> Stretcher<D> {
         // An exaggeration that stays keeps the map small, and stretching it further would shred its clusters.
         let scale = parameters.separation / parameters.exaggeration.max(1.0).powi(2);
         let relative = points.count() as f64 / USUAL_POINTS;
-        let density = relative.sqrt().max(1.0);
+        let density = relative.powf(DENSITY_POWER).max(1.0);
         let size = SIZE[points.dimensions - 2] * (relative / density).powf(dimensions.recip());
         let least_crowding = LEAST_CROWDING[points.dimensions - 2] * density;
         let by_size = size / (variance / dimensions).sqrt();

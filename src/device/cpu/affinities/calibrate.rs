@@ -1,41 +1,33 @@
 //! Solves each row's β for the perplexity, by Newton's method on ln β within a shrinking bracket.
 
-use fearless_simd::{dispatch, f32x8, prelude::*};
+use fearless_simd::{Level, dispatch, f32x8, prelude::*};
 use fearless_simd_macros::simd;
+use rayon::prelude::*;
 
-use crate::{
-    device::{
-        Calibration, DeviceMatrix, LANES,
-        cpu::{Cpu, simd::decay},
-        memory::DeviceMemory,
-    },
-    error::Result,
+use crate::device::{
+    Calibration, DeviceMatrix, LANES,
+    cpu::{Cpu, simd::decay},
 };
 
-pub fn calibrate(cpu: &Cpu, calibration: Calibration) -> Result<DeviceMatrix<Cpu>> {
-    let k = calibration.distances.width();
-    cpu.build(calibration.distances.rows(), k, |first, rows| {
-        // The padding is too far to get any weight.
-        let mut excess = vec![f32::MAX; k.next_multiple_of(LANES)];
-        for (row, out) in (first..).zip(rows.chunks_exact_mut(k)) {
-            dispatch!(cpu.level, simd => solve(simd, &calibration, row, &mut excess, out));
-        }
-    })
+pub fn calibrate(level: Level, rows: &mut DeviceMatrix<Cpu>, calibration: Calibration) {
+    // The padding is too far to get any weight.
+    let (k, scratch) = (rows.width, || vec![f32::MAX; rows.width.next_multiple_of(LANES)]);
+    let each = rows.values.par_chunks_mut(k).with_min_len(256);
+    each.for_each_init(scratch, |excess, row| dispatch!(level, simd => solve(simd, calibration, excess, row)));
 }
 
 #[simd]
-fn solve<S: Simd>(simd: S, calibration: &Calibration, row: usize, excess: &mut [f32], out: &mut [f32]) {
+fn solve<S: Simd>(simd: S, calibration: Calibration, excess: &mut [f32], row: &mut [f32]) {
     // The excess is d² − d²_min, in units of the row's last d², which makes the input's units irrelevant.
-    let distances = calibration.distances.row(row);
-    let (nearest, unit) = (distances[0], distances[out.len() - 1].max(f32::MIN_POSITIVE));
-    for (excess, &distance) in excess.iter_mut().zip(distances) {
+    let (nearest, unit) = (row[0], row[row.len() - 1].max(f32::MIN_POSITIVE));
+    for (excess, &distance) in excess.iter_mut().zip(&*row) {
         let sum = if calibration.squared { 1.0 } else { distance / unit + nearest / unit };
         *excess = ((distance - nearest) / unit * sum).max(0.0);
     }
 
     let target = calibration.perplexity.ln();
     let (mut low, mut high) = (f32::NEG_INFINITY, f32::INFINITY);
-    let mut log_beta = (3.0 / excess[out.len() - 1].max(1e-20)).ln();
+    let mut log_beta = (3.0 / excess[row.len() - 1].max(1e-20)).ln();
     for _ in 0..Calibration::MOST_STEPS {
         let (entropy, variance) = entropy(simd, excess, log_beta.exp());
         if (entropy - target).abs() < Calibration::TOLERANCE {
@@ -48,9 +40,9 @@ fn solve<S: Simd>(simd: S, calibration: &Calibration, row: usize, excess: &mut [
     }
 
     let beta = log_beta.exp();
-    out.iter_mut().zip(&*excess).for_each(|(out, excess)| *out = decay(beta * excess));
-    let total: f32 = out.iter().sum();
-    out.iter_mut().for_each(|out| *out /= total);
+    row.iter_mut().zip(&*excess).for_each(|(out, excess)| *out = decay(beta * excess));
+    let total: f32 = row.iter().sum();
+    row.iter_mut().for_each(|out| *out /= total);
 }
 
 /// Returns the entropy at `beta`, and the variance of β × excess, which is how fast it falls with ln β.

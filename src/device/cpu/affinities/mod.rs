@@ -7,15 +7,15 @@ use super::Cpu;
 use crate::{
     device::{Affinities, Calibration, Csr, DeviceMatrix},
     error::Result,
-    matrix::Matrix,
 };
 
 impl Affinities for Cpu {
-    fn calibrate(&self, calibration: Calibration) -> Result<DeviceMatrix<Self>> {
-        calibrate::calibrate(self, calibration)
+    fn calibrate(&self, rows: &mut DeviceMatrix<Self>, calibration: Calibration) -> Result<()> {
+        calibrate::calibrate(self.level, rows, calibration);
+        Ok(())
     }
 
-    fn symmetrize(&self, neighbors: &Matrix<u32>, probabilities: &DeviceMatrix<Self>) -> Result<Csr> {
+    fn symmetrize(&self, neighbors: &DeviceMatrix<Self, u32>, probabilities: &DeviceMatrix<Self>) -> Result<Csr> {
         Ok(symmetrize::symmetrize(neighbors, &probabilities.values))
     }
 }

@@ -4,17 +4,19 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rayon::prelude::*;
 
-use crate::{
-    device::{Csr, cpu::simd::prefetch, groups::shared, host, zeroed},
-    matrix::Matrix,
+use crate::device::{
+    Csr, DeviceMatrix,
+    cpu::{Cpu, simd::prefetch},
+    groups::shared,
+    host, zeroed,
 };
 
 /// How many edges ahead memory is asked for.
 const AHEAD: usize = 32;
 const ROWS_PER_TASK: usize = 1024;
 
-pub fn symmetrize(neighbors: &Matrix<u32>, probabilities: &[f32]) -> Csr {
-    let (rows, k) = (neighbors.rows(), neighbors.width());
+pub fn symmetrize(neighbors: &DeviceMatrix<Cpu, u32>, probabilities: &[f32]) -> Csr {
+    let (rows, k) = (neighbors.rows, neighbors.width);
 
     // This says where each edge's reverse stands in the target's row of the result: among its neighbours, or after
     // them.
@@ -41,7 +43,7 @@ pub fn symmetrize(neighbors: &Matrix<u32>, probabilities: &[f32]) -> Csr {
         columns[at].store(column, Relaxed);
         values[at].store((value / 2.0).to_bits(), Relaxed);
     };
-    let edge = |edge: usize| (neighbors.values()[edge] as usize, reverses[edge] as usize);
+    let edge = |edge: usize| (neighbors.values[edge] as usize, reverses[edge] as usize);
     // Each edge meets two places that are in no cache, the second found through the first. Both are asked for early.
     let look_ahead = |at: usize| {
         prefetch(&offsets[edge(at + 2 * AHEAD).0]);

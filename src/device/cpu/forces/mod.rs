@@ -13,6 +13,8 @@ mod stress;
 mod sum;
 mod view;
 
+use rayon::prelude::*;
+
 use self::view::{PointsView, SplitPoints};
 use super::Cpu;
 use crate::{
@@ -133,7 +135,13 @@ impl Forces for Cpu {
         Ok(())
     }
 
-    fn step(&self, step: &Step, points: &mut Points<Self>) -> Result<Bounds> {
-        Ok(by_width!(points, step::step(self.level, step, points)))
+    fn step(&self, step: &Step, points: &mut Points<Self>) -> Result<()> {
+        by_width!(points, step::step(self.level, step, points));
+        Ok(())
+    }
+
+    fn bounds(&self, Points { positions, .. }: &Points<Self>) -> Result<Bounds> {
+        let runs = positions.values.par_chunks(1 << 16);
+        Ok(runs.map(|run| Bounds::of(run, positions.width)).reduce(|| Bounds::EMPTY, Bounds::union))
     }
 }

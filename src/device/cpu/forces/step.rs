@@ -5,7 +5,7 @@ use fearless_simd_macros::simd;
 use rayon::prelude::*;
 
 use super::view::POINTS_PER_TASK;
-use crate::device::{Bounds, MiniBatch, Points, Step, Stretch, cpu::Cpu};
+use crate::device::{MiniBatch, Points, Step, Stretch, cpu::Cpu};
 
 const RUN: usize = 8 * POINTS_PER_TASK;
 
@@ -28,7 +28,7 @@ struct PointRun<'a, const W: usize> {
     gains: &'a mut [[f32; W]],
 }
 
-pub fn step<const W: usize>(level: Level, step: &Step, points: &mut Points<Cpu>) -> Bounds {
+pub fn step<const W: usize>(level: Level, step: &Step, points: &mut Points<Cpu>) {
     let forces = Terms {
         repulsion_factor: points.repulsion_factor(points.normalizer.values[0]) / step.exaggeration,
         attraction: points.attraction.vectors::<W>(),
@@ -45,21 +45,15 @@ pub fn step<const W: usize>(level: Level, step: &Step, points: &mut Points<Cpu>)
         velocities,
         gains: gains.next().unwrap_or_default(),
     });
-    let boxes = runs.collect::<Vec<_>>().into_par_iter().map(|run| match run.gains.is_empty() {
+    runs.collect::<Vec<_>>().into_par_iter().for_each(|run| match run.gains.is_empty() {
         true => dispatch!(level, simd => step_run::<_, W, true>(simd, *step, &forces, run)),
         false => dispatch!(level, simd => step_run::<_, W, false>(simd, *step, &forces, run)),
     });
-    boxes.reduce(|| Bounds::EMPTY, Bounds::union)
 }
 
 /// `PLAIN` promises that no point has gains, which lets the loop vectorise.
 #[simd]
-fn step_run<S: Simd, const W: usize, const PLAIN: bool>(
-    _: S,
-    step: Step,
-    forces: &Terms<W>,
-    run: PointRun<W>,
-) -> Bounds {
+fn step_run<S: Simd, const W: usize, const PLAIN: bool>(_: S, step: Step, forces: &Terms<W>, run: PointRun<W>) {
     let PointRun { first, positions, velocities, gains } = run;
     for members in forces.batch.runs(first, positions.len()) {
         let gains = gains.get_mut(members.clone()).unwrap_or_default();
@@ -69,7 +63,6 @@ fn step_run<S: Simd, const W: usize, const PLAIN: bool>(
     if step.stretch.rate > 0.0 {
         stretch(step.stretch, positions);
     }
-    Bounds::of(positions.as_flattened(), W)
 }
 
 #[inline(always)]

@@ -1,27 +1,29 @@
 //! Compares each query with its neighbours' neighbours.
 //!
-//! The time goes to fetching rows from memory. The queries of one list share many candidates, so a task takes as many
-//! of them as stay in the second-level cache, and fetches each of their candidates once.
+//! The time goes to fetching rows from memory. Their scalar codes rule most out, and the queries go in the order of their
+//! lists, since those of one list share many candidates.
 
 use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 use rayon::prelude::*;
 
-use super::scan::insert;
+use super::{
+    scalar_codes::{product, scale, without_scale},
+    scan::insert,
+};
 use crate::device::{
-    Hops, LINKS, MISSING, Route, Scan, TopK,
+    DeviceMatrix, Hops, LINKS, MISSING, Route, Scan, TopK,
     cpu::{
         Cpu,
         simd::{prefetch, squared_distance},
     },
-    search::make_key,
+    memory::DeviceValue,
+    search::{make_key, split_key},
 };
 
-/// A task's queries take this many bytes, and are no more than this many.
-const TASK_BYTES: usize = 768 << 10;
-const TASK_QUERIES: usize = 1024;
-/// The rows of this many candidates are on their way from memory at once.
-const AHEAD: usize = 3;
+const TASK_QUERIES: usize = 256;
+/// So many bytes of candidates are on their way from memory at once.
+const BYTES_AHEAD: usize = 3 << 10;
 
 /// What a query gathers its candidates in. The first two are left all false for the next.
 struct Gathering {
@@ -32,30 +34,27 @@ struct Gathering {
     candidates: Vec<u32>,
 }
 
-/// A query's number in its batch, and its keys.
-type Query<'a> = (usize, &'a mut [u64]);
-
 pub fn refine(level: Level, scan: &Scan<Cpu>, hops: &Hops<Cpu>, nearest: &mut TopK<Cpu>) {
     let (route, k) = (scan.route.as_ref().expect("a refinement follows a search of lists"), nearest.k);
-    let mut queries = Vec::from_par_iter(nearest.keys.values.par_chunks_mut(nearest.keys.width).enumerate());
-    queries.par_sort_by_cached_key(|&(query, _)| [0, 1].map(|rank| route.probes.keys.row(query)[rank] as u32));
+    let mut queries = Vec::from_par_iter(nearest.each(scan.batch.len()).enumerate());
+    queries.par_sort_by_cached_key(|&(query, _)| [0, 1].map(|rank| route.probes.of(query)[rank] as u32));
     let scratch = || Gathering {
         seen: vec![0; scan.candidates.rows / 64 + 1],
         searched: vec![false; route.lists.count()],
         candidates: vec![0; LINKS * LINKS],
     };
-    let tasks = queries.par_chunks_mut((TASK_BYTES / (4 * scan.queries.width)).clamp(1, TASK_QUERIES));
-    tasks.for_each_init(
-        || (scratch(), Vec::new()),
-        |(scratch, pairs), queries| {
-            pairs.clear();
-            for (place, &(query, _)) in (0..).zip(&*queries) {
-                pairs.extend(gather(scan, route, hops, query, scratch).iter().map(|&row| u64::from(row) << 32 | place));
+    queries.par_chunks_mut(TASK_QUERIES).for_each_init(scratch, |scratch, queries| {
+        for &mut (query, ref mut keys) in queries {
+            let mut candidates = gather(scan, route, hops, query, scratch);
+            if let Some(codes) = hops.codes {
+                let own = hops.links.row(hops.starts.row(hops.first_start + query)[0] as usize)[0];
+                let limit = split_key(keys[k - 1]).1.sqrt();
+                let count = dispatch!(level, simd => screen(simd, codes, own, limit, candidates));
+                candidates = &mut candidates[..count];
             }
-            pairs.sort_unstable();
-            dispatch!(level, simd => compare(simd, scan, queries, pairs, k));
-        },
-    );
+            dispatch!(level, simd => compare(simd, scan, query, candidates, keys, k));
+        }
+    });
 }
 
 /// Returns the distinct rows of `scan.candidates` that are two hops from a query, and in no list that it has searched.
@@ -67,7 +66,7 @@ fn gather<'a>(
     hops: &Hops<Cpu>,
     query: usize,
     scratch: &'a mut Gathering,
-) -> &'a [u32] {
+) -> &'a mut [u32] {
     let (Gathering { seen, searched, candidates }, other) = (scratch, scan.candidates.rows);
     let starts = hops.starts.row(hops.first_start + query).iter().filter(|&&start| start != MISSING);
     let links = starts.map(|&start| hops.links.row(start as usize));
@@ -81,7 +80,7 @@ fn gather<'a>(
         seen[row / 64] |= 1 << (row % 64);
     }
 
-    let probes = route.probes.keys.row(query)[..route.nprobe].iter().map(|&key| key as u32 as usize);
+    let probes = route.probes.of(query)[..route.nprobe].iter().map(|&key| key as u32 as usize);
     probes.clone().for_each(|list| searched[list] = true);
     let (assignment, mut kept) = (&hops.assignment.values[scan.first_candidate..], 0);
     for at in 0..count {
@@ -91,27 +90,42 @@ fn gather<'a>(
         kept += usize::from(!searched.get(assignment[row as usize] as usize).unwrap_or(&true));
     }
     probes.for_each(|list| searched[list] = false);
-    &candidates[..kept]
+    &mut candidates[..kept]
 }
 
-/// Each of the sorted `pairs` has a candidate's row above a query's place.
+/// Asks for the rows that come some way after the one `at` this place, or for all up to there if it is the first.
+#[inline(always)]
+fn fetch_ahead<T: DeviceValue>(table: &DeviceMatrix<Cpu, T>, rows: &[u32], at: usize) {
+    let last = at + BYTES_AHEAD.div_ceil(table.width * size_of::<T>());
+    for &row in rows.iter().take(last + 1).skip(if at == 0 { 0 } else { last }) {
+        let row = table.row(row as usize);
+        row.iter().step_by(64 / size_of::<T>()).for_each(prefetch);
+    }
+}
+
+/// Moves the candidates that may be within the `limit` of the row `own` to the front, and returns their number.
 #[simd]
-fn compare<S: Simd>(simd: S, scan: &Scan<Cpu>, queries: &mut [Query], pairs: &[u64], k: usize) {
-    let by_candidate = pairs.chunk_by(|a, b| a >> 32 == b >> 32);
-    let mut later = by_candidate.clone().skip(AHEAD);
-    for pairs in by_candidate {
-        if let Some(later) = later.next() {
-            scan.candidates.row((later[0] >> 32) as usize).iter().step_by(16).for_each(prefetch);
-        }
-        let row = (pairs[0] >> 32) as usize;
-        for &pair in pairs {
-            let (query, keys) = &mut queries[pair as u32 as usize];
-            let square = squared_distance(simd, scan.queries.row(scan.batch.start + *query), scan.candidates.row(row));
-            let key = make_key(square, (scan.first_candidate + row) as u32);
-            // A neighbour that an earlier round has found gets the same key again.
-            if key < keys[k - 1] && !keys.contains(&key) {
-                insert(simd, keys, key);
-            }
+fn screen<S: Simd>(simd: S, codes: &DeviceMatrix<Cpu, u32>, own: u32, limit: f32, candidates: &mut [u32]) -> usize {
+    let (own_scale, own_codes, mut kept) = (scale(codes.row(own as usize)), without_scale(codes.row(own as usize)), 0);
+    for at in 0..candidates.len() {
+        fetch_ahead(codes, candidates, at);
+        let row = codes.row(candidates[at] as usize);
+        candidates[kept] = candidates[at];
+        kept += usize::from(!own_scale.is_beyond(scale(row), product(simd, &own_codes, row), limit));
+    }
+    kept
+}
+
+#[simd]
+fn compare<S: Simd>(simd: S, scan: &Scan<Cpu>, query: usize, candidates: &[u32], keys: &mut [u64], k: usize) {
+    let own = scan.queries.row(scan.batch.start + query);
+    for (at, &row) in candidates.iter().enumerate() {
+        fetch_ahead(scan.candidates, candidates, at);
+        let square = squared_distance(simd, own, scan.candidates.row(row as usize));
+        let key = make_key(square, scan.first_candidate as u32 + row);
+        // A neighbour that an earlier round has found gets the same key again.
+        if key < keys[k - 1] && !keys.contains(&key) {
+            insert(simd, keys, key);
         }
     }
 }

@@ -3,6 +3,9 @@
 //! A task packs a block of one list's candidates into strips that stay in the second-level cache, and streams
 //! the queries routed to that list past them, six at a time. Distances never leave the tile: only the few
 //! under a query's limit take its lock.
+//!
+//! A query is quantized as its residual from the list's center. For a short list that takes as long as the products, so
+//! where the origin is not much farther than the center, a query is quantized once for all such lists.
 
 use std::sync::{
     Mutex,
@@ -15,19 +18,25 @@ use rayon::prelude::*;
 
 use super::tile::{self, Products, Scale};
 use crate::device::{
-    Groups, LANES, Scan, TopK,
+    DeviceMatrix, DeviceMemory, Groups, LANES, Scan, TopK,
     cpu::{
         Cpu,
         simd::{prefetch, squared_distance},
     },
-    search::make_key,
+    search::{make_key, split_key},
 };
+use crate::error::Result;
 
+const SCALE_WORDS: usize = size_of::<Scale>() / size_of::<i32>();
 const BLOCK_BYTES: usize = 400 << 10;
 /// This many queries repay the packing of a block.
 const TASK_QUERIES: usize = 512 * tile::QUERIES;
 /// In few dimensions an error comes near its bound, so an estimate is trusted as if the bound were at least this.
 const LEAST_ERROR: f32 = 1e-3;
+/// The origin serves in place of a center that is at most twice as far from it as from the query. Narrower rows than this
+/// are quick to quantize.
+const MOST_CENTER_NORM: f32 = 4.0;
+const LEAST_SHARED_WIDTH: usize = 32;
 
 /// One query's results, which tasks on any thread improve.
 struct Slot<'a> {
@@ -50,6 +59,8 @@ struct Comparison<'a> {
     queries: &'a [u32],
     candidates: &'a [u32],
     center: &'a [f32],
+    /// This has all queries' scales and quantized residuals, if those have been made.
+    quantized: Option<&'a DeviceMatrix<Cpu, i32>>,
 }
 
 /// Quantized candidates, in strips, with their scales. The padding's norm is infinite.
@@ -74,31 +85,40 @@ struct CandidateColumns<'a> {
     units: &'a [f32],
 }
 
-pub fn scan(level: Level, scan: &Scan<Cpu>, nearest: &mut TopK<Cpu>) {
+pub fn scan(cpu: &Cpu, scan: &Scan<Cpu>, nearest: &mut TopK<Cpu>) -> Result<()> {
     let (k, width, queries) = (nearest.k, scan.queries.width, scan.batch.len());
-    let slots = nearest.keys.values.par_chunks_mut(nearest.keys.width).with_min_len(1024);
+    let slots = nearest.each(queries);
     let slots = slots.map(|keys| Slot { limit: AtomicU32::new((keys[k - 1] >> 32) as u32), keys: Mutex::new(keys) });
     let job = ScanJob { scan, slots: slots.collect(), k, error: tile::error(width) };
 
+    let (level, origin) = (cpu.level, &vec![0.0; width][..]);
     let Some(route) = &scan.route else {
         let all: Vec<u32> = (0..queries.max(scan.candidates.rows) as u32).collect();
-        let comparison = Comparison {
-            queries: &all[..queries],
-            candidates: &all[..scan.candidates.rows],
-            center: &vec![0.0; width],
-        };
-        return job.run(level, [comparison].into_iter());
+        let (queries, candidates) = (&all[..queries], &all[..scan.candidates.rows]);
+        job.run(level, [Comparison { queries, candidates, center: origin, quantized: None }].into_iter());
+        return Ok(());
     };
     for ranks in route.passes() {
-        let probes = |query| route.probes.keys.row(query)[ranks.clone()].iter().map(|&key| key as u32);
-        let visitors = Groups::new(queries, route.lists.count(), probes);
-        let comparison = |(list, queries)| Comparison {
+        let is_shared = ranks.start > 0 && width >= LEAST_SHARED_WIDTH;
+        let quantized = is_shared.then(|| job.quantize_queries(cpu, origin)).transpose()?;
+        let norm = |list| dispatch!(level, simd => squared_distance(simd, route.centers.row(list), origin));
+        let norms = Vec::from_iter((0..route.lists.count()).filter(|_| is_shared).map(norm));
+        // Each list has two groups of visitors, of which the second is compared from the origin.
+        let group = |&key: &u64| {
+            let (list, square) = split_key(key);
+            2 * list + u32::from(is_shared && norms[list as usize] <= MOST_CENTER_NORM * square)
+        };
+        let groups = |query| route.probes.of(query)[ranks.clone()].iter().map(group);
+        let visitors = Groups::new(queries, 2 * route.lists.count(), groups);
+        let comparison = |(group, queries): (usize, _)| Comparison {
             queries,
-            candidates: route.lists.get(list),
-            center: route.centers.row(list),
+            candidates: route.lists.get(group / 2),
+            center: if group % 2 == 1 { origin } else { route.centers.row(group / 2) },
+            quantized: quantized.as_ref().filter(|_| group % 2 == 1),
         };
         job.run(level, visitors.iter().enumerate().map(comparison));
     }
+    Ok(())
 }
 
 impl ScanJob<'_> {
@@ -119,6 +139,17 @@ impl ScanJob<'_> {
         });
     }
 
+    fn quantize_queries(&self, cpu: &Cpu, origin: &[f32]) -> Result<DeviceMatrix<Cpu, i32>> {
+        let words = SCALE_WORDS + origin.len() / 2;
+        cpu.build(self.slots.len(), words, |first, rows| {
+            for (query, row) in (first as u32..).zip(rows.chunks_exact_mut(words)) {
+                let (head, pairs) = row.split_at_mut(SCALE_WORDS);
+                let scale = dispatch!(cpu.level, simd => tile::quantize(simd, self.query(query), origin, pairs));
+                head.copy_from_slice(bytemuck::cast_slice(&[scale]));
+            }
+        })
+    }
+
     #[inline(always)]
     fn query(&self, query: u32) -> &[f32] {
         self.scan.queries.row(self.scan.batch.start + query as usize)
@@ -127,33 +158,39 @@ impl ScanJob<'_> {
 
 #[simd]
 fn compare<S: Simd>(simd: S, job: &ScanJob, comparison: Comparison, block: &mut CandidateBlock) {
-    let (Comparison { queries, candidates, center }, lanes, pairs) =
+    let (Comparison { queries, candidates, center, quantized }, lanes, pairs) =
         (comparison, S::i32s::LEN, comparison.center.len() / 2);
     pack(simd, job, comparison, block);
-    let (strips, quantized): (&[i32], _) =
-        (bytemuck::cast_slice(&block.strips), &mut block.rows[..tile::QUERIES * pairs]);
+    let (strips, room): (&[i32], _) = (bytemuck::cast_slice(&block.strips), &mut block.rows[..tile::QUERIES * pairs]);
     // A tile's sums must fit the registers: 32 with AVX-512, else 16, or 32 that also hold unpacked halves.
     let strip_count = candidates.len().div_ceil(lanes);
     let tile_strips = strip_count.div_ceil(strip_count.div_ceil(if lanes == 16 { 4 } else { 2 }));
 
     let mut products: Products = [[0; _]; _];
     for (index, group) in queries.chunks(tile::QUERIES).enumerate() {
-        let mut scales = [Scale::default(); tile::QUERIES];
-        for ((&query, pairs), scale) in group.iter().zip(quantized.chunks_exact_mut(pairs)).zip(&mut scales) {
-            *scale = tile::quantize(simd, job.query(query), center, pairs);
+        let (mut scales, mut rows) = ([Scale::default(); tile::QUERIES], [&[][..]; tile::QUERIES]);
+        for (at, room) in room.chunks_exact_mut(pairs).enumerate() {
+            (scales[at], rows[at]) = match (group.get(at), quantized) {
+                (Some(&query), None) => (tile::quantize(simd, job.query(query), center, room), &*room),
+                (Some(&query), Some(table)) => {
+                    let (head, pairs) = table.row(query as usize).split_at(SCALE_WORDS);
+                    (bytemuck::cast_slice(head)[0], pairs)
+                }
+                (None, _) => (Scale::default(), &*room),
+            };
         }
         let mut next = [&[][..]; tile::QUERIES];
         for (row, &query) in next.iter_mut().zip(queries.iter().skip((index + 1) * tile::QUERIES)) {
             prefetch(&job.slots[query as usize]);
-            *row = job.query(query);
+            *row = quantized.map_or(bytemuck::cast_slice(job.query(query)), |table| table.row(query as usize));
         }
         for first in (0..strip_count).step_by(tile_strips) {
             let (count, tile) = (tile_strips.min(strip_count - first), &strips[first * lanes * pairs..]);
             match (count, std::mem::take(&mut next)) {
-                (1, next) => tile::multiply::<S, 1>(simd, quantized, tile, next, &mut products),
-                (2, next) => tile::multiply::<S, 2>(simd, quantized, tile, next, &mut products),
-                (3, next) => tile::multiply::<S, 3>(simd, quantized, tile, next, &mut products),
-                (_, next) => tile::multiply::<S, 4>(simd, quantized, tile, next, &mut products),
+                (1, next) => tile::multiply::<S, 1>(simd, rows, tile, next, &mut products),
+                (2, next) => tile::multiply::<S, 2>(simd, rows, tile, next, &mut products),
+                (3, next) => tile::multiply::<S, 3>(simd, rows, tile, next, &mut products),
+                (_, next) => tile::multiply::<S, 4>(simd, rows, tile, next, &mut products),
             }
             let padded = first * lanes..(first + count) * lanes;
             let columns = CandidateColumns {
@@ -252,9 +289,18 @@ fn admit<S: Simd>(
     slot.limit.store((keys[job.k - 1] >> 32) as u32, Relaxed);
 }
 
-/// Inserts into sorted keys without a branch: each becomes the median of itself, the one before it and `key`.
+/// Inserts into sorted keys. Where they are few that takes no branch: each becomes the median of itself, the one before it
+/// and `key`.
 #[inline(always)]
 pub fn insert<S: Simd>(simd: S, keys: &mut [u64], key: u64) {
+    if keys.len() > 8 * LANES {
+        let place = keys.partition_point(|&other| other < key);
+        if let later @ [_, ..] = &mut keys[place..] {
+            later.copy_within(..later.len() - 1, 1);
+            later[0] = key;
+        }
+        return;
+    }
     let mut before = u64x8::splat(simd, 0);
     for run in keys.as_chunks_mut::<LANES>().0 {
         let old = u64x8::load_array_ref(simd, run);

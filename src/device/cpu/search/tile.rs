@@ -22,7 +22,8 @@ pub fn error(width: usize) -> f32 {
 }
 
 /// The size of a row's residual from its list's center.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
 pub struct Scale {
     /// This is |x|².
     pub norm: f32,
@@ -42,22 +43,24 @@ pub fn quantize<S: Simd>(simd: S, row: &[f32], center: &[f32], pairs: &mut [i32]
     Scale { norm, unit: length * (1.0 / LENGTH) }
 }
 
-/// Multiplies six quantized `queries`, one after another, with the first `STRIPS` strips of `tile`. A strip has one
+/// Multiplies six quantized `queries` with the first `STRIPS` strips of `tile`. A strip has one
 /// vector of candidates: all their first pairs, then all their second, and so on. Meanwhile it fetches the `next` rows.
 #[simd]
 #[inline(never)]
 pub fn multiply<S: Simd, const STRIPS: usize>(
     simd: S,
-    queries: &[i32],
+    queries: [&[i32]; QUERIES],
     tile: &[i32],
-    next: [&[f32]; QUERIES],
+    next: [&[i32]; QUERIES],
     products: &mut Products,
 ) {
-    let (lanes, pairs) = (S::i32s::LEN, queries.len() / QUERIES);
-    assert!(tile.len() >= STRIPS * lanes * pairs);
+    let (lanes, pairs) = (S::i32s::LEN, queries[0].len());
+    assert!(tile.len() >= STRIPS * lanes * pairs && queries.iter().all(|query| query.len() == pairs));
+    // Rows that are not yet quantized are twice as long.
+    let pace = next[0].len() / pairs;
     let mut sums = [[S::i32s::splat(simd, 0); STRIPS]; QUERIES];
     for line in (0..pairs).step_by(8) {
-        next.iter().filter_map(|row| row.get(2 * line)).for_each(prefetch);
+        next.iter().filter_map(|row| row.get(pace * line)).for_each(prefetch);
         for pair in line..pairs.min(line + 8) {
             let mut columns = [S::i32s::splat(simd, 0); STRIPS];
             for (strip, column) in columns.iter_mut().enumerate() {
@@ -65,9 +68,9 @@ pub fn multiply<S: Simd, const STRIPS: usize>(
                 // SAFETY: within STRIPS × pairs × lanes, asserted above.
                 *column = S::i32s::from_slice(simd, unsafe { tile.get_unchecked(at..at + lanes) });
             }
-            for (query, sums) in sums.iter_mut().enumerate() {
-                // SAFETY: within QUERIES × pairs, which is at most the length.
-                let value = S::i32s::splat(simd, unsafe { *queries.get_unchecked(query * pairs + pair) });
+            for (query, sums) in queries.iter().zip(&mut sums) {
+                // SAFETY: within pairs, asserted above.
+                let value = S::i32s::splat(simd, unsafe { *query.get_unchecked(pair) });
                 for (sum, column) in sums.iter_mut().zip(columns) {
                     *sum = add_pair_products(simd, *sum, value, column);
                 }
@@ -83,7 +86,7 @@ pub fn multiply<S: Simd, const STRIPS: usize>(
 
 /// Returns, in each lane, `sum` plus the products of the low halves and of the high halves of `a` and `b`.
 #[inline(always)]
-fn add_pair_products<S: Simd>(simd: S, sum: S::i32s, a: S::i32s, b: S::i32s) -> S::i32s {
+pub fn add_pair_products<S: Simd>(simd: S, sum: S::i32s, a: S::i32s, b: S::i32s) -> S::i32s {
     #[cfg(target_arch = "x86_64")]
     {
         use std::{arch::x86_64::*, mem::transmute};

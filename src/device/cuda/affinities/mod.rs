@@ -7,15 +7,16 @@ use super::{
     arguments::{CALIBRATE, CalibrateArguments},
 };
 use crate::{
-    device::{Affinities, Calibration, Csr, DeviceMatrix, cuda::kernel::Launch, memory::DeviceMemory},
+    device::{Affinities, Calibration, Csr, DeviceMatrix, cuda::kernel::Launch},
     error::Result,
-    matrix::Matrix,
 };
 
 impl Affinities for Cuda {
-    fn calibrate(&self, calibration: Calibration) -> Result<DeviceMatrix<Self>> {
-        let Calibration { distances, squared, perplexity } = calibration;
-        let matrix = self.upload(distances.values(), distances.width())?;
+    fn calibrate(
+        &self,
+        matrix: &mut DeviceMatrix<Self>,
+        Calibration { squared, perplexity }: Calibration,
+    ) -> Result<()> {
         let arguments = CalibrateArguments {
             matrix: matrix.output(),
             rows: matrix.rows as u64,
@@ -26,11 +27,10 @@ impl Affinities for Cuda {
             tolerance: Calibration::TOLERANCE,
             most_log_beta: Calibration::MOST_LOG_BETA,
         };
-        self.launch(&CALIBRATE, Launch::warps(matrix.rows), arguments)?;
-        Ok(matrix)
+        self.launch(&CALIBRATE, Launch::warps(matrix.rows), arguments)
     }
 
-    fn symmetrize(&self, neighbors: &Matrix<u32>, probabilities: &DeviceMatrix<Self>) -> Result<Csr> {
+    fn symmetrize(&self, neighbors: &DeviceMatrix<Self, u32>, probabilities: &DeviceMatrix<Self>) -> Result<Csr> {
         symmetrize::symmetrize(self, neighbors, probabilities)
     }
 }

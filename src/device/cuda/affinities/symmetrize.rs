@@ -12,17 +12,16 @@ use crate::{
         memory::DeviceMemory,
     },
     error::Result,
-    matrix::Matrix,
 };
 
 /// The most reverse edges that one warp sorts. A row with more gets a whole block.
 const MOST_FOR_A_WARP: u32 = 1024;
 
-pub fn symmetrize(cuda: &Cuda, neighbors: &Matrix<u32>, probabilities: &DeviceMatrix<Cuda>) -> Result<Csr> {
-    let (rows, k) = (neighbors.rows(), neighbors.width());
-    let (ids, reverse_edges) = (cuda.upload(neighbors.values(), k)?, cuda.filled(rows, 1, 0)?);
+pub fn symmetrize(cuda: &Cuda, neighbors: &DeviceMatrix<Cuda, u32>, probabilities: &DeviceMatrix<Cuda>) -> Result<Csr> {
+    let (rows, k) = (neighbors.rows, neighbors.width);
+    let reverse_edges = cuda.filled(rows, 1, 0)?;
     let whole = SymmetrizeArguments {
-        neighbors: ids.input(),
+        neighbors: neighbors.input(),
         probabilities: probabilities.input(),
         reverse_edges: reverse_edges.output(),
         rows: rows as u64,

@@ -8,15 +8,15 @@ mod sampled;
 use super::{
     Cuda,
     arguments::{
-        ATTRACT, ATTRACT_TO_CENTERS, AttractArguments, CentersArguments, NeighborsArguments, PACK_EDGES, PAIRS,
-        PackArguments, REPEL_NEIGHBORS, SHARE_STRESS, STEP, STRESS, ShareStressArguments, StepArguments,
-        StressArguments,
+        ATTRACT, ATTRACT_TO_CENTERS, AttractArguments, BOUND, BoundArguments, CentersArguments, NeighborsArguments,
+        PACK_EDGES, PAIRS, PackArguments, REPEL_NEIGHBORS, SHARE_STRESS, STEP, STRESS, ShareStressArguments,
+        StepArguments, StressArguments,
     },
 };
 use crate::{
     device::{
-        Bounds, CenterWeights, DeviceMatrix, Edges, Forces, HUB_PACKETS, Packet, Points, RenumberedCsr, RepulsionPlan,
-        Step, StressGradients, cuda::kernel::Launch, memory::DeviceMemory,
+        Bounds, CenterWeights, DeviceMatrix, Edges, Forces, Packet, Points, RenumberedCsr, RepulsionPlan, Step,
+        StressGradients, cuda::kernel::Launch, memory::DeviceMemory,
     },
     error::Result,
 };
@@ -74,7 +74,7 @@ impl Forces for Cuda {
             packets: edges.packets.input(),
             hubs: edges.hubs.input(),
             hub_count: edges.hubs.rows as u32,
-            hub_packets: HUB_PACKETS as u32,
+            hub_packets: edges.hub_packets as u32,
             block_points: block_points as u32,
             strength,
         };
@@ -146,13 +146,22 @@ impl Forces for Cuda {
         self.launch(points.kernel(&SHARE_STRESS), Launch::threads(points.count()), arguments)
     }
 
-    fn step(&self, step: &Step, points: &mut Points<Self>) -> Result<Bounds> {
-        let blocks = points.count().div_ceil(LARGE_BLOCK).min(2 * self.multiprocessors);
+    fn step(&self, step: &Step, points: &mut Points<Self>) -> Result<()> {
+        let arguments = StepArguments { points: points.arguments(), step: *step };
+        self.launch(points.kernel(&STEP), Launch::threads(points.count()), arguments)
+    }
+
+    fn bounds(&self, points: &Points<Self>) -> Result<Bounds> {
+        let blocks = points.count().div_ceil(4 * LARGE_BLOCK).min(self.multiprocessors);
         // The blocks write their boxes straight into pinned memory.
         let mut staging = self.staging();
         let buffer = &mut staging.buffers(0)?[0];
-        let arguments = StepArguments { points: points.arguments(), boxes: buffer.pointer(blocks)?, step: *step };
-        self.launch(points.kernel(&STEP), Launch::blocks(blocks, LARGE_BLOCK), arguments)?;
+        let arguments = BoundArguments {
+            positions: points.positions.input(),
+            boxes: buffer.pointer(blocks)?,
+            count: points.count() as u32,
+        };
+        self.launch(points.kernel(&BOUND), Launch::blocks(blocks, LARGE_BLOCK), arguments)?;
         buffer.lend()?;
         Ok(buffer.wait(blocks)?.iter().copied().fold(Bounds::EMPTY, Bounds::union))
     }

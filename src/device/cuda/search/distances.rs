@@ -26,7 +26,7 @@ pub fn distances(cuda: &Cuda, from: &DeviceMatrix<Cuda>, to: &DeviceMatrix<Cuda>
             out_width: out.width as u32,
         };
         let blocks = [out.width.div_ceil(WARP), rows.len().div_ceil(WARP)];
-        cuda.launch(&DISTANCES, Launch { blocks, threads: THREADS, shared_bytes: 0 }, arguments)?;
+        cuda.launch(&DISTANCES, Launch { blocks, threads: THREADS }, arguments)?;
     }
     Ok(out)
 }

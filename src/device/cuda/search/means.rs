@@ -24,6 +24,6 @@ pub fn means(cuda: &Cuda, rows: &DeviceMatrix<Cuda>, lists: &InvertedLists<Cuda>
         columns: columns as u32,
     };
     let blocks = [lists.count(), rows.width.div_ceil(columns)];
-    cuda.launch(&MEANS, Launch { blocks, threads: THREADS, shared_bytes: 0 }, arguments)?;
+    cuda.launch(&MEANS, Launch { blocks, threads: THREADS }, arguments)?;
     cuda.download(&out)
 }

@@ -2,9 +2,11 @@
 
 mod codes;
 mod distances;
+mod links;
 mod means;
 mod refine;
 mod route;
+mod scalar_codes;
 mod scan;
 
 use super::{
@@ -17,8 +19,10 @@ use crate::{
 };
 
 impl NeighborSearch for Cuda {
-    const BATCH_ROWS: usize = 1 << 21;
+    const BATCH_ROWS: usize = 1 << 23;
     const BATCH_WORK: f64 = 2e14;
+    const ROUND_ROWS: f64 = 12_000.0;
+    const ROUND_WORK: f64 = 1.5e6;
 
     fn scan(&self, scan: &Scan<Self>, nearest: &mut TopK<Self>) -> Result<()> {
         scan::scan(self, scan, nearest)
@@ -26,6 +30,18 @@ impl NeighborSearch for Cuda {
 
     fn refine(&self, scan: &Scan<Self>, hops: &Hops<Self>, nearest: &mut TopK<Self>) -> Result<()> {
         refine::refine(self, scan, hops, nearest)
+    }
+
+    fn link_forward(&self, nearest: &TopK<Self>) -> Result<DeviceMatrix<Self, u32>> {
+        links::link_forward(self, nearest)
+    }
+
+    fn link_back(&self, links: &mut DeviceMatrix<Self, u32>) -> Result<()> {
+        links::link_back(self, links)
+    }
+
+    fn scalar_codes(&self, rows: &DeviceMatrix<Self>, words: usize) -> Result<DeviceMatrix<Self, u32>> {
+        scalar_codes::scalar_codes(self, rows, words)
     }
 
     fn distances(&self, from: &DeviceMatrix<Self>, to: &DeviceMatrix<Self>) -> Result<DeviceMatrix<Self>> {

@@ -25,10 +25,10 @@ pub struct Visitors {
 }
 
 impl Visitors {
-    /// Groups the probes of the given `ranks`, for blocks that take a `tile` of queries each.
-    pub fn new(cuda: &Cuda, route: &Route<Cuda>, ranks: Range<usize>, tile: usize) -> Result<Self> {
+    /// Groups so many `queries` by their probes of the given `ranks`, for blocks that take a `tile` of queries each.
+    pub fn new(cuda: &Cuda, route: &Route<Cuda>, queries: usize, ranks: Range<usize>, tile: usize) -> Result<Self> {
         let (lists, probes) = (route.lists.count(), &route.probes.keys);
-        let pairs = probes.rows * ranks.len();
+        let pairs = queries * ranks.len();
         let visitors = Self {
             queries: cuda.matrix(pairs, 1)?,
             offsets: cuda.matrix(lists + 1, 1)?,
@@ -36,7 +36,7 @@ impl Visitors {
         };
         let cursors = cuda.filled(lists + 1, 1, 0)?;
         let count = RouteVisitorsArguments {
-            probes: probes.input(),
+            probes: probes.input_at(route.probes.first),
             cursors: cursors.output(),
             visitors: MutPointer::default(),
             pairs: pairs as u64,
