@@ -4,8 +4,8 @@ mnist, fashion, glove    as published
 sentences, cytometry     25,000 sentence embeddings, and one flow cytometry sample
 lines, tokens, tokens1m  embeddings of 776,123 lines of dictionaries, of their 9.7 million word pieces, and of the first
                          million of those; making them takes PyTorch, transformers and a GPU
-garments, regions        ResNet-50's 2,048 features of each Fashion-MNIST image, and of its nine regions; making them takes
-                         PyTorch, timm and a GPU
+garments, regions        ResNet-50's 2,048 features of each Fashion-MNIST image, and of its nine regions; making them
+                         takes PyTorch, timm and a GPU
 mnist-1mx128 and such    randomly deformed copies of either kind of image, in the manner of MNIST8M: projected on
                          their leading principal components under 784 dimensions, and turned at random above
 skewed-1mx32 and such    200 Gaussian clusters whose sizes fall as 1 / rank^2, and whose widths span a factor of 100

@@ -403,7 +403,7 @@ static_assert(offsetof(SymmetrizeArguments, most) == 68);
 struct alignas(8) PackArguments {
     const i64 *offsets;
     const u32 *columns;
-    const float *weights;
+    const unsigned short *weights;
     const u32 *ranks;
     const u64 *starts;
     Packet *packets;

@@ -12,8 +12,8 @@ KERNEL pack_edges(const __grid_constant__ PackArguments args) {
     for (u32 edge = lane(); edge < (edges + 7) / 8 * 8; edge += WARP) {
         Packet& packet = args.packets[args.starts[point] + edge / 8];
         const u32 target = edge < edges ? args.ranks[args.columns[first + edge]] : MISSING;
-        // The padding and the dropped edges lead to the point itself. Weights are rounded to bfloat16.
+        // The padding and the dropped edges lead to the point itself.
         packet.targets[edge % 8] = target == MISSING ? point : target;
-        packet.weights[edge % 8] = target == MISSING ? 0 : (__float_as_uint(args.weights[first + edge]) + 0x8000) >> 16;
+        packet.weights[edge % 8] = target == MISSING ? 0 : args.weights[first + edge];
     }
 }

@@ -6,8 +6,8 @@ use rayon::prelude::*;
 
 use super::{MISSING, groups::shared};
 
-/// How many links each row has. The first half go to itself and its nearest neighbours, and the second to rows that have
-/// it as theirs.
+/// How many links each row has. The first half go to itself and its nearest neighbours, and the second to rows that
+/// have it as theirs.
 pub const LINKS: usize = 48;
 pub const LINK_BYTES: usize = LINKS * size_of::<u32>();
 const HALF: usize = LINKS / 2;

@@ -111,7 +111,8 @@ impl<D: NeighborSearch> Route<'_, D> {
     }
 }
 
-/// The way from each query to its neighbours' neighbours. Both tables are [`LINKS`](super::LINKS) wide, and padded with [`MISSING`].
+/// The way from each query to its neighbours' neighbours. Both tables are [`LINKS`](super::LINKS) wide, and padded with
+/// [`MISSING`].
 pub struct Hops<'a, D: NeighborSearch> {
     /// From its row `first_start` on, this has for each query the rows of `links` to follow.
     pub starts: &'a DeviceMatrix<D, u32>,

@@ -88,8 +88,12 @@ impl Stage for LayoutParameters {
 
     fn run<D: Device>(&self, device: &D, context: &Context, operands: &mut Operands) -> Result<Artifact> {
         let (weights, anchors): (Weights, &Anchors) = (operands.take(), operands.get());
-        let order = Order::by_centers(&weights, &anchors.positions);
-        let start = initialization::positions(&weights, anchors, operands.start.as_ref(), &order, self);
+        // From within the pool, each of these short loops is spared two thread wake-ups.
+        let (order, start) = rayon::scope(|_| {
+            let order = Order::by_centers(&weights, &anchors.positions);
+            let start = initialization::positions(&weights, anchors, operands.start.as_ref(), &order, self);
+            (order, start)
+        });
         let clusters = Clusters::new(device, &weights, anchors, &order, self)?;
         let edges = order.edges(device, &weights.offsets, &weights.neighbors, &weights.weights)?;
         let centers = weights.centers.column(0).into();

@@ -22,7 +22,8 @@ const PARTS: usize = 16;
 pub fn components(vectors: &Matrix<f32>, count: usize, width: usize) -> Vec<f32> {
     let (mut rows, dimension) = (Vec::from_iter(vectors.values().iter().map(|&value| value.into())), vectors.width());
     center(&mut rows, dimension);
-    let mut axes = axes(&rows, dimension, count, ROUNDS);
+    // From within the pool, each short round is spared two thread wake-ups.
+    let mut axes = rayon::scope(|_| axes(&rows, dimension, count, ROUNDS));
     // An axis's sign is arbitrary. Pointing it at the rows' longer tail keeps the seed from mirroring the map.
     for axis in axes.chunks_mut(dimension) {
         if rows.chunks(dimension).map(|row| dot(row, axis).powi(3)).sum::<f64>() < 0.0 {

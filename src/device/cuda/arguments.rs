@@ -98,7 +98,8 @@ arguments! {
         key_stride: u32,
         first_candidate: u32,
         first_query: u32,
-        /// A launch does only some places of the lists, some tiles of queries, and some shares of each list's candidates.
+        /// A launch does only some places of the lists, some tiles of queries, and some shares of each list's
+        /// candidates.
         first_place: u32,
         end_place: u32,
         first_tile: u32,
@@ -250,7 +251,8 @@ arguments! {
         /// These three are CSR for the `count` rows from `first_row` on.
         offsets: ConstPointer<i64>,
         columns: ConstPointer<u32>,
-        weights: ConstPointer<f32>,
+        /// These are bfloat16.
+        weights: ConstPointer<u16>,
         ranks: ConstPointer<u32>,
         /// Where each point's packets begin.
         starts: ConstPointer<u64>,

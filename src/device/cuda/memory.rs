@@ -22,8 +22,8 @@ use crate::{
 
 /// Less than this is not worth waking a thread for.
 const LEAST_RUN_BYTES: usize = 128 << 10;
-/// Where there is room, a sparse matrix is cut into ranges of this size, but into no more than so many. Symmetrising reads
-/// all rows for each.
+/// Where there is room, a sparse matrix is cut into ranges of this size, but into no more than so many. Symmetrising
+/// reads all rows for each.
 const RANGE_BYTES: usize = 1 << 30;
 const MOST_RANGES: usize = 6;
 

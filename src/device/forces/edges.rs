@@ -22,6 +22,12 @@ pub struct Packet {
 
 impl Packet {
     pub const EDGES: usize = 8;
+
+    /// Rounds a weight to bfloat16.
+    #[inline(always)]
+    pub(in crate::device) fn weight(weight: f32) -> u16 {
+        ((weight.to_bits() + 0x8000) >> 16) as u16
+    }
 }
 
 /// The affinities as CSR over the input's rows, with the numbers that those rows have as points.

@@ -1,5 +1,5 @@
-//! The graph between its passes. Where all rows' keys fit the device they stay there, and where not, each batch takes its
-//! own there and back.
+//! The graph between its passes. Where all rows' keys fit the device they stay there, and where not, each batch takes
+//! its own there and back.
 
 use std::ops::Range;
 

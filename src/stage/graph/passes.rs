@@ -36,6 +36,8 @@ pub struct GraphPass {
     pub nprobe: usize,
     /// This is the number of a round of refinement, or 0 for a search.
     pub round: usize,
+    /// So many rounds are planned.
+    rounds: usize,
     /// How many of its rows are done.
     done: usize,
     pub recall: f64,
@@ -87,8 +89,9 @@ impl<'a, D: Device> Passes<'a, D> {
     /// probes.
     pub fn run(&self, graph: &mut GraphBuilder, mut kept: Option<TopK<D>>) -> Result<GraphPass> {
         let device = &self.corpus.device;
-        let mut pass =
-            GraphPass { nprobe: self.routing.nprobe.unwrap_or(0), recall: self.routing.recall, ..GraphPass::zeroed() };
+        let Routing { nprobe, recall, ref refinement, .. } = *self.routing;
+        let rounds = refinement.as_ref().map_or(0, |plan| plan.rounds);
+        let mut pass = GraphPass { nprobe: nprobe.unwrap_or(0), rounds, recall, ..GraphPass::zeroed() };
         let refiner_of = |links| Refiner { links, assignment: &self.assignment, codes: self.codes.as_ref() };
         let mut refiner = None;
         if let Some([saved, links, tables @ ..]) = self.monitor.restore().as_deref() {
@@ -106,16 +109,18 @@ impl<'a, D: Device> Passes<'a, D> {
         loop {
             kept = kept.filter(|kept| has_centers && kept.k >= pass.nprobe);
             self.run_one(pass, refiner.take().as_ref(), &mut draft, kept.as_mut())?;
-            let Some(plan) = self.routing.refinement.as_ref().filter(|plan| pass.round < plan.rounds) else {
+            let Some(plan) = refinement.as_ref().filter(|_| pass.round < pass.rounds) else {
                 return draft.download().map(|()| pass);
             };
             let next = refiner_of(draft.links(self.links_fit)?);
             let recall = self.try_round(plan, &next, &draft, pass.nprobe)?;
             pass = GraphPass { searched: pass.nprobe, done: 0, recall: recall.mean, ..pass };
-            match (pass.round == 0).then(|| plan.more_probes(pass.nprobe, recall, self.monitor)).flatten() {
-                Some(nprobe) => pass.nprobe = nprobe,
-                None => (pass.round, refiner) = (pass.round + 1, Some(next)),
+            if let Some(nprobe) = plan.more_probes(pass.nprobe, recall).filter(|_| pass.round == 0) {
+                pass.nprobe = nprobe;
+                continue;
             }
+            (pass.round, refiner) = (pass.round + 1, Some(next));
+            pass.rounds += usize::from(pass.round == pass.rounds && plan.adds_round(pass.rounds, recall, self.monitor));
         }
     }
 
@@ -126,8 +131,7 @@ impl<'a, D: Device> Passes<'a, D> {
         draft: &mut DraftGraph<D>,
         mut kept: Option<&mut TopK<D>>,
     ) -> Result<()> {
-        let Self { corpus, monitor, .. } = *self;
-        let rounds = self.routing.refinement.as_ref().map_or(0, |plan| plan.rounds);
+        let (Self { corpus, monitor, .. }, rounds) = (self, pass.rounds);
         let rows = if pass.round == rounds { self.wanted.clone() } else { self.held() };
         let (width, resumed) = (pass.nprobe.max(draft.graph.centers.width), rows.start + pass.done);
         let candidates = self.routing.length * pass.nprobe.max(1) as f64;

@@ -18,8 +18,8 @@ use crate::{
     vectors::Vectors,
 };
 
-/// The lists are made before the probes are chosen. If the device has room, that pass keeps this many
-/// probes, which most data finds enough.
+/// The lists are made before the probes are chosen. If the device has room, that pass keeps this many probes,
+/// which most data finds enough.
 const KEPT_PROBES: usize = 32;
 
 /// Returns the given `rows` of the graph, which are the same whichever other rows are asked for with them.

@@ -51,7 +51,8 @@ table! {
         /// `recall` needs.
         probes: usize = 0;
         /// How many times each point is then compared with its neighbours' neighbours, which lets fewer probes reach
-        /// the recall. Default: 1 where that saves time and `probes` is not set, and else 0.
+        /// the recall. Default: 0 if `probes` is set, else 1 where that saves time, and up to 3 where the recall needs
+        /// it.
         rounds: usize, in 0..=4;
         /// Under ivf_pq, this many candidates for each neighbour are ranked again by their true distances.
         rerank: usize = 3, in 1..=64;

@@ -18,6 +18,7 @@ on_each_device!(
     threads_change_no_byte,
     short_launches_change_no_byte,
     stages_resume_to_the_same_bytes,
+    a_large_layout_resumes_to_the_same_bytes,
     a_job_that_cannot_fit_says_so,
 );
 
@@ -184,6 +185,16 @@ pub fn interrupted<T>(context: &Context, stage: impl Fn(&Context) -> Result<T>) 
     let (stops, result) = (0..100).find_map(|stops| Some((stops, stage(&context).ok()?))).unwrap();
     assert!(stops >= 3);
     result
+}
+
+/// A map this large keeps its repulsion for a second iteration.
+fn a_large_layout_resumes_to_the_same_bytes(context: &Context) {
+    let job = Job::new(&blobs(50_000, 4, 5, 3.0), |settings| {
+        (settings.graph.k, settings.quantize.centers, settings.layout.iterations) = (Some(8), Some(100), Some(42));
+    });
+    let (weights, anchors) = (job.weights(context), job.anchors(context));
+    let stage = |context: &Context| layout(context, &weights, &anchors, None, &job.settings.layout);
+    assert!(interrupted(context, stage) == stage(context).unwrap());
 }
 
 fn stages_resume_to_the_same_bytes(context: &Context) {

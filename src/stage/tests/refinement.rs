@@ -78,7 +78,8 @@ fn refining_gives_the_same_bytes_however_it_is_divided(context: &Context) {
     assert_eq!(shard.search, whole.search);
 }
 
-/// Rows that are streamed get no codes. These clusters range from tiny to wide, and from near the origin to far from it.
+/// Rows that are streamed get no codes. These clusters range from tiny to wide, and from near the origin to far from
+/// it.
 fn scalar_codes_rule_out_no_neighbor(context: &Context) {
     let value = |at: usize| {
         let (cluster, axis) = (at / 200 % 12, at % 200);

@@ -24,10 +24,12 @@ use crate::{
 const PERIOD: usize = 5;
 /// This often the state is whole without those and without the last repulsion, so that it can be saved.
 const WHOLE_PERIOD: usize = 2 * PERIOD;
-/// Points would swing under a repulsion that is an iteration old where exaggeration × Z / N is under this, since a few close
-/// ones then push hard. So would a whole map that is so compact that Z / N² is over the second.
+/// Points would swing under a repulsion that is an iteration old where exaggeration × Z / N is under this, since a few
+/// close ones then push hard.
 const LEAST_STEADY_CROWDING: f64 = 100.0;
-const MOST_STEADY_SIMILARITY: f64 = 0.01;
+/// So would a map that is so compact that Z / N² is over this, and the clusters of one with fewer points than this.
+const MOST_STEADY_SIMILARITY: f64 = 0.05;
+const LEAST_STEADY_POINTS: usize = 50_000;
 /// SGD moves the points in this many shuffled batches an iteration.
 const SGD_BATCHES: u32 = 16;
 
@@ -116,7 +118,8 @@ impl<D: Device> Descent<'_, D> {
     fn keeps_repulsion(&self, DescentState { iteration, measured, points, .. }: &DescentState<D>) -> bool {
         let phase = phase(self.parameters, *iteration, measured.early_exaggeration);
         let is_steady = measured.crowding * f64::from(phase.step.exaggeration) >= LEAST_STEADY_CROWDING
-            && measured.crowding <= MOST_STEADY_SIMILARITY * points.count() as f64;
+            && measured.crowding <= MOST_STEADY_SIMILARITY * points.count() as f64
+            && points.count() >= LEAST_STEADY_POINTS;
         iteration % 2 == 1 && phase.grid_precision == Precision::Rough && self.has_grid(points) && is_steady
     }
 

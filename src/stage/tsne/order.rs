@@ -84,7 +84,8 @@ impl Order {
     }
 }
 
-/// Returns the `values` at some `places`. A loop that does nothing else has many of them on their way from memory at once.
+/// Returns the `values` at some `places`. A loop that does nothing else has many of them on their way from memory at
+/// once.
 fn gather<T: Pod + Send + Sync>(values: &[T], places: &[u32]) -> Vec<T> {
     let mut gathered = zeroed(places.len());
     gathered.par_iter_mut().zip(places).with_min_len(RUN).for_each(|(out, &place)| *out = values[place as usize]);

@@ -26,7 +26,7 @@ pub fn pack(cpu: &Cpu, affinities: RenumberedCsr, starts: &[u64], count: usize) 
                 let target = affinities.ranks[affinities.columns[entry] as usize];
                 if target != MISSING {
                     packet.targets[edge] = target;
-                    packet.weights[edge] = ((affinities.weights[entry].to_bits() + 0x8000) >> 16) as u16;
+                    packet.weights[edge] = Packet::weight(affinities.weights[entry]);
                 }
             }
         }

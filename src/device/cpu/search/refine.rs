@@ -1,7 +1,7 @@
 //! Compares each query with its neighbours' neighbours.
 //!
-//! The time goes to fetching rows from memory. Their scalar codes rule most out, and the queries go in the order of their
-//! lists, since those of one list share many candidates.
+//! The time goes to fetching rows from memory. Their scalar codes rule most out, and the queries go in the order of
+//! their lists, since those of one list share many candidates.
 
 use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;

@@ -33,8 +33,8 @@ const BLOCK_BYTES: usize = 400 << 10;
 const TASK_QUERIES: usize = 512 * tile::QUERIES;
 /// In few dimensions an error comes near its bound, so an estimate is trusted as if the bound were at least this.
 const LEAST_ERROR: f32 = 1e-3;
-/// The origin serves in place of a center that is at most twice as far from it as from the query. Narrower rows than this
-/// are quick to quantize.
+/// The origin serves in place of a center that is at most twice as far from it as from the query. Narrower rows than
+/// this are quick to quantize.
 const MOST_CENTER_NORM: f32 = 4.0;
 const LEAST_SHARED_WIDTH: usize = 32;
 
@@ -289,8 +289,8 @@ fn admit<S: Simd>(
     slot.limit.store((keys[job.k - 1] >> 32) as u32, Relaxed);
 }
 
-/// Inserts into sorted keys. Where they are few that takes no branch: each becomes the median of itself, the one before it
-/// and `key`.
+/// Inserts into sorted keys. Where they are few that takes no branch: each becomes the median of itself, the one before
+/// it and `key`.
 #[inline(always)]
 pub fn insert<S: Simd>(simd: S, keys: &mut [u64], key: u64) {
     if keys.len() > 8 * LANES {

@@ -47,7 +47,10 @@ impl Forces for Cuda {
             let entries = affinities.offsets[rows.start] as usize..affinities.offsets[rows.end] as usize;
             let offsets = self.upload(&affinities.offsets[rows.start..=rows.end], 1)?;
             let columns = self.upload(&affinities.columns[entries.clone()], 1)?;
-            let weights = self.upload(&affinities.weights[entries], 1)?;
+            let weights = self.build(entries.len(), 1, |first, run: &mut [u16]| {
+                let weights = &affinities.weights[entries.start + first..];
+                run.iter_mut().zip(weights).for_each(|(out, &weight)| *out = Packet::weight(weight));
+            })?;
             let arguments = PackArguments {
                 offsets: offsets.input(),
                 columns: columns.input(),
