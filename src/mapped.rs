@@ -52,7 +52,7 @@ pub fn map_open_file(file: &File) -> std::io::Result<Bytes> {
     Ok(Bytes::from_owner(Mapping(mapping)))
 }
 
-/// Unmaps the pages of these bytes if they are a large file's, until they are read again. That takes up to 0.1 s a
+/// Unmaps the pages of these bytes if they are a large file's, until they are read again. That can take 30 ms a
 /// gigabyte, which would otherwise be added to the end of the process.
 pub fn release_pages(bytes: &[u8]) {
     let holds = |mapping: &Arc<Mmap>| mapping.as_ptr_range().contains(&bytes.as_ptr());

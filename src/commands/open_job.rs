@@ -92,7 +92,10 @@ impl<'a> OpenJob<'a> {
         let lease = store.map(|store| {
             if is_dry_run && !store.exists() { Err(invalid!("there is no store")) } else { store.lease().map(Arc::new) }
         });
-        if let (None, Some(Ok(lease)), Some(key)) = (known, &lease, dataset.key()) {
+        // The key comes last, since for a file in memory it takes a hash of all its bytes.
+        if let (None, Some(Ok(lease))) = (known, &lease)
+            && let Some(key) = dataset.key()
+        {
             // If this fails, the next run merely hashes the input again. The first write that matters reports the
             // cause.
             let _ = lease.remember_input(key, &facts);
