@@ -289,18 +289,9 @@ fn admit<S: Simd>(
     slot.limit.store((keys[job.k - 1] >> 32) as u32, Relaxed);
 }
 
-/// Inserts into sorted keys. Where they are few that takes no branch: each becomes the median of itself, the one before
-/// it and `key`.
+/// Inserts into sorted keys without a branch: each becomes the median of itself, the one before it and `key`.
 #[inline(always)]
 pub fn insert<S: Simd>(simd: S, keys: &mut [u64], key: u64) {
-    if keys.len() > 8 * LANES {
-        let place = keys.partition_point(|&other| other < key);
-        if let later @ [_, ..] = &mut keys[place..] {
-            later.copy_within(..later.len() - 1, 1);
-            later[0] = key;
-        }
-        return;
-    }
     let mut before = u64x8::splat(simd, 0);
     for run in keys.as_chunks_mut::<LANES>().0 {
         let old = u64x8::load_array_ref(simd, run);
