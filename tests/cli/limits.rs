@@ -28,6 +28,17 @@ fn scores_and_pictures_that_would_not_fit_are_refused_before_any_stage() {
 }
 
 #[test]
+fn the_weights_need_no_room_beside_a_graph_that_nothing_else_reads() {
+    let dir = Dir::new();
+    dir.blobs("a.npy", 3000, 0);
+    dir.write("pipeline.toml", "[input]\npath = \"a.npy\"\n[graph]\nk = 300\n");
+    let needs = dir.json("inspect a.npy --set graph.k=300");
+    let released = needs["memory"]["weights"].as_u64().unwrap() - 8 * 3000 * 300;
+    dir.refuses(&format!("run --until weights --device cpu --memory {}", released - 1), &["weights needs"]);
+    dir.ok(&format!("run --until weights --device cpu --memory {released}"));
+}
+
+#[test]
 fn carried_text_is_read_only_for_a_result_that_holds_it() {
     let dir = Dir::new();
     let line = |row: usize| format!("{},{},{}\n", uniform(0, row), uniform(1, row), "x".repeat(40_000));
