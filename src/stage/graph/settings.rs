@@ -18,7 +18,7 @@ pub const USUAL_K: usize = 32;
 pub const MOST_K: usize = 4096;
 /// Exact search is the default while rows² × dimension is under this.
 const EXACT_SEARCH_WORK: f64 = 4e9;
-/// Among fewer rows than this, searching more lists is faster than refining.
+/// Among fewer rows than this the search is short anyway, and the default does not refine it.
 const LEAST_REFINED: usize = 10_000;
 
 choices! {

@@ -23,7 +23,7 @@ const TILE: usize = 128;
 const STEP: usize = 32;
 /// The fewest candidates that are worth a task of their own.
 const LEAST_SHARE: usize = 1024;
-/// Narrowing more candidates at once is no faster.
+/// This bounds the memory for narrowed candidates. Larger inputs take several launches.
 const MOST_NARROW_BYTES: usize = 1 << 30;
 
 /// Where each list's candidates and tiles of queries begin, with their totals last.
